@@ -1,0 +1,84 @@
+"""The calling convention: who takes a key, and who returns a new self."""
+
+import inspect
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from vernal.core.agreement import first_difference
+from vernal.core.partition import is_stateful
+
+BATCH_AXIS = "batch"
+
+
+def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, Any]:
+    """Call any module or function, and return `(output, new_module)` whatever its kind."""
+    if takes_key(module):
+        kwargs["key"] = key
+    result = module(*args, **kwargs)
+    owner = _owner(module)
+    name = type(owner).__name__
+    returns_self = isinstance(result, tuple) and len(result) == 2 and type(result[1]) is type(owner)
+    if not is_stateful(owner):
+        if returns_self and isinstance(owner, eqx.Module):
+            raise TypeError(
+                f"{name} returned (output, new_self) but holds no state field. Mark the arrays "
+                "that a call updates with vn.state_field(), or return the output alone."
+            )
+        return result, module
+    if not returns_self:
+        raise TypeError(
+            f"{name} holds a state field, so a call must return (output, new_self), but it "
+            f"returned a {type(result).__name__} without its new self. End it like this: "
+            "`return y, self.replace(norm=norm)`."
+        )
+    output, updated = result
+    if difference := first_difference(owner, updated):
+        raise ValueError(
+            f"{name} returned another kind of self: "
+            f"{difference.explain(name, 'before the call', 'after it')}. "
+            "A call may change only the contents of arrays."
+        )
+    return output, updated if owner is module else eqx.tree_at(_owner, module, updated)
+
+
+def _owner(module: Any) -> Any:
+    """The module whose new self a call returns: for a method or a partial, the one behind it."""
+    if isinstance(module, eqx.Partial):
+        return _owner(module.func)
+    return getattr(module, "__self__", module) if isinstance(module, eqx.Module) else module
+
+
+def conventional(output: Any, module: Any) -> Any:
+    """What a wrapper that has become `module` must return."""
+    return (output, module) if is_stateful(module) else output
+
+
+def takes_key(module: Any) -> bool:
+    if isinstance(module, eqx.Partial):
+        return "key" not in module.keywords and takes_key(module.func)
+    try:
+        parameters = inspect.signature(module).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def split_key(key: Any, count: int) -> Any:
+    """`count` keys, or None if there is no key to split."""
+    return None if key is None else jax.random.split(checked_key(key), count)
+
+
+def checked_key(key: Any) -> Any:
+    """Return `key` if it is one typed or legacy JAX key."""
+    if eqx.is_array(key):
+        is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+        if key.ndim == 0 if is_typed else (key.ndim == 1 and key.dtype == "uint32"):
+            return key
+    shown = f"an array of {key.dtype} with shape {key.shape}" if eqx.is_array(key) else repr(key)
+    raise TypeError(
+        f"key must be a single JAX random key, not {shown}. Make one with jax.random.key(0), "
+        "and use vmap for many."
+    )

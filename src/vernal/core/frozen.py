@@ -1,0 +1,29 @@
+"""Freezing a layer that one did not write."""
+
+from typing import Any
+
+import jax
+
+from vernal.core.calling import call, conventional
+from vernal.core.module import Module, frozen_field
+from vernal.core.skeleton import Packed
+
+
+class Frozen(Module):
+    """A layer that training leaves as it is. It is called like the layer; updates are discarded.
+
+    Freezing does not change a layer's mode: for a BatchNorm that should use its running
+    statistics, freeze `eqx.nn.inference_mode(layer)`.
+
+    >>> params, _, _ = vn.partition(vn.Frozen(eqx.nn.Linear(2, 3, key=key)))
+    >>> jax.tree.leaves(params)
+    []
+    """
+
+    layer: Any = frozen_field()
+
+    def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        # For `jax.grad` and `eqx.filter_grad`, which do not read field markers.
+        layer = jax.lax.stop_gradient(Packed(self.layer)).unpack()
+        output, _ = call(layer, *args, key=key, **kwargs)
+        return conventional(output, self)

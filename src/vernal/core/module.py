@@ -1,0 +1,115 @@
+"""`Module`, and the markers that say what a field's arrays are for."""
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, dataclass_transform
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from vernal.core.annotations import Self
+
+field = eqx.field
+
+_MARKER = "vernal_marker"
+
+
+class Marker(enum.Enum):
+    STATE = enum.auto()
+    FROZEN = enum.auto()
+
+
+def state_field(*, converter: Callable[[Any], Any] | None = None, **kwargs: Any) -> Any:
+    """Mark a field whose arrays a call updates, such as running statistics.
+
+    The optimiser never sees them. Python numbers become arrays. Takes the arguments of `field`.
+    """
+    return _marked_field(Marker.STATE, converter=converter or numbers_to_arrays, **kwargs)
+
+
+def frozen_field(**kwargs: Any) -> Any:
+    """Mark a field whose arrays nothing updates, at any depth. Takes the arguments of `field`."""
+    return _marked_field(Marker.FROZEN, **kwargs)
+
+
+if TYPE_CHECKING:
+
+    @dataclass_transform(field_specifiers=(dataclasses.field, field, state_field, frozen_field))
+    class _KnowsMarkers(type(eqx.Module)):
+        """Tells a type checker that a marker is not a default value."""
+
+else:
+    _KnowsMarkers = type(eqx.Module)
+
+
+class Module(eqx.Module, metaclass=_KnowsMarkers):
+    """An `equinox.Module`, so an immutable dataclass and a pytree, with `replace`.
+
+    A module handles one example: `y = m(x)`, with `key=` if it is random. It returns
+    `(y, new_self)` exactly when it holds a `state_field` at any depth.
+
+    >>> class Counter(vn.Module):
+    ...     calls: jax.Array = vn.state_field(default=0)
+    ...
+    ...     def __call__(self, x):
+    ...         return x, self.replace(calls=self.calls + 1)
+    >>> y, counter = Counter()(1.0)
+    >>> int(counter.calls)
+    1
+    """
+
+    def replace(self, **fields: Any) -> Self:
+        """Return a copy with these fields changed. Their converters run; `__init__` does not."""
+        declared = {f.name: f for f in dataclasses.fields(self)}
+        refuse_unknown_names(type(self).__name__, "field", fields, declared)
+        for name, value in fields.items():
+            if converter := declared[name].metadata.get("converter"):
+                fields[name] = converter(value)
+        return copy_with(self, fields)
+
+
+def _marked_field(marker: Marker, *, metadata: Any = None, **kwargs: Any) -> Any:
+    if kwargs.get("static"):
+        raise ValueError(
+            f"{marker.name.lower()}_field() marks arrays, and a static field holds none. "
+            "Drop static=True, or use field(static=True)."
+        )
+    return field(metadata={**(metadata or {}), _MARKER: marker}, **kwargs)
+
+
+def field_markers(node: Any) -> dict[str, Marker]:
+    """The marked fields of one pytree node."""
+    if not dataclasses.is_dataclass(node) or isinstance(node, type):
+        return {}
+    return {f.name: f.metadata[_MARKER] for f in dataclasses.fields(node) if _MARKER in f.metadata}
+
+
+def copy_with(module: Any, fields: dict[str, Any]) -> Any:
+    """Copy a module with some fields changed, running no logic at all."""
+    copy = object.__new__(type(module))
+    vars(copy).update(vars(module), **fields)
+    return copy
+
+
+def is_module(node: Any) -> bool:
+    return isinstance(node, eqx.Module)
+
+
+def numbers_to_arrays(tree: Any) -> Any:
+    """Turn Python numbers into arrays, except inside modules, where they are settings."""
+
+    def convert(leaf: Any) -> Any:
+        is_number = isinstance(leaf, bool | int | float | complex)
+        return jnp.asarray(leaf) if is_number and not isinstance(leaf, enum.Enum) else leaf
+
+    return jax.tree.map(convert, tree, is_leaf=is_module)
+
+
+def refuse_unknown_names(owner: str, kind: str, given: Any, known: Any) -> None:
+    for name in given:
+        if name not in known:
+            raise TypeError(
+                f"{owner} has no {kind} {name!r}. Its {kind}s are: {', '.join(known) or 'none'}."
+            )

@@ -1,0 +1,84 @@
+"""The one way Vernal takes a pytree through JAX: arrays on one side, all else on the other."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import equinox as eqx
+import jax
+
+
+class _Slot:
+    """Where an array was."""
+
+
+@jax.tree_util.register_static
+class Skeleton:
+    """A pytree without its arrays. It has no leaves and is hashable, so any transform takes it."""
+
+    def __init__(self, treedef: Any, leaves: tuple[Any, ...]) -> None:
+        self._treedef = treedef
+        self._leaves = leaves
+
+    def join(self, arrays: Iterable[Any]) -> Any:
+        """Put arrays back, in the order `split` gave them."""
+        supply = iter(arrays)
+        return self._treedef.unflatten(next(supply) if x is _Slot else x for x in self._leaves)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Skeleton)
+            and self._treedef == other._treedef
+            and all(map(same_static, self._leaves, other._leaves))
+        )
+
+    def __hash__(self) -> int:
+        try:
+            return hash((self._treedef, self._leaves))
+        except TypeError:
+            return hash(self._treedef)
+
+    def __repr__(self) -> str:
+        return f"Skeleton({len(self._leaves)} leaves)"
+
+
+def split(tree: Any) -> tuple[list[Any], Skeleton]:
+    leaves, treedef = jax.tree.flatten(tree)
+    arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
+    return arrays, Skeleton(treedef, tuple(_Slot if eqx.is_array(x) else x for x in leaves))
+
+
+def same_static(a: Any, b: Any) -> bool:
+    """Equality that tells 1 from 1.0 and True, which trace differently."""
+    return a is b or (type(a) is type(b) and (a == b) is True)
+
+
+@jax.tree_util.register_pytree_node_class
+class Packed:
+    """Any pytree, presented to JAX as one whose leaves are all arrays."""
+
+    def __init__(self, tree: Any) -> None:
+        self.arrays, self.skeleton = split(tree)
+
+    def unpack(self) -> Any:
+        return self.skeleton.join(self.arrays)
+
+    def tree_flatten(self) -> tuple[list[Any], Skeleton]:
+        return self.arrays, self.skeleton
+
+    @classmethod
+    def tree_unflatten(cls, skeleton: Skeleton, arrays: Iterable[Any]) -> "Packed":
+        packed = object.__new__(cls)
+        packed.arrays, packed.skeleton = list(arrays), skeleton
+        return packed
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Jit library code whose arguments and result may have leaves of any kind."""
+
+    def on_packed(arguments: Packed) -> Packed:
+        return Packed(function(*arguments.unpack()))
+
+    on_packed.__name__ = function.__name__
+    compiled = jax.jit(on_packed)
+    return functools.wraps(function)(lambda *args: compiled(Packed(args)).unpack())

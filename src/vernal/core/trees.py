@@ -1,0 +1,29 @@
+"""Walking a pytree one level at a time, and naming places in it."""
+
+from typing import Any
+
+import jax
+import jax.core
+
+Path = tuple[Any, ...]
+
+
+def children(node: Any) -> list[tuple[Any, Any]] | None:
+    """The `(key, child)` pairs of a node, or None if it is a leaf."""
+    pairs, _ = jax.tree.flatten_with_path(node, is_leaf=lambda child: child is not node)
+    if len(pairs) == 1 and not pairs[0][0]:
+        return None
+    return [(path[0], child) for path, child in pairs]
+
+
+def path_name(root: str, path: Path) -> str:
+    """Spell a path as Python would: `model.layers[0].weight`."""
+    return root + jax.tree_util.keystr(path)
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+def is_none(node: Any) -> bool:
+    return node is None

@@ -1,0 +1,172 @@
+"""`Distribution`: the methods that every family has."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.batched import Shape, ShapeLike, as_shape
+from vernal.core.calling import checked_key
+from vernal.core.trees import is_traced
+from vernal.distributions import evaluation
+from vernal.distributions.conversion import as_numbers
+from vernal.distributions.formulas import Formulas
+
+
+class Distribution(Formulas):
+    """A batch of probability distributions of one family.
+
+    A draw has shape `sample_shape + batch_shape + event_shape`. Arguments broadcast against the
+    batch axes. Results are NaN (integers: -1) where a traced parameter is invalid.
+
+    A family declares its parameters and its support, and writes `_log_prob` and whichever other
+    hooks it has formulas for:
+
+    >>> class Exponential(dist.Distribution):
+    ...     rate: jax.Array = dist.parameter(constraints.positive)
+    ...     support = constraints.nonnegative
+    ...
+    ...     def _log_prob(self, x):
+    ...         return jnp.log(self.rate) - self.rate * x
+    ...
+    ...     def _log_sf(self, x):
+    ...         return -self.rate * x
+    >>> print(Exponential([1, 2]).median().round(4))
+    [0.6931 0.3466]
+    """
+
+    @property
+    def event_shape(self) -> Shape:
+        """The shape of one draw from one distribution of the batch."""
+        rank = self.support.event_rank
+        cores = [core[len(core) - rank :] for _, _, core in self._parts() if len(core) >= rank]
+        return np.broadcast_shapes(*cores)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The dtype of a draw."""
+        return np.dtype(np.int32 if self.support.is_discrete else self._float_type)
+
+    @property
+    def reparameterized(self) -> bool:
+        """Whether gradients flow through `sample` to every parameter."""
+        return not self.support.is_discrete
+
+    def sample(self, key: Any, shape: ShapeLike = ()) -> Array:
+        """Independent draws, of shape `shape + batch_shape + event_shape`."""
+        return evaluation.draw(self, checked_key(key), as_shape(shape), False)
+
+    def sample_and_log_prob(self, key: Any, shape: ShapeLike = ()) -> tuple[Array, Array]:
+        """The draws of `sample`, and their log density before they were rounded."""
+        return evaluation.draw(self, checked_key(key), as_shape(shape), True)
+
+    def log_prob(self, x: Any) -> Float[Array, "..."]:
+        """The log density or log mass; -inf outside the support."""
+        return evaluation.density(self, *self._event(x), True)
+
+    def prob(self, x: Any) -> Float[Array, "..."]:
+        """The density or mass."""
+        return evaluation.density(self, *self._event(x), False)
+
+    def cdf(self, x: Any) -> Float[Array, "..."]:
+        """P(X <= x), in every coordinate at once if there are several."""
+        return evaluation.tail(self, *self._event(x), "_cdf")
+
+    def log_cdf(self, x: Any) -> Float[Array, "..."]:
+        """The log of `cdf`, accurate where that underflows or rounds to 1."""
+        return evaluation.tail(self, *self._event(x), "_log_cdf")
+
+    def sf(self, x: Any) -> Float[Array, "..."]:
+        """1 - cdf(x), without the subtraction."""
+        return evaluation.tail(self, *self._event(x), "_sf")
+
+    def log_sf(self, x: Any) -> Float[Array, "..."]:
+        """The log of `sf`, accurate where that underflows or rounds to 1."""
+        return evaluation.tail(self, *self._event(x), "_log_sf")
+
+    def icdf(self, q: Any) -> Float[Array, "..."]:
+        """The smallest x with cdf(x) >= q; for a vector, that of each coordinate by itself.
+
+        0 and 1 give the ends of the support, and any other q outside (0, 1) gives NaN.
+        """
+        return self._quantiles(q, "_icdf")[0]
+
+    def isf(self, q: Any) -> Float[Array, "..."]:
+        """icdf(1 - q), without the subtraction."""
+        return self._quantiles(q, "_isf")[0]
+
+    def interval(self, mass: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+        """The ends of the central interval with this probability, for each coordinate."""
+        numbers = as_numbers(mass, "mass")
+        if not is_traced(numbers) and not np.all((np.asarray(mass) >= 0) & (np.asarray(mass) <= 1)):
+            raise ValueError(f"mass must be from 0 to 1, not {mass}. For 90%, pass 0.9.")
+        tail = (1 - numbers) / 2
+        if is_traced(tail):
+            tail = jnp.where(numbers < 0, jnp.nan, tail)
+        elif isinstance(mass, list | tuple):
+            tail = tail.tolist()  # A list has no float width of its own.
+        low, high = self._quantiles(tail, "_interval")
+        return low, high
+
+    def median(self) -> Float[Array, "..."]:
+        """icdf(0.5)."""
+        return self.icdf(0.5)
+
+    def mean(self) -> Float[Array, "..."]:
+        """The expected value; NaN where there is none."""
+        return evaluation.statistic(self, "_mean", self.event_shape, self._float_type)
+
+    def variance(self) -> Float[Array, "..."]:
+        """The variance of each coordinate."""
+        return evaluation.statistic(self, "_variance", self.event_shape, self._float_type)
+
+    def stddev(self) -> Float[Array, "..."]:
+        """The standard deviation of each coordinate."""
+        return evaluation.statistic(self, "_stddev", self.event_shape, self._float_type)
+
+    def covariance(self) -> Float[Array, "..."]:
+        """The covariance of each pair of coordinates: the event axes appear twice."""
+        return evaluation.statistic(self, "_covariance", self.event_shape * 2, self._float_type)
+
+    def mode(self) -> Array:
+        """The most likely value."""
+        return evaluation.statistic(self, "_mode", self.event_shape, self.dtype)
+
+    def entropy(self) -> Float[Array, "..."]:
+        """The entropy, in nats."""
+        return evaluation.statistic(self, "_entropy", (), self._float_type)
+
+    def to_event(self, n: int | None = None) -> "Distribution":
+        """Treat the last `n` batch axes (by default all) as axes of one event."""
+        from vernal.distributions.compound.independent import Independent
+
+        n = len(self.batch_shape) if n is None else n
+        return self if n == 0 else Independent(self, n)
+
+    def _event(self, x: Any) -> tuple[Any, Any]:
+        return evaluation.argument(self, x, self.event_shape, "x")
+
+    def _quantiles(self, q: Any, hook: str) -> list[Float[Array, "..."]]:
+        scalar = self._marginals() if self.event_shape else self
+        return evaluation.quantiles(scalar, *evaluation.argument(scalar, q, (), "q"), hook)
+
+    def __repr__(self) -> str:
+        try:
+            shapes = [f"batch_shape={self.batch_shape}", f"event_shape={self.event_shape}"]
+        except Exception:  # Leaves may be any placeholder, and a repr must not fail.
+            shapes = []
+        return _outline(self, shapes)
+
+
+def _outline(value: Any, extra: list[str] | None = None) -> str:
+    if isinstance(value, Distribution):
+        fields = ((f.name, getattr(value, f.name, None)) for f in dataclasses.fields(value))
+        shown = [f"{name.lstrip('_')}={_outline(v)}" for name, v in fields if v is not None]
+        return f"{type(value).__name__}({', '.join(shown + (extra or []))})"
+    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        return repr(value)
+    if value.shape == () and hasattr(value, "item") and not is_traced(value):
+        return str(value)
+    return f"{value.dtype}{list(value.shape)}"

@@ -1,0 +1,110 @@
+"""Batch axes taken as axes of one event."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.core.module import field
+from vernal.distributions.base import Distribution
+from vernal.special.elementary import Floats, log1mexp, log_sum_exp
+
+# Above this log cdf, 1 - cdf is the sum of the coordinates' tails to within float64 rounding.
+_NEARLY_CERTAIN = -1e-17
+
+
+class Independent(Distribution):
+    """The joint distribution of the last `n` batch axes of `base`, the same as `base.to_event(n)`.
+
+    >>> d = dist.Independent(dist.Normal(jnp.zeros((5, 3)), 1.0), 1)
+    >>> d.batch_shape, d.event_shape
+    ((5,), (3,))
+    """
+
+    base: Distribution
+    n: int = field(static=True)
+
+    def __init__(self, base: Any, n: int) -> None:
+        self.base, self.n = base, n
+
+    def _prepare(self) -> None:
+        if not isinstance(self.base, Distribution):
+            raise TypeError(f"Independent takes a distribution, not {self.base!r}.")
+        if not 0 <= self.n <= len(self.base.batch_shape):
+            raise ValueError(
+                f"Cannot make an event of {self.n} axes from a {type(self.base).__name__} of "
+                f"batch_shape {self.base.batch_shape}. Give n from 0 to the number of batch axes."
+            )
+        super()._prepare()
+
+    def _core_ranks(self) -> dict[str, int]:
+        return {"base": self.n}
+
+    def _width_leaves(self) -> list[Any]:
+        return self.base._width_leaves()
+
+    @property
+    def _joined_shape(self) -> Shape:
+        return self.base.batch_shape[len(self.batch_shape) :]
+
+    @property
+    def _joined_axes(self) -> tuple[int, ...]:
+        return tuple(range(-self.n, 0))
+
+    @property
+    def event_shape(self) -> Shape:
+        return self._joined_shape + self.base.event_shape
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.Product(self.base.support, self.n)
+
+    @property
+    def reparameterized(self) -> bool:
+        return self.base.reparameterized
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self.base.log_prob(x).sum(self._joined_axes)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
+        return self.base._sample(key, shape + self._joined_shape)
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
+        x, log_prob = self.base._sample_and_log_prob(key, shape + self._joined_shape)
+        return x, jnp.broadcast_to(log_prob, shape + self._joined_shape).sum(self._joined_axes)
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self.base.log_cdf(x).sum(self._joined_axes)
+
+    def _log_sf(self, x: Floats) -> Floats:
+        log_cdf = self._log_cdf(x)
+        any_beyond = log_sum_exp(self.base.log_sf(x), self._joined_axes)
+        is_far = log_cdf > _NEARLY_CERTAIN
+        return jnp.where(is_far, any_beyond, log1mexp(jnp.where(is_far, -1, log_cdf)))
+
+    def _marginals(self) -> Distribution:
+        return self.base._marginals() if self.base.event_shape else self.base
+
+    def _mean(self) -> Floats:
+        return self.base.mean()
+
+    def _variance(self) -> Floats:
+        return self.base.variance()
+
+    def _stddev(self) -> Floats:
+        return self.base.stddev()
+
+    def _covariance(self) -> Floats:
+        count, size = math.prod(self._joined_shape), math.prod(self.base.event_shape)
+        blocks = self.base.covariance().reshape(*self.batch_shape, count, size, 1, size)
+        diagonal = jnp.where(jnp.eye(count, dtype=bool)[:, None, :, None], blocks, 0)
+        return diagonal.reshape(self.batch_shape + self.event_shape * 2)
+
+    def _mode(self) -> Array:
+        return self.base.mode()
+
+    def _entropy(self) -> Floats:
+        return self.base.entropy().sum(self._joined_axes)

@@ -1,0 +1,1 @@
+"""Families on the real line or a part of it."""

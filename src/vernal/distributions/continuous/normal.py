@@ -1,0 +1,72 @@
+"""The normal distribution."""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import ndtri
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special import normal
+from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
+
+
+class Normal(Distribution):
+    """p(x) = exp(-z^2 / 2) / (scale sqrt(2 pi)), z = (x - loc) / scale. SciPy: `norm(loc, scale)`.
+
+    >>> print(dist.Normal(0.0, 1.0).log_sf(30.0).round(2))
+    -454.32
+    """
+
+    loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.real
+    _is_location_scale = True
+
+    def _standardize(self, x: Floats) -> Floats:
+        return divide(x - self.loc, self.scale)
+
+    def _log_density(self, z: Floats) -> Floats:
+        return -z / 2 * z - (jnp.log(self.scale) + HALF_LOG_2PI)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self._log_density(self._standardize(x))
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        z = jax.random.normal(key, shape, self.loc.dtype)
+        return self.loc + self.scale * z, self._log_density(z)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return normal.cdf(self._standardize(x))
+
+    def _sf(self, x: Floats) -> Floats:
+        return normal.cdf(-self._standardize(x))
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return normal.log_cdf(self._standardize(x))
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return normal.log_cdf(-self._standardize(x))
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc + self.scale * ndtri(q)
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self.scale * ndtri(q)
+
+    def _mean(self) -> Floats:
+        return self.loc
+
+    def _mode(self) -> Floats:
+        return self.loc
+
+    def _stddev(self) -> Floats:
+        return self.scale
+
+    def _entropy(self) -> Floats:
+        return jnp.log(self.scale) + (HALF_LOG_2PI + 0.5)

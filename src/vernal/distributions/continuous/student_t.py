@@ -1,0 +1,121 @@
+"""Student's t distribution."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special import student
+from vernal.special.elementary import (
+    HALF_LOG_2PI,
+    LOG_2,
+    Floats,
+    divide,
+    log1mexp,
+    log_or_minus_inf,
+)
+from vernal.special.gamma import log_half_step_ratio
+
+
+class StudentT(Distribution):
+    """p(x) ∝ (1 + z^2 / df)^(-(df + 1) / 2), z = (x - loc) / scale. SciPy: `t(df, loc, scale)`.
+
+    The mean is NaN for df <= 1. The variance is infinite for df <= 2, and NaN for df <= 1.
+
+    >>> print(dist.StudentT(4.0).icdf(0.975).round(3))
+    2.776
+    """
+
+    df: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.positive, predicted=constraints.greater_than(2)
+    )
+    loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.real
+    _is_location_scale = True
+
+    def _distance(self, gap: Floats) -> tuple[Floats, Floats]:
+        """w = gap / (scale sqrt(df)), and its log for where it is too large to square."""
+        width = self.scale * jnp.sqrt(self.df)
+        w = divide(gap, width)
+        log_width = jnp.log(self.scale) + jnp.log(self.df) / 2
+        return w, jnp.log(jnp.where(w > student.FAR, gap, 1)) - log_width
+
+    def _log_peak(self) -> Floats:
+        return log_half_step_ratio(self.df / 2) - jnp.log(self.scale) - HALF_LOG_2PI
+
+    def _log_density(self, w: Floats, log_w: Floats) -> Floats:
+        return self._log_peak() - (self.df + 1) / 2 * student.log1p_square(w, log_w)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self._log_density(*self._distance(abs(x - self.loc)))
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        normal_key, gamma_key = jax.random.split(key)
+        z = jax.random.normal(normal_key, shape, self.df.dtype)
+        # In logs, because the chi-square underflows for small df.
+        log_chi = (jax.random.loggamma(gamma_key, self.df / 2, shape, z.dtype) + LOG_2) / 2
+        log_w = log_or_minus_inf(abs(z)) - log_chi
+        log_gap = log_w + jnp.log(self.scale) + jnp.log(self.df) / 2
+        largest = jnp.log(jnp.finfo(z.dtype).max) - 1e-4
+        w, gap = (jnp.exp(jnp.minimum(log, largest)) for log in (log_w, log_gap))
+        return self.loc + jnp.sign(z) * gap, self._log_density(w, log_w)
+
+    def _log_mass_below(self, gap: Floats) -> Floats:
+        is_upper = gap > 0
+        log_tail = student.log_tail(self.df, *self._distance(jnp.where(is_upper, gap, -gap)))
+        return jnp.where(is_upper, log1mexp(log_tail), log_tail)
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self._log_mass_below(x - self.loc)
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return self._log_mass_below(self.loc - x)
+
+    def _offset(self, q: Floats, solve: Callable[..., Floats] = student.tail_quantile) -> Floats:
+        """icdf(q) - loc."""
+        gap = solve(self.df, jnp.where(q > 0.5, 1 - q, q), self.scale)
+        return jnp.where(q > 0.5, gap, -gap)
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc + self._offset(q)
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self._offset(q)
+
+    def _interval(self, tail: Floats) -> Floats:
+        offset = self._offset(tail)
+        return jnp.stack([self.loc + offset, self.loc - offset])
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        offset = self._offset(q, student.rough_tail_quantile)
+        return self.loc - offset if upper else self.loc + offset
+
+    def _mean(self) -> Floats:
+        return jnp.where(self.df > 1, self.loc, jnp.nan)
+
+    def _mode(self) -> Floats:
+        return self.loc
+
+    def _stddev(self) -> Floats:
+        df = jnp.where(self.df > 2, self.df, 3)
+        undefined = jnp.where(self.df > 1, jnp.inf, jnp.nan)
+        return jnp.where(self.df > 2, self.scale * jnp.sqrt(df / (df - 2)), undefined)
+
+    def _variance(self) -> Floats:
+        stddev = self._stddev()
+        return jnp.where(self.df > 2, jnp.where(self.df > 2, stddev, 0) ** 2, stddev)
+
+    def _entropy(self) -> Floats:
+        a = self.df / 2
+        # digamma(a + 1/2) - digamma(a), without its cancellation.
+        difference = jax.jvp(log_half_step_ratio, (a,), (jnp.ones_like(a),))[1] + 0.5 / a
+        return (a + 0.5) * difference - self._log_peak()

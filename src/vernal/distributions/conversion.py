@@ -1,0 +1,66 @@
+"""Turning what a user passes into arrays of one float width."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.core.agreement import is_weak
+from vernal.core.trees import is_traced
+
+
+def as_numbers(value: Any, name: str) -> Any:
+    """A Python number, or a NumPy or JAX array of real numbers. Concrete values stay concrete."""
+    if type(value) in (bool, int, float):
+        return value
+    array = value
+    if not isinstance(value, jax.Array):
+        try:
+            is_abstract = isinstance(value, list | tuple) and any(
+                map(is_traced, jax.tree.leaves(value))
+            )
+            array = jnp.asarray(value) if is_abstract else np.asarray(value)
+        except ValueError as error:
+            raise ValueError(f"{name} is not rectangular. Give rows of equal length.") from error
+    if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
+        raise TypeError(f"{name} must be real numbers, not {value!r}. Pass a number or an array.")
+    return array
+
+
+def chosen_width(values: list[Any]) -> Any:
+    """The widest dtype among the float arrays, or None: numbers and lists have no width."""
+    widths = [
+        jax.dtypes.canonicalize_dtype(leaf.dtype)
+        for leaf in jax.tree.leaves(values)
+        if is_float(leaf) and not is_weak(leaf)
+    ]
+    return jnp.result_type(*widths) if widths else None
+
+
+def as_float(numbers: Any, width: Any) -> Any:
+    """Cast the result of `as_numbers`. With no width chosen, scalars stay free to follow one."""
+    if width is None and not hasattr(numbers, "dtype"):
+        return float(numbers)
+    if width is None and is_float(numbers) and is_weak(numbers):
+        return numbers
+    dtype = jnp.result_type(float) if width is None else width
+    if isinstance(numbers, jax.Array):
+        return numbers.astype(dtype)
+    with np.errstate(over="ignore"):
+        return np.asarray(numbers, dtype)
+
+
+def is_float(leaf: Any) -> bool:
+    dtype = getattr(leaf, "dtype", None)
+    return isinstance(dtype, np.dtype) and jnp.issubdtype(dtype, jnp.floating)
+
+
+def as_argument(value: Any, name: str, float_type: Any) -> Any:
+    """A method's argument as floats. A float array keeps its width; all else takes the family's."""
+    numbers = as_numbers(value, name)
+    width = chosen_width([value if isinstance(value, list | tuple) else numbers])
+    if width is not None:
+        return as_float(numbers, width)
+    # Half precision cannot hold a label or a count.
+    return as_float(numbers, jnp.promote_types(float_type, jnp.float32))

@@ -1,0 +1,87 @@
+"""How a family declares its parameters."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from jaxtyping import ArrayLike
+
+from vernal.constraints import Constraint
+from vernal.core.module import field
+
+_DECLARATION = "vernal_parameter"
+
+if TYPE_CHECKING:
+    _Stored = TypeVar("_Stored")
+
+    class Parameter(Generic[_Stored]):
+        """Tells a type checker that a field is given as any numbers and read as an array."""
+
+        def __get__(self, instance: Any, owner: Any = None) -> _Stored: ...
+        def __set__(self, instance: Any, value: ArrayLike | Sequence[Any] | None) -> None: ...
+
+else:
+
+    class Parameter:
+        def __class_getitem__(cls, stored: Any) -> Any:
+            return stored
+
+
+class Declaration(NamedTuple):
+    field: str
+    constraint: Constraint
+    predicted: Constraint
+    is_alternative: bool
+
+
+def parameter(
+    constraint: Constraint,
+    *,
+    default: Any = dataclasses.MISSING,
+    predicted: Constraint | None = None,
+    alternative: bool = False,
+) -> Any:
+    """Declare a field of a `Distribution` as a parameter.
+
+    Args:
+        constraint: The valid values. Its `event_rank` is the parameter's core rank: 0 for a
+            scalar, 1 for a vector.
+        default: The value if none is given.
+        predicted: A narrower domain for `nn.Head` to predict in.
+        alternative: Exactly one of a family's alternatives must be given, and the others are
+            None. `nn.Head` predicts the first. A leading underscore is not part of the name, which
+            leaves the name free for a property.
+    """
+    if not isinstance(constraint, Constraint):
+        raise TypeError(
+            f"parameter() takes a constraint first, such as constraints.positive, not "
+            f"{constraint!r}. A default goes in default=."
+        )
+    declaration = Declaration("", constraint, predicted or constraint, alternative)
+    return field(
+        default=None if alternative else default,
+        converter=_unchanged,
+        metadata={_DECLARATION: declaration},
+    )
+
+
+def _unchanged(value: Any) -> Any:
+    """Having a converter tells runtime type checkers that `__init__` takes more than arrays."""
+    return value
+
+
+def declarations(family: type) -> dict[str, Declaration]:
+    """A family's parameters by their public names, in order."""
+    return {
+        f.name.lstrip("_"): f.metadata[_DECLARATION]._replace(field=f.name)
+        for f in dataclasses.fields(family)
+        if _DECLARATION in f.metadata
+    }
+
+
+def in_use(family: type, given: Iterable[str]) -> dict[str, Declaration]:
+    """The declarations, with only those alternatives that are given, or else the first."""
+    declared, given = declarations(family), set(given)
+    alternatives = [name for name, d in declared.items() if d.is_alternative]
+    chosen = [name for name in alternatives if name in given] or alternatives[:1]
+    return {name: d for name, d in declared.items() if name in chosen or not d.is_alternative}

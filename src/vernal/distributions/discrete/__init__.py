@@ -1,0 +1,1 @@
+"""Families on the integers."""

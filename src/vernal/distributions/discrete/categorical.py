@@ -1,0 +1,138 @@
+"""The categorical distribution."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.distributions import evaluation
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import LOG_2, Floats, finite_peak, log_or_minus_inf, log_sum_exp
+
+
+class Categorical(Distribution):
+    """One of the labels 0 to K - 1, given by `probs` or `logits` along the last axis.
+
+    Neither need be normalised. A logit of -inf, or a probability of 0, rules a label out.
+
+    >>> print(dist.Categorical(probs=[1, 3]).probs)
+    [0.25 0.75]
+    """
+
+    _logits: Parameter[Float[Array, "*batch classes"]] = parameter(
+        constraints.log_weights, alternative=True
+    )
+    _probs: Parameter[Float[Array, "*batch classes"]] = parameter(
+        constraints.weights, alternative=True
+    )
+
+    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+        self._probs, self._logits = probs, logits
+
+    @property
+    def num_classes(self) -> int:
+        return (self._probs if self._logits is None else self._logits).shape[-1]
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.num_classes - 1)
+
+    @property
+    def probs(self) -> Float[Array, "..."]:
+        """The probability of each label, normalised."""
+        return evaluation.statistic(self, "_masses", (self.num_classes,), self._float_type)
+
+    @property
+    def logits(self) -> Float[Array, "..."]:
+        """The log of `probs`."""
+        return evaluation.statistic(self, "_log_masses", (self.num_classes,), self._float_type)
+
+    def _masses(self) -> Floats:
+        if self._logits is None:
+            # Scaled first, so that the sum of large weights does not overflow.
+            scaled = self._probs / jax.lax.stop_gradient(self._probs.max(-1, keepdims=True))
+            return scaled / scaled.sum(-1, keepdims=True)
+        return jax.nn.softmax(self._finite_logits())
+
+    def _log_masses(self) -> Floats:
+        if self._logits is None:
+            return log_or_minus_inf(self._masses())
+        return jax.nn.log_softmax(self._finite_logits())
+
+    def _finite_logits(self) -> Floats:
+        """The logits, with +inf spelled as -inf for all the other labels."""
+        is_certain = self._logits == jnp.inf
+        only = jnp.where(is_certain, 0, -jnp.inf)
+        return jnp.where(is_certain.any(-1, keepdims=True), only, self._logits)
+
+    def _labels(self) -> Floats:
+        return jnp.arange(self.num_classes, dtype=self._float_type)
+
+    def _average(self, values: Floats) -> Floats:
+        """E[values[..., label]]. A label of probability 0 adds nothing, even an infinity."""
+        masses = self._masses()
+        return (masses * jnp.where((masses > 0) | jnp.isfinite(values), values, 0)).sum(-1)
+
+    def _log_average(self, log_values: Floats) -> Floats:
+        """log E[exp(log_values[..., label])]."""
+        log_masses = self._log_masses()
+        is_possible = log_masses > -jnp.inf
+        terms = jnp.where(is_possible, log_masses + log_values, -jnp.inf)
+        if self._logits is not None:
+            return log_sum_exp(terms)
+        # A probability of 0 has a gradient although its log has none, so it enters as a factor.
+        peak = finite_peak(terms)
+        ceiling = math.log(jnp.finfo(terms.dtype).max) - 1
+        absent = self._masses() * jnp.exp(jnp.minimum(log_values - peak, ceiling))
+        total = jnp.where(is_possible, jnp.exp(terms - peak), absent).sum(-1)
+        return log_or_minus_inf(total) + peak[..., 0]
+
+    def _log_average_probability(self, log_values: Floats) -> Floats:
+        """`_log_average` of probabilities, accurate also where the average rounds to 1."""
+        direct = self._log_average(log_values)
+        is_high = direct > -LOG_2
+        shortfall = jnp.where(is_high, self._average(jnp.expm1(log_values)), 0)
+        return jnp.where(is_high, jnp.log1p(shortfall), direct)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        log_masses, index = self._log_masses(), x.astype(jnp.int32)[..., None]
+        rank = max(log_masses.ndim, index.ndim)
+        log_masses, index = (jnp.expand_dims(a, range(rank - a.ndim)) for a in (log_masses, index))
+        return jnp.take_along_axis(log_masses, index, -1, mode="clip")[..., 0]
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        # The default mode never draws a label less likely than about 1e-7.
+        return jax.random.categorical(key, self._log_masses(), shape=shape, mode="high")
+
+    def _share(self, is_counted: Array) -> Floats:
+        counted, rest = (self._average(jnp.where(is_counted, a, 1.0 - a)) for a in (1.0, 0.0))
+        return counted / (counted + rest)  # Exactly 1 when nothing is left over.
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._share(self._labels() <= x[..., None])
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._share(self._labels() > x[..., None])
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self._log_average_probability(jnp.where(self._labels() <= x[..., None], 0, -jnp.inf))
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return self._log_average_probability(jnp.where(self._labels() > x[..., None], 0, -jnp.inf))
+
+    def _mean(self) -> Floats:
+        return self._average(self._labels())
+
+    def _variance(self) -> Floats:
+        return self._average((self._labels() - self._mean()[..., None]) ** 2)
+
+    def _mode(self) -> Int[Array, "..."]:
+        return (self._probs if self._logits is None else self._logits).argmax(-1)
+
+    def _entropy(self) -> Floats:
+        return self._average(-self._log_masses())

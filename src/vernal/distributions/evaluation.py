@@ -1,0 +1,144 @@
+"""What every method does around a family's formula: cast, mask, broadcast and mark the invalid.
+
+Each function takes a `Distribution` first.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.batched import Shape
+from vernal.core.skeleton import kernel
+from vernal.distributions.conversion import as_argument, as_numbers, chosen_width
+from vernal.special.elementary import Floats
+
+# The value of each tail function below the support, and above it.
+_TAIL_LIMITS = {
+    "_cdf": (0.0, 1.0),
+    "_sf": (1.0, 0.0),
+    "_log_cdf": (-np.inf, 0.0),
+    "_log_sf": (0.0, -np.inf),
+}
+
+
+def argument(d: Any, value: Any, event_shape: Shape, name: str) -> tuple[Any, Any]:
+    """Convert and check the argument of a method. Return it with the dtype of the result."""
+    label = f"{type(d).__name__}: {name}"
+    x = as_argument(value, label, d._float_type)
+    cut = x.ndim - len(event_shape)
+    if cut < 0 or x.shape[cut:] != event_shape:
+        raise ValueError(
+            f"{label} has shape {x.shape}, whose last axes are not the event_shape "
+            f"{event_shape}. Give whole events."
+        )
+    try:
+        np.broadcast_shapes(x.shape[:cut], d.batch_shape)
+    except ValueError:
+        raise ValueError(
+            f"{label} has shape {x.shape}, which does not broadcast against batch_shape "
+            f"{d.batch_shape} and event_shape {event_shape}. Put extra axes first, as in "
+            f"{name}[:, None]."
+        ) from None
+    width = chosen_width([value if isinstance(value, list | tuple) else as_numbers(value, label)])
+    return x, d._float_type if width is None else jnp.result_type(width, *d._width_leaves())
+
+
+def _working(d: Any, dtype: Any) -> tuple[Any, Any]:
+    """The distribution in the precision that formulas run in, and that precision."""
+    working = jnp.promote_types(dtype, jnp.float32)
+    return d._cast(working), working
+
+
+def _finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Array:
+    """Broadcast and cast a result, and spoil it where the parameters are invalid."""
+    is_valid = jnp.expand_dims(d._is_valid(), range(-event_rank, 0))
+    result = jnp.broadcast_to(result, shape)
+    if jnp.issubdtype(dtype, jnp.integer):
+        return jnp.where(is_valid, result.astype(dtype), -1)
+    # A product, unlike `where`, spoils the gradient too.
+    return (result * jnp.where(is_valid, 1.0, jnp.nan)).astype(dtype)
+
+
+def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
+    rank = len(d.event_shape)
+    is_nan = jnp.isnan(x).any(tuple(range(-rank, 0)))
+    shape = np.broadcast_shapes(is_nan.shape, d.batch_shape)
+    return _finish(d, jnp.where(is_nan, jnp.nan, result), shape, 0, dtype)
+
+
+@kernel
+def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
+    d, working = _working(d, dtype)
+    x, support = x.astype(working), d.support
+    is_inside = support.contains(x)
+    keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
+    log_prob = d._log_prob(jnp.where(keep, x, support._example(x.shape, working)))
+    log_prob = jnp.where(is_inside, log_prob, -jnp.inf)
+    return _finish_at(d, log_prob if log else jnp.exp(log_prob), x, dtype)
+
+
+@kernel
+def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
+    d, working = _working(d, dtype)
+    x, support = x.astype(working), d.support
+    if d.event_shape:
+        return _finish_at(d, getattr(d, hook)(x), x, dtype)
+    low, high = support.bounds
+    is_below, is_above = (x < low) if support.is_discrete else (x <= low), x >= high
+    inner = jnp.floor(x) if support.is_discrete else x
+    is_outside = is_below | is_above | jnp.isinf(x)
+    result = getattr(d, hook)(jnp.where(is_outside, support._example((), working), inner))
+    below, above = _TAIL_LIMITS[hook]
+    return _finish_at(d, jnp.where(is_above, above, jnp.where(is_outside, below, result)), x, dtype)
+
+
+@kernel
+def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
+    """One quantile for `_icdf` and `_isf`, and both for `_interval`."""
+    d, working = _working(d, dtype)
+    shape = np.broadcast_shapes(level.shape, d.batch_shape)
+    level = jnp.expand_dims(level.astype(working), range(len(shape) - level.ndim))
+    is_inner = (level > 0) & (level < 1)
+    found = getattr(d, hook)(jnp.where(is_inner, level, 0.5))
+
+    def finished(result: Floats, at_zero: Any, at_one: Any) -> Floats:
+        end = jnp.where(level == 0, at_zero, jnp.where(level == 1, at_one, jnp.nan))
+        return _finish(d, jnp.where(is_inner, result, end), shape, 0, dtype)
+
+    low, high = d.support.bounds
+    if hook == "_interval":
+        return [finished(found[0], low, high), finished(found[1], high, low)]
+    return [finished(found, low, high) if hook == "_icdf" else finished(found, high, low)]
+
+
+@kernel
+def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
+    d, _ = _working(d, d._float_type)
+    return _finish(d, getattr(d, hook)(), d.batch_shape + event_shape, len(event_shape), dtype)
+
+
+@kernel
+def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
+    dtype, float_type = d.dtype, d._float_type
+    d, _ = _working(d, float_type)
+    shape, event_shape, safe = sample_shape + d.batch_shape, d.event_shape, d._made_valid()
+    x, log_prob = (
+        safe._sample_and_log_prob(key, shape) if with_log_prob else (safe._sample(key, shape), None)
+    )
+    if x.shape != shape + event_shape:
+        raise ValueError(
+            f"{type(d).__name__}._sample returned shape {x.shape}, not {shape + event_shape}. "
+            "Draw noise of the whole shape, so that no two elements share it."
+        )
+    if not d.support.is_discrete:
+        x = _inside_range(x, dtype)
+    x = _finish(d, x, x.shape, len(event_shape), dtype)
+    return (x, _finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x
+
+
+def _inside_range(x: Floats, dtype: Any) -> Float[Array, "..."]:
+    """Move a draw that overflows to the largest float, where its density is not zero."""
+    largest = float(jnp.finfo(dtype).max)
+    return jnp.clip(x, -largest, largest)

@@ -1,0 +1,152 @@
+"""The hooks that a family writes, and the defaults that derive one from another."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from vernal.core.batched import Shape
+from vernal.distributions.parametrized import Parametrized
+from vernal.special.elementary import Floats, log1mexp, log_or_minus_inf
+from vernal.special.roots import first_integer, invert_increasing
+
+_TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf")
+
+
+class Formulas(Parametrized):
+    """The private half of `Distribution`.
+
+    A hook sees parameters in at least float32 and arguments inside the support. Its result need
+    only broadcast to the right shape. Parameters are not broadcast: compute on them as they are.
+    """
+
+    support: eqx.AbstractVar[Any]  # A `Constraint`: a class attribute or a property.
+    # Whether a change of units changes only the parameters `loc` and `scale`.
+    _is_location_scale: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def _log_prob(self, x: Floats) -> Floats: ...
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
+        """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
+        if not self._defines("_icdf", *_TAILS):
+            raise self._no_formula("sampler", "Define _sample, or a cdf to invert.")
+        dtype = self._float_type
+        # Exactly 0 has no quantile inside the support.
+        level = jax.random.uniform(key, shape, dtype) + float(jnp.finfo(dtype).eps) / 2
+        return self._icdf(level)
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
+        x = self._sample(key, shape)
+        return x, self._log_prob(x.astype(self._float_type))
+
+    # Any one of the four tail functions gives the others. Write both logs for accurate far tails.
+
+    def _cdf(self, x: Floats) -> Floats:
+        return jnp.exp(self._log_cdf(x))
+
+    def _sf(self, x: Floats) -> Floats:
+        return jnp.exp(self._log_sf(x))
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self._derive_log_tail(x, "_cdf", "_sf")
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return self._derive_log_tail(x, "_sf", "_cdf")
+
+    def _derive_log_tail(self, x: Floats, same: str, other: str) -> Floats:
+        if self._defines("_log" + other):
+            return log1mexp(getattr(self, "_log" + other)(x))
+        if self._defines(same):
+            return log_or_minus_inf(getattr(self, same)(x))
+        if self._defines(other):
+            return jnp.log1p(-getattr(self, other)(x))
+        raise self._no_formula("cdf", "Estimate it as (d.sample(key, n) <= x).mean(0).")
+
+    def _icdf(self, q: Floats) -> Floats:
+        if self.support.is_discrete:
+            return self._first_integer(lambda k: self._cdf(k) >= q, q)
+        return self._search_quantile(jnp.log(q) - jnp.log1p(-q), self._rough_quantile(q, False))
+
+    def _isf(self, q: Floats) -> Floats:
+        if self._defines("_icdf") and not self._defines(*_TAILS):
+            return self._icdf(1 - q)
+        if self.support.is_discrete:
+            return self._first_integer(lambda k: self._sf(k) <= q, q)
+        guess = self._rough_quantile(q, True)
+        return self._search_quantile(jnp.log1p(-q) - jnp.log(q), guess, by_sf=True)
+
+    def _interval(self, tail: Floats) -> Floats:
+        """`_icdf(tail)` and `_isf(tail)`, stacked."""
+        if self.support.is_discrete or self._defines("_icdf", "_isf"):
+            return jnp.stack(jnp.broadcast_arrays(self._icdf(tail), self._isf(tail)))
+        # One search for both ends takes half as long to compile.
+        log_odds = jnp.log(tail) - jnp.log1p(-tail)
+        guesses = jnp.stack([self._rough_quantile(tail, upper) for upper in (False, True)])
+        return self._search_quantile(jnp.stack([log_odds, -log_odds]), guesses)
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        """Where to start the search for `_isf(q)` if `upper`, else for `_icdf(q)`."""
+        if self._defines("_isf" if upper else "_icdf"):
+            return self._isf(q) if upper else self._icdf(q)
+        return self.support._example((), q.dtype) + jnp.zeros_like(q)
+
+    def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
+        """Solve log(cdf / sf) = `log_odds`, which is nearly linear and accurate in both tails."""
+
+        def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
+            known = self._log_sf(x) if by_sf else self._log_cdf(x)
+            other = log1mexp(known)
+            slope = jnp.exp(self._log_prob(x) - known - other)
+            return other - known if by_sf else known - other, slope
+
+        guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
+        return invert_increasing(odds_and_slope, log_odds, guess, *self.support.bounds)
+
+    def _first_integer(self, reached: Callable[[Floats], Array], q: Floats) -> Floats:
+        shape = np.broadcast_shapes(q.shape, self.batch_shape)
+        low, high = (jnp.full(shape, bound, q.dtype) for bound in self.support.bounds)
+        return first_integer(reached, *jax.lax.stop_gradient((low, high)))
+
+    def _marginals(self) -> Any:
+        """The distribution of each coordinate, with the event axes as last batch axes."""
+        raise self._no_formula(
+            "quantiles", "Estimate them as jnp.quantile(d.sample(key, n), q, 0)."
+        )
+
+    def _mean(self) -> Floats:
+        raise self._no_formula("mean", "Estimate it as d.sample(key, n).mean(0).")
+
+    def _variance(self) -> Floats:
+        if self._defines("_stddev"):
+            return self._stddev() ** 2
+        raise self._no_formula("variance", "Estimate it as d.sample(key, n).var(0).")
+
+    def _stddev(self) -> Floats:
+        return jnp.sqrt(self._variance())
+
+    def _covariance(self) -> Floats:
+        if self.support.event_rank == 0:
+            return self._variance()
+        raise self._no_formula("covariance", "Estimate it with jnp.cov of d.sample(key, n).")
+
+    def _mode(self) -> Array:
+        raise self._no_formula("mode", "Use median(), or the draw with the highest log_prob.")
+
+    def _entropy(self) -> Floats:
+        raise self._no_formula(
+            "entropy", "Estimate it as -d.sample_and_log_prob(key, n)[1].mean(0)."
+        )
+
+    def _defines(self, *hooks: str) -> bool:
+        return any(getattr(type(self), hook) is not getattr(Formulas, hook) for hook in hooks)
+
+    def _no_formula(self, what: str, way_out: str) -> NotImplementedError:
+        return NotImplementedError(
+            f"{type(self).__name__} has no formula for its {what}. {way_out}"
+        )

@@ -1,0 +1,165 @@
+"""Everything that follows from a family's declaration: conversion, validation and dtype."""
+
+import functools
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool
+
+from vernal.constraints import Constraint
+from vernal.core.annotations import Self
+from vernal.core.batched import Batched
+from vernal.core.checks import checks_enabled
+from vernal.core.module import copy_with
+from vernal.core.trees import is_traced
+from vernal.distributions.conversion import as_float, as_numbers, chosen_width, is_float
+from vernal.distributions.declaration import Declaration, declarations, in_use
+
+
+class Parametrized(Batched):
+    """A `Batched` value whose arrays are declared with `parameter`."""
+
+    def _declared(self) -> dict[str, Declaration]:
+        declared = declarations(type(self))
+        given = (name for name, d in declared.items() if getattr(self, d.field) is not None)
+        return in_use(type(self), given)
+
+    def _parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, d.field) for name, d in self._declared().items()}
+
+    def _core_ranks(self) -> dict[str, int]:
+        return {d.field: d.constraint.event_rank for d in self._declared().values()}
+
+    def replace(self, **fields: Any) -> Self:
+        """Return a copy with these parameters changed, converted, validated and padded again."""
+        declared = declarations(type(self))
+        alternatives = {name: None for name, d in declared.items() if d.is_alternative}
+        if alternatives.keys() & fields.keys():
+            fields = alternatives | fields
+        return super().replace(
+            **{declared[name].field if name in declared else name: v for name, v in fields.items()}
+        )
+
+    def _prepare(self) -> None:
+        self._check_alternatives()
+        converted = self._converted()
+        for name, declaration in self._declared().items():
+            object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
+        super()._prepare()
+        for name, declaration in self._declared().items():
+            self._check_concrete(name, declaration.constraint, converted)
+            if checks_enabled():
+                value = self._raise_if_invalid(getattr(self, declaration.field), name)
+                object.__setattr__(self, declaration.field, value)
+
+    def _check_alternatives(self) -> None:
+        options = {n: d.field for n, d in declarations(type(self)).items() if d.is_alternative}
+        count = sum(getattr(self, field) is not None for field in options.values())
+        if options and count != 1:
+            raise ValueError(
+                f"{type(self).__name__} takes exactly one of {' and '.join(options)}, but got "
+                f"{'more than one' if count else 'neither'}. Pass one, by keyword."
+            )
+
+    def _converted(self) -> dict[str, Any]:
+        declared, given = self._declared(), self._parameters()
+        numbers = {n: as_numbers(v, f"{type(self).__name__}: {n}") for n, v in given.items()}
+        is_real = {name: not d.constraint.is_discrete for name, d in declared.items()}
+        width = chosen_width(
+            [
+                v if isinstance(v, list | tuple) else numbers[n]
+                for n, v in given.items()
+                if is_real[n]
+            ]
+        )
+        return {n: as_float(v, width) if is_real[n] else v for n, v in numbers.items()}
+
+    def _check_concrete(self, name: str, constraint: Constraint, values: dict[str, Any]) -> None:
+        needed = {n: values[n] for n in (name, *constraint._named_bounds())}
+        if any(
+            is_traced(v) or not getattr(v, "is_fully_addressable", True) for v in needed.values()
+        ):
+            return
+        with np.errstate(all="ignore"):
+            on_host = {n: _on_host(value) for n, value in needed.items()}
+            is_valid = np.asarray(constraint._bind(on_host).contains(on_host[name]))
+        if is_valid.all():
+            return
+        index = tuple(map(int, np.argwhere(~is_valid)[0]))
+        core = on_host[name].shape[on_host[name].ndim - constraint.event_rank :]
+        value = np.broadcast_to(on_host[name], is_valid.shape + core)[index]
+        raise ValueError(
+            f"{type(self).__name__}: {name} must be {constraint}, but it is {value!s}"
+            f"{f' at index {index}' if index else ''} as {on_host[name].dtype}. Pass a valid "
+            "value; nn.Head keeps a network's outputs valid."
+        )
+
+    def _is_in_domain(self, name: str) -> Bool[Array, "..."]:
+        parameters = {n: jnp.asarray(v) for n, v in self._parameters().items()}
+        return self._declared()[name].constraint._bind(parameters).contains(parameters[name])
+
+    def _raise_if_invalid(self, value: Any, name: str) -> Any:
+        is_invalid = ~self._is_in_domain(name)
+        if not is_traced(is_invalid):
+            return value
+        message = f"{type(self).__name__}: {name} must be {self._declared()[name].constraint}."
+        return eqx.error_if(value, is_invalid, message)
+
+    def _is_valid(self) -> Bool[Array, "..."]:
+        """Where the parameters are in their domains. It broadcasts to `batch_shape`."""
+        flags = [jnp.asarray(True)]
+        for name in self._declared():
+            flag = self._is_in_domain(name)
+            flags.append(self._raise_if_invalid(flag, name) if checks_enabled() else flag)
+        for name, _, consumed in self._parts():
+            if isinstance(part := getattr(self, name), Parametrized):
+                flag = jnp.broadcast_to(part._is_valid(), part.batch_shape)
+                flags.append(flag.all(tuple(range(-len(consumed), 0))))
+        return functools.reduce(jnp.logical_and, flags)
+
+    def _made_valid(self) -> Self:
+        """Swap invalid parameters for valid ones, on which no sampler can hang."""
+        values: dict[str, Any] = {}
+        fields: dict[str, Any] = {}
+        for name, declaration in self._declared().items():
+            value, constraint = (
+                getattr(self, declaration.field),
+                declaration.constraint._bind(values),
+            )
+            keep = jnp.expand_dims(constraint.contains(value), range(-constraint.event_rank, 0))
+            example = constraint._example(value.shape, self._float_type).astype(value.dtype)
+            fields[declaration.field] = values[name] = jnp.where(keep, value, example)
+        for name in self._core_ranks():
+            if isinstance(part := getattr(self, name), Parametrized):
+                fields[name] = part._made_valid()
+        return copy_with(self, fields)
+
+    def _width_leaves(self) -> list[Any]:
+        """The arrays that decide the float width of results."""
+        return [leaf for leaf in jax.tree.leaves(self) if is_float(leaf)]
+
+    @property
+    def _float_type(self) -> Any:
+        return jnp.result_type(float, *self._width_leaves())
+
+    def _cast(self, dtype: Any) -> Self:
+        """This value with its floats in `dtype`, and arrays for numbers set by `eqx.tree_at`."""
+        fields = {}
+        for name in self._core_ranks():
+            part = getattr(self, name)
+            if isinstance(part, Parametrized):
+                fields[name] = part._cast(dtype)
+            else:
+                is_real = is_float(part) or isinstance(part, int | float)
+                fields[name] = jnp.asarray(part, dtype) if is_real else part
+        return copy_with(self, fields)
+
+
+def _on_host(value: Any) -> np.ndarray:
+    if isinstance(value, float):
+        return np.asarray(value, jnp.result_type(float))
+    array = np.asarray(value)
+    return array.astype(np.float32) if is_float(array) and array.itemsize < 4 else array

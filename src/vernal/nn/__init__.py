@@ -1,0 +1,10 @@
+"""Layers that hold state or return distributions. For all others, use `equinox.nn`."""
+
+from vernal.nn.batch_norm import BatchNorm
+from vernal.nn.from_equinox import FromEquinox
+from vernal.nn.head import Head
+from vernal.nn.learnable import Learnable
+from vernal.nn.sequential import Sequential
+from vernal.nn.tabular import Classifier, Regressor
+
+__all__ = ["BatchNorm", "Classifier", "FromEquinox", "Head", "Learnable", "Regressor", "Sequential"]

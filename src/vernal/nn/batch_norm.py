@@ -1,0 +1,123 @@
+"""Batch normalisation."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from vernal.core.annotations import Self
+from vernal.core.calling import BATCH_AXIS
+from vernal.core.counts import positive_count
+from vernal.core.module import Module, field, state_field
+
+
+class BatchNorm(Module):
+    """Normalise each feature over the batch, and over any axes after the first.
+
+    Training uses the batch's own statistics, and needs the batch axis that `vn.apply` provides.
+    Inference uses running averages, which carry no trace of their initial values and use the
+    n - 1 variance, so they are unbiased from the first step.
+
+    Args:
+        features: The size of an example's first axis.
+        momentum: The weight of the past in the running averages.
+        eps: Added to the variance.
+        affine: Whether to learn a scale and a shift for each feature.
+        inference: The mode, which `eqx.nn.inference_mode` switches.
+        dtype: That of the weights. Statistics are kept in at least float32.
+
+    >>> ys, norm = vn.apply(nn.BatchNorm(1), jnp.array([[9.0], [11.0]]))
+    >>> print(ys.ravel().round(3), norm.running_mean, norm.running_var)
+    [-1.  1.] [10.] [2.]
+    """
+
+    weight: Float[Array, " features"] | None
+    bias: Float[Array, " features"] | None
+    running_mean: Float[Array, " features"] = state_field()
+    running_var: Float[Array, " features"] = state_field()
+    count: Int[Array, ""] = state_field()
+    inference: bool
+    momentum: float = field(static=True)
+    eps: float = field(static=True)
+
+    def __init__(
+        self,
+        features: Any,
+        *,
+        momentum: float = 0.9,
+        eps: float = 1e-5,
+        affine: bool = True,
+        inference: bool = False,
+        dtype: Any = float,
+    ) -> None:
+        features = positive_count(features, "features")
+        if not 0 <= momentum < 1:
+            raise ValueError(f"momentum must be at least 0 and below 1, not {momentum}.")
+        if not eps >= 0:
+            raise ValueError(f"eps must be at least 0, not {eps}.")
+        self.weight = jnp.ones(features, dtype) if affine else None
+        self.bias = jnp.zeros(features, dtype) if affine else None
+        wide = jnp.promote_types(jnp.result_type(dtype), jnp.float32)
+        self.running_mean, self.running_var = jnp.zeros(features, wide), jnp.ones(features, wide)
+        self.count = jnp.zeros((), jnp.int32)
+        self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
+
+    def __call__(self, x: Any) -> tuple[Float[Array, "..."], Self]:
+        x = jnp.asarray(x)
+        if x.shape[:1] != self.running_mean.shape:
+            raise ValueError(
+                f"BatchNorm has statistics of shape {self.running_mean.shape} but got an example "
+                f"of shape {x.shape}. Put features first, and use vn.apply for a batch."
+            )
+        dtype = jnp.result_type(x, float)
+        # Features last, to broadcast against the statistics.
+        x = jnp.moveaxis(x, 0, -1).astype(jnp.promote_types(dtype, jnp.float32))
+        if self.inference:
+            mean, variance, updated = self.running_mean, self.running_var, self
+        else:
+            mean, variance, updated = self._observe(x)
+        y = (x - mean) * jax.lax.rsqrt(variance + self.eps)
+        if self.weight is not None and self.bias is not None:
+            y = y * self.weight + self.bias
+        return jnp.moveaxis(y, -1, 0).astype(dtype), updated
+
+    def _observe(self, x: Float[Array, "..."]) -> tuple[Array, Array, Self]:
+        size = _batch_size() * math.prod(x.shape[:-1])
+        if size < 2:
+            raise ValueError(
+                "A training BatchNorm got one value for each feature, which has no variance. "
+                "Use batches of at least 2 rows, or vn.predict."
+            )
+
+        def batch_mean(values: Array) -> Array:
+            return jax.lax.pmean(values.mean(tuple(range(x.ndim - 1))), BATCH_AXIS)
+
+        mean = batch_mean(x)
+        variance = batch_mean((x - mean) ** 2)
+        count = self.count + 1
+        # The newest batch's share of all weights so far: 1 at first, 1 - momentum in the end.
+        decay = math.log(self.momentum) if self.momentum else -math.inf
+        share = (1 - self.momentum) / -jnp.expm1(decay * count.astype(self.running_mean.dtype))
+        share = jnp.where(count == 1, 1, share)
+
+        def blend(running: Array, new: Array) -> Array:
+            return (1 - share) * running + share * jax.lax.stop_gradient(new).astype(running.dtype)
+
+        updated = self.replace(
+            running_mean=blend(self.running_mean, mean),
+            running_var=blend(self.running_var, variance * (size / (size - 1))),
+            count=count,
+        )
+        return mean, variance, updated
+
+
+def _batch_size() -> int:
+    try:
+        return jax.lax.axis_size(BATCH_AXIS)
+    except NameError:
+        raise RuntimeError(
+            "A BatchNorm in training mode needs a batch, but was called outside vn.apply. Use "
+            "vn.apply(model, xs) to train, and vn.predict or eqx.nn.inference_mode to predict."
+        ) from None

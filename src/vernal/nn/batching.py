@@ -1,0 +1,103 @@
+"""Running a model of one example on a batch."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from vernal.core.axes import Mapped
+from vernal.core.calling import BATCH_AXIS, call, split_key
+from vernal.core.counts import positive_count
+from vernal.core.partition import Role, combine, select
+from vernal.core.skeleton import Packed, kernel, split
+from vernal.core.trees import path_name
+from vernal.nn.columns import check_columns, expected_columns
+from vernal.nn.data import as_array, as_dataset, count_rows, is_table
+from vernal.transforms.vmap import filter_vmap
+
+_DEFAULT_CHUNK = 4096
+
+
+def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
+    """Call a model on each row of `xs`. Return the outputs, and the model with its new state.
+
+    The rows lie along the axis named `BATCH_AXIS`, and each gets its own key. State is shared by
+    all rows, so a layer must reduce its updates over that axis.
+
+    >>> ys, dropout = vn.apply(eqx.nn.Dropout(0.5), jnp.ones((3, 64)), key)
+    >>> bool((ys[0] == ys[1]).all())
+    False
+    """
+    check_columns(expected_columns(model), xs, "xs")
+    xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
+    keys = split_key(key, Mapped(xs, 0, "xs").size("apply", "xs", None))
+    finished = []
+
+    def on_example(x: Any, key: Any) -> tuple[Any, Any]:
+        y, updated = call(model, x, key=key)
+        finished.append(True)
+        return y, select(updated, {Role.STATE})[0]
+
+    try:
+        ys, state = filter_vmap(on_example, out_axes=(0, None), axis_name=BATCH_AXIS)(xs, keys)
+    except ValueError:
+        if finished:
+            _refuse_state_per_example(model, on_example, xs, keys)
+        raise
+    return ys, combine(state, model) if jax.tree.leaves(state) else model
+
+
+def _as_rows(value: Any) -> Any:
+    is_data = is_table(value) or hasattr(value, "__array__") or hasattr(value, "toarray")
+    return as_array(value, "xs") if is_data else value
+
+
+def _refuse_state_per_example(model: Any, on_example: Any, xs: Any, keys: Any) -> None:
+    """Find, by trying each, the state that could not leave the batch axis."""
+    paths = [path for path, _ in jax.tree.leaves_with_path(select(model, {Role.STATE})[0])]
+    for index, path in enumerate(paths):
+        one_leaf = filter_vmap(
+            lambda x, key, index=index: jax.tree.leaves(on_example(x, key)[1])[index],
+            out_axes=None,
+            axis_name=BATCH_AXIS,
+        )
+        try:
+            eqx.filter_eval_shape(one_leaf, xs, keys)
+        except ValueError:
+            raise ValueError(
+                f"The state {path_name('model', path)} differs from row to row, but a batch has "
+                "one state. Reduce the update over the batch, as in "
+                "jax.lax.pmean(value, vn.BATCH_AXIS)."
+            ) from None
+
+
+def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any:
+    """The outputs for each row of `xs`, in inference mode and jitted.
+
+    Rows go through the model `batch_size` at a time (by default 4,096), which bounds memory and
+    does not change the result. `xs` is checked as `fit` checks its data.
+
+    >>> vn.predict(nn.Head(dist.Normal, 2, key=key), [[0, 1], [2, 3], [4, 5]]).batch_shape
+    (3,)
+    """
+    size = _DEFAULT_CHUNK if batch_size is None else positive_count(batch_size, "batch_size")
+    check_columns(expected_columns(model), xs, "xs")
+    xs = as_dataset(xs, "xs")
+    rows = count_rows(xs)
+    inputs, packed = (xs, split_key(key, rows)), Packed(model)
+    if rows <= size:
+        return _infer(packed, *inputs)
+
+    # The last chunk overlaps the one before, so that all have one shape and one compilation.
+    starts = [*range(0, rows - size, size), rows - size]
+    chunks = [_infer(packed, *jax.tree.map(lambda a, s=s: a[s : s + size], inputs)) for s in starts]
+    *whole, last = (split(chunk)[0] for chunk in chunks)
+    last = [array[-rows % size :] for array in last]
+    return split(chunks[0])[1].join(map(jnp.concatenate, zip(*whole, last, strict=True)))
+
+
+@kernel
+def _infer(packed: Packed, xs: Any, keys: Any) -> Any:
+    model = eqx.nn.inference_mode(packed.unpack())
+    return filter_vmap(lambda x, key: call(model, x, key=key)[0], axis_name=BATCH_AXIS)(xs, keys)

@@ -1,0 +1,146 @@
+"""Reading a user's data: arrays, lists and data frames, alone or in tuples and dicts."""
+
+import numbers
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.core.trees import is_traced, path_name
+
+
+def is_table(node: Any) -> bool:
+    """Whether a container spells out one array. Tuples and dicts otherwise group several."""
+    if isinstance(node, tuple) and not hasattr(node, "_fields"):
+        return bool(node) and all(isinstance(item, numbers.Number) for item in node)
+    return isinstance(node, list)
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "to_numpy")
+
+
+def as_dataset(data: Any, name: str) -> Any:
+    """Finite arrays in JAX's dtypes, with the same number of rows and at least one."""
+    dataset = jax.tree.map_with_path(
+        lambda path, value: _finite_array(value, path_name(name, path)), data, is_leaf=is_table
+    )
+    count_rows(dataset, name)
+    return dataset
+
+
+def count_rows(dataset: Any, name: str = "data") -> int:
+    lengths = {}
+    for path, array in jax.tree.leaves_with_path(dataset):
+        if array.ndim == 0:
+            raise ValueError(f"{path_name(name, path)} is a single number. Give one for each row.")
+        lengths[path_name(name, path)] = array.shape[0]
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{place} has {length}" for place, length in lengths.items())
+        raise ValueError(f"The data have unequal lengths: {listed} rows. Give one row per example.")
+    if not any(lengths.values()):
+        raise ValueError(f"{name} has no rows. Check what loaded or filtered it.")
+    return max(lengths.values())
+
+
+def as_array(value: Any, name: str) -> Any:
+    """One array of numbers, in which missing values are NaN. Integers stay integers."""
+    if isinstance(value, jax.Array):
+        return value
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
+    if is_frame(value):
+        return _frame_array(value, name)
+    if np.ma.is_masked(value):
+        return np.ma.filled(value.astype(float), np.nan)
+    if isinstance(value, list | tuple) and any(map(is_traced, jax.tree.leaves(value))):
+        return jnp.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {name} have unequal lengths. A list is read as one array: pad its rows, "
+            "or group separate arrays in a tuple."
+        ) from error
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
+    if array.dtype.kind in "OSUT":
+        return _unboxed(np.asarray(value, dtype=object), name)
+    return array
+
+
+def _frame_array(frame: Any, name: str) -> np.ndarray:
+    # `items` copes with the repeated names that pandas allows.
+    columns = frame.items() if hasattr(frame, "items") else ((c, frame[c]) for c in frame.columns)
+    arrays = [
+        as_array(column.to_numpy(), f"{name}, column {label!r},") for label, column in columns
+    ]
+    if not arrays:
+        raise ValueError(f"{name} has no columns. Check what loaded or filtered it.")
+    return np.stack(arrays, axis=1)
+
+
+def _unboxed(cells: np.ndarray, name: str) -> np.ndarray:
+    values = []
+    for index, cell in np.ndenumerate(cells):
+        if cell is None or type(cell).__name__ == "NAType":
+            values.append(np.nan)
+        elif isinstance(cell, numbers.Integral | np.bool_) and abs(int(cell)) < 2**63:
+            values.append(cell)
+        elif isinstance(cell, numbers.Number):
+            values.append(float(cell))  # pyright: ignore[reportArgumentType]
+        else:
+            index = _first_word(cells) or index
+            kind = "text" if isinstance(cells[index], str | bytes) else f"a {type(cell).__name__}"
+            raise TypeError(
+                f"{name} holds {kind}, not numbers: {cells[index]!r}{_place(index)}. Convert it "
+                "(pandas.get_dummies for inputs, pandas.factorize for labels), or drop it."
+            )
+    return np.array(values).reshape(cells.shape)
+
+
+def _first_word(cells: np.ndarray) -> tuple[int, ...] | None:
+    """Where text does not even spell a number: one such cell makes a loader read all as text."""
+    for index, cell in np.ndenumerate(cells):
+        try:
+            float(cell if isinstance(cell, str) else 0)
+        except ValueError:
+            return index
+    return None
+
+
+def _finite_array(value: Any, name: str) -> Any:
+    array = as_array(value, name)
+    if is_traced(array) or not isinstance(array.dtype, np.dtype):
+        return array
+    given = np.asarray(array)
+    with np.errstate(over="ignore"):
+        narrowed = np.asarray(given, jax.dtypes.canonicalize_dtype(given.dtype), order="C")
+    is_integer = jnp.issubdtype(given.dtype, jnp.integer)
+    is_bad = narrowed != given if is_integer else ~np.isfinite(narrowed)
+    if not is_bad.any():
+        return array if isinstance(array, jax.Array) else narrowed
+    index = first_true(is_bad)
+    place = _place(index, value.columns if is_frame(value) else None)
+    if np.isfinite(given[index]):
+        raise ValueError(
+            f"{name} holds {given[index]}{place}, which is too large for {narrowed.dtype}. "
+            f"{'Convert it to floats' if is_integer else 'Rescale it'}, or turn on jax_enable_x64."
+        )
+    shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"
+    raise ValueError(
+        f"{name} holds {shown}{place}; {is_bad.sum()} of its values are not finite. "
+        "Drop those rows, or fill in the values."
+    )
+
+
+def first_true(flags: np.ndarray) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
+
+
+def _place(index: tuple[int, ...], columns: Any = None) -> str:
+    if len(index) != 2:
+        return f" in row {index[0]}" + (f", at {index[1:]}" if index[1:] else "") if index else ""
+    label = "" if columns is None else f" ({list(columns)[index[1]]!r})"
+    return f" in row {index[0]}, column {index[1]}{label}"

@@ -1,0 +1,114 @@
+"""Many copies of a network, stacked."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.core.calling import call, checked_key, conventional, split_key
+from vernal.core.counts import positive_count
+from vernal.core.module import Module
+from vernal.core.partition import partition
+from vernal.core.skeleton import Packed, split
+from vernal.core.stacking import stack
+from vernal.core.trees import is_traced
+from vernal.distributions import Categorical, Distribution, Mixture
+from vernal.transforms.vmap import filter_vmap
+
+
+class Ensemble(Module):
+    """Networks of one architecture that are trained apart and predict together.
+
+    Member i is `make_member(jax.random.split(key, size)[i])`. `make_member` is traced once, so
+    all its randomness must come from its key. `members` is one network whose arrays have a
+    leading member axis. A call returns the equal-weight `Mixture` of the members' predictions.
+
+    >>> ensemble = vn.Ensemble(lambda k: nn.Head(dist.Normal, 3, key=k), 5, key=key)
+    >>> pred = vn.predict(ensemble, jnp.ones((7, 3)))
+    >>> len(ensemble), pred.batch_shape, pred.components.batch_shape
+    (5, (7,), (7, 5))
+    """
+
+    members: Any
+
+    def __init__(self, make_member: Any, size: Any, *, key: Any) -> None:
+        self.members = make_stacked(make_member, positive_count(size, "size"), checked_key(key))
+        if not split(self.members)[0]:
+            raise ValueError("make_member returned nothing with arrays in it. Return a module.")
+        _warn_if_identical(self.members)
+
+    def __len__(self) -> int:
+        return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
+
+    def __getitem__(self, index: Any) -> Any:
+        """One member for an integer; an ensemble of several for a slice or a list."""
+        if not is_traced(index):
+            index = np.arange(len(self))[index]  # NumPy checks the bounds that JAX would clamp.
+        arrays, skeleton = split(self.members)
+        chosen = skeleton.join(jnp.asarray(array).at[index].get(mode="fill") for array in arrays)
+        return self.replace(members=chosen) if np.ndim(index) else chosen
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        each = filter_vmap(
+            lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)
+        )
+        outputs, members = each(self.members, split_key(key, len(self)))
+        mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: isinstance(x, Distribution))
+        return conventional(mixed, self.replace(members=members))
+
+    def _mix(self, predictions: Any) -> Mixture:
+        if not isinstance(predictions, Distribution):
+            raise TypeError(
+                "An Ensemble mixes distributions, but its members return something else. End them "
+                "with nn.Head, or get their raw outputs with "
+                "vn.filter_vmap(lambda m: vn.predict(m, xs))(ensemble.members)."
+            )
+        return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)
+
+
+def make_stacked(make: Any, count: int, key: Any) -> Any:
+    """`stack(make(k) for k in split(key, count))`, compiled as one loop where `make` allows."""
+    if not _is_function(make):
+        raise TypeError(
+            f"Expected a function that makes a module from a key, not a {type(make).__name__}. "
+            "Pass `lambda key: Model(..., key=key)`."
+        )
+
+    def make_all(key: Any) -> Packed:
+        # A loop compiles in half the time of a vmap, and runs once.
+        return jax.lax.map(lambda key: Packed(make(key)), jax.random.split(key, count))
+
+    # Light optimisation halves that again, for the same bits. Only an outermost jit can ask for it.
+    is_outermost = not is_traced(jax.device_put(0))
+    options = {"xla_backend_optimization_level": 1} if is_outermost else None
+    try:
+        return jax.jit(make_all, compiler_options=options)(key).unpack()
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        return stack(map(make, jax.random.split(key, count)))
+
+
+def _is_function(value: Any) -> bool:
+    """Equinox's partials, methods and transformed functions are modules, but not models."""
+    is_wrapper = isinstance(value, eqx.Partial) or hasattr(value, "__wrapped__")
+    return callable(value) and (is_wrapper or not isinstance(value, eqx.Module))
+
+
+def _warn_if_identical(members: Any) -> None:
+    params = jax.tree.leaves(partition(members)[0])
+    if not params or any(map(is_traced, params)) or len(params[0]) < 2:
+        return
+    pairs = [np.asarray(p)[:2] for p in params]
+    looks_random = any(len(np.unique(pair[0])) > 2 for pair in pairs)
+    if looks_random and all(np.array_equal(*pair) for pair in pairs):
+        warnings.warn(
+            "The members of this Ensemble start with identical weights. make_member is traced "
+            "once: draw all its randomness from the key that it is given.",
+            stacklevel=2,
+        )

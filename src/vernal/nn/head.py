@@ -1,0 +1,152 @@
+"""The layer that turns features into a distribution."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from vernal.constraints import Constraint
+from vernal.core.batched import Shape
+from vernal.core.calling import checked_key
+from vernal.core.counts import positive_count
+from vernal.core.module import Module, field, frozen_field, refuse_unknown_names
+from vernal.distributions import Categorical, Distribution, Mixture
+from vernal.distributions.declaration import declarations, in_use
+from vernal.nn.free_parameters import constrain, free_domains
+
+
+class Head(Module):
+    """A linear layer whose outputs are mapped onto the parameters of any family.
+
+    Args:
+        family: A distribution class, such as `dist.Normal`.
+        in_features: The length of the input vector.
+        event_size: The length of a vector target. A scalar family gets that many independent
+            coordinates.
+        num_classes: The number of labels, for a `Categorical`.
+        components: If given, predict a `Mixture` of this many distributions of the family.
+        fixed: Values of parameters that are not predicted. Integer parameters must be here.
+        constraints: Domains to predict parameters in, in place of the family's. By default a
+            Student-t's `df` stays above 2, so that predictions have a variance.
+        dtype: That of the weights. The distribution is in at least float32.
+
+    >>> head = nn.Head(dist.StudentT, 8, event_size=2, components=3, fixed={"df": 4.0}, key=key)
+    >>> d = head(jnp.ones(8))
+    >>> d.batch_shape, d.event_shape, d.components.batch_shape
+    ((), (2,), (3,))
+    """
+
+    linear: eqx.nn.Linear
+    fixed: dict[str, Any] = frozen_field()
+    domains: dict[str, Constraint] = frozen_field()
+    family: type[Distribution] = field(static=True)
+    shapes: tuple[tuple[str, Shape], ...] = field(static=True)
+    components: int | None = field(static=True)
+    joins_last_axis: bool = field(static=True)
+
+    def __init__(
+        self,
+        family: Any,
+        in_features: Any,
+        *,
+        key: Any,
+        event_size: Any = None,
+        num_classes: Any = None,
+        components: Any = None,
+        fixed: Mapping[str, Any] | None = None,
+        constraints: Mapping[str, Constraint] | None = None,
+        dtype: Any = None,
+    ) -> None:
+        _check_family(family)
+        fixed, overrides = dict(fixed or {}), constraints or {}
+        refuse_unknown_names(family.__name__, "parameter", fixed, declarations(family))
+        declared = in_use(family, [*fixed, *overrides])
+        defaults = {name: declaration.predicted for name, declaration in declared.items()}
+        self.family, self.domains = family, free_domains(family, defaults, fixed, overrides)
+        self.components = None if components is None else positive_count(components, "components")
+
+        ranks = {name: declared[name].constraint.event_rank for name in self.domains}
+        core, joined = _sizes(family, max(ranks.values(), default=0), event_size, num_classes)
+        leading = (() if self.components is None else (self.components,)) + joined
+        self.shapes = tuple((name, leading + core * rank) for name, rank in ranks.items())
+        self.joins_last_axis = bool(joined)
+        self.fixed = fixed
+        self._check(leading, event_size)
+        self.fixed = {
+            name: jnp.asarray(value) if isinstance(value, list | tuple) else value
+            for name, value in fixed.items()
+        }
+
+        outputs = sum(math.prod(shape) for _, shape in self.shapes) + (self.components or 0)
+        inputs = positive_count(in_features, "in_features")
+        self.linear = eqx.nn.Linear(inputs, outputs, dtype=dtype, key=checked_key(key))
+
+    def _check(self, leading: Shape, event_size: Any) -> None:
+        """Build one prediction abstractly, so that mistakes show now and not in training."""
+        name = self.family.__name__
+        if not self.shapes:
+            raise ValueError(f"Every parameter of {name} is fixed. Leave one to predict.")
+        raw = {n: jax.ShapeDtypeStruct(shape, np.float32) for n, shape in self.shapes}
+        trial = eqx.filter_eval_shape(lambda raw: _shapes_of(self._unmixed(raw)), raw)
+        if trial[0] != leading:
+            raise ValueError(
+                f"The fixed values give this {name} batch_shape {trial[0]}, not {leading}. "
+                "Fix scalars, or give event_size= to match their length."
+            )
+        if event_size is not None and not (self.joins_last_axis or trial[1]):
+            raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
+
+    def _unmixed(self, raw: dict[str, Array]) -> Distribution:
+        return self.family(**constrain(self.family, self.domains, raw, self.fixed), **self.fixed)
+
+    def __call__(self, x: Any) -> Distribution:
+        if jnp.shape(x) != (self.linear.in_features,):
+            raise ValueError(
+                f"This Head takes one vector of {self.linear.in_features} features, but got shape "
+                f"{jnp.shape(x)}. For a batch, use vn.apply or vn.predict."
+            )
+        outputs = self.linear(x)
+        outputs = outputs.astype(jnp.promote_types(outputs.dtype, jnp.float32))
+        ends = np.cumsum([math.prod(shape) for _, shape in self.shapes])
+        *pieces, mixing_logits = jnp.split(outputs, ends)
+        raw = {
+            n: piece.reshape(shape) for (n, shape), piece in zip(self.shapes, pieces, strict=True)
+        }
+        prediction = self._unmixed(raw).to_event(int(self.joins_last_axis))
+        if self.components is None:
+            return prediction
+        return Mixture(Categorical(logits=mixing_logits), prediction)
+
+
+def _shapes_of(distribution: Distribution) -> tuple[Shape, Shape]:
+    return distribution.batch_shape, distribution.event_shape
+
+
+def _check_family(family: Any) -> None:
+    if not (isinstance(family, type) and issubclass(family, Distribution)):
+        raise TypeError(f"Head takes a distribution class, such as dist.Normal, not {family!r}.")
+    if not declarations(family):
+        raise TypeError(
+            f"{family.__name__} declares no parameters of its own. Give Head the family inside it, "
+            "with components= for a mixture or event_size= for a vector."
+        )
+
+
+def _sizes(family: type, rank: int, event_size: Any, num_classes: Any) -> tuple[Shape, Shape]:
+    """The size of a parameter's own axes, and the axis of independent coordinates if any."""
+    event = () if event_size is None else (positive_count(event_size, "event_size"),)
+    if num_classes is not None:
+        if rank == 0:
+            raise ValueError(f"{family.__name__} has no classes. For a vector, give event_size=.")
+        return (positive_count(num_classes, "num_classes"),), event
+    if rank > 0 and not event:
+        raise ValueError(
+            f"{family.__name__} has a vector parameter, whose length Head must know. Give "
+            "num_classes= for labels, or event_size= for a vector target."
+        )
+    return (event, ()) if rank else ((), event)

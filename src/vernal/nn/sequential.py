@@ -1,0 +1,45 @@
+"""Layers applied one after another."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from vernal.core.calling import call, conventional, split_key
+from vernal.core.module import Module
+
+
+class Sequential(Module):
+    """Apply modules and plain functions in order, each with its own key if it takes one.
+
+    It returns `(y, new_self)` if any layer holds state, and `y` otherwise.
+
+    >>> net = nn.Sequential([eqx.nn.Linear(2, 3, key=key), nn.BatchNorm(3), jax.nn.relu])
+    >>> ys, net = vn.apply(net, jnp.eye(2))
+    >>> int(net[1].count)
+    1
+    """
+
+    layers: tuple[Any, ...]
+
+    def __init__(self, layers: Iterable[Any]) -> None:
+        self.layers = tuple(layers)
+        for index, layer in enumerate(self.layers):
+            if not callable(layer) or isinstance(layer, type):
+                raise TypeError(
+                    f"Layer {index} of a Sequential is {layer!r}. Give a module or a function."
+                )
+
+    def __call__(self, x: Any, *, key: Any = None) -> Any:
+        keys, layers = split_key(key, len(self.layers)), []
+        for index, layer in enumerate(self.layers):
+            x, layer = call(layer, x, key=None if keys is None else keys[index])
+            layers.append(layer)
+        return conventional(x, self.replace(layers=tuple(layers)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return Sequential(self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.layers)
+
+    def __len__(self) -> int:
+        return len(self.layers)

@@ -1,0 +1,142 @@
+"""Ready-made networks for tables of numbers."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.calling import checked_key
+from vernal.core.counts import positive_count
+from vernal.core.module import Module, field, frozen_field
+from vernal.core.trees import is_traced
+from vernal.distributions import Categorical, Distribution, StudentT
+from vernal.nn.columns import Columns, columns_of
+from vernal.nn.data import as_array, as_dataset, count_rows
+from vernal.nn.head import Head
+from vernal.nn.sequential import Sequential
+
+
+class _Tabular(Module):
+    """Standardised inputs, GELU layers and a head."""
+
+    body: Sequential
+    head: Head
+    x_mean: Float[Array, "..."] = frozen_field()
+    x_scale: Float[Array, "..."] = frozen_field()
+    _input_columns: Columns | None = field(static=True)
+
+    def _build(self, x: Any, key: Any, width: Any, depth: Any, family: Any, **head: Any) -> None:
+        self._input_columns = columns_of(x)
+        self.x_mean, self.x_scale = _standardization(_as_floats(x, "x"))
+        width, depth = positive_count(width, "width"), positive_count(depth, "depth")
+        if self.x_mean.size == 0:
+            raise ValueError("x has no columns. Check what loaded or filtered it.")
+        *keys, head_key = jax.random.split(checked_key(key), depth + 1)
+        sizes = [self.x_mean.size] + [width] * (depth - 1)
+        linears = (eqx.nn.Linear(size, width, key=k) for size, k in zip(sizes, keys, strict=True))
+        self.body = Sequential(layer for linear in linears for layer in (linear, jax.nn.gelu))
+        self.head = Head(family, width, key=head_key, **head)
+
+    def _forward(self, x: Any) -> Distribution:
+        x = jnp.asarray(as_array(x, "x"), self.x_mean.dtype)
+        if x.shape != self.x_mean.shape and not x.size == self.x_mean.size == 1:
+            raise ValueError(
+                f"This {type(self).__name__} takes rows of shape {self.x_mean.shape}, but got "
+                f"{x.shape}. Give the columns it was made with, and use vn.predict for many rows."
+            )
+        return self.head(self.body(((x - self.x_mean) / self.x_scale).ravel()))
+
+
+class Regressor(_Tabular):
+    """A network that predicts a distribution of `y`, in the units of `y`.
+
+    It standardises with the means and standard deviations of the `x` and `y` given here, which it
+    keeps as frozen fields. A `y` of shape (N,) gives a scalar target, and (N, D) a vector.
+
+    Args:
+        family: The family predicted. Targets are standardised for `Normal` and `StudentT`.
+        width: The size of each hidden layer.
+        depth: The number of hidden layers.
+        components: If given, predict a mixture of this many distributions.
+
+    >>> x = jnp.linspace(0, 1, 20)
+    >>> vn.predict(nn.Regressor(x, 100 * x, key=key), x).batch_shape
+    (20,)
+    """
+
+    y_mean: Float[Array, "..."] = frozen_field()
+    y_scale: Float[Array, "..."] = frozen_field()
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        key: Any,
+        family: Any = StudentT,
+        width: Any = 64,
+        depth: Any = 2,
+        components: Any = None,
+    ) -> None:
+        y = _as_floats(y, "y")
+        count_rows({"x": _as_floats(x, "x"), "y": y})
+        if y.ndim > 2:
+            raise ValueError(f"y has shape {y.shape}. Give (N,), or (N, D) for vector targets.")
+        self.y_mean, self.y_scale = _standardization(y)
+        event_size = y.shape[1] if y.ndim == 2 else None
+        self._build(x, key, width, depth, family, event_size=event_size, components=components)
+
+    def __call__(self, x: Any) -> Distribution:
+        def in_units_of_y(node: Any) -> Any:
+            if not _is_location_scale(node):
+                return node
+            loc, scale = self.y_mean + self.y_scale * node.loc, self.y_scale * node.scale
+            return node.replace(loc=loc, scale=scale)
+
+        return jax.tree.map(in_units_of_y, self._forward(x), is_leaf=_is_location_scale)
+
+
+class Classifier(_Tabular):
+    """A network that predicts a `Categorical` over the labels 0 to `num_classes - 1`.
+
+    It standardises its inputs as `Regressor` does, and takes the same `width` and `depth`.
+
+    >>> vn.predict(nn.Classifier(jnp.eye(4), 3, key=key), jnp.eye(4)).probs.shape
+    (4, 3)
+    """
+
+    def __init__(
+        self, x: Any, num_classes: Any, *, key: Any, width: Any = 64, depth: Any = 2
+    ) -> None:
+        num_classes = positive_count(num_classes, "num_classes")
+        if num_classes < 2:
+            raise ValueError("num_classes must be at least 2. For labels 0 and 1, pass 2.")
+        self._build(x, key, width, depth, Categorical, num_classes=num_classes)
+
+    def __call__(self, x: Any) -> Distribution:
+        return self._forward(x)
+
+
+def _is_location_scale(node: Any) -> bool:
+    return isinstance(node, Distribution) and node._is_location_scale
+
+
+def _as_floats(data: Any, name: str) -> Any:
+    """The data as the network will see them, so that their container and width do not matter."""
+    array = as_dataset(data, name)
+    if not eqx.is_array(array):
+        raise TypeError(f"{name} must be one table of numbers, not a {type(data).__name__}.")
+    return (array if is_traced(array) else np.asarray(array)).astype(jnp.result_type(float))
+
+
+def _standardization(data: Any) -> tuple[Array, Array]:
+    """The mean and standard deviation of each column; a constant column is only shifted."""
+    dtype = data.dtype
+    xp, data = (jnp, data) if is_traced(data) else (np, data.astype(np.float64))
+    is_constant = (data == data[0]).all(0)
+    mean = xp.where(is_constant, data[0], data.mean(0))
+    scale = xp.where(is_constant, 1, data.std(0))
+    return jnp.asarray(mean, dtype), jnp.asarray(scale, dtype)

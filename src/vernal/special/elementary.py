@@ -1,0 +1,71 @@
+"""Elementary functions in forms that keep their accuracy and their gradients.
+
+Where a function has regimes, each is given a harmless input in the others' territory: `where`
+does not stop a NaN in the unused branch from reaching the gradient.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+Floats = Float[Array, "..."]
+LOG_2 = math.log(2)
+HALF_LOG_2PI = math.log(2 * math.pi) / 2
+
+
+def is_double(x: Floats) -> bool:
+    return x.dtype == jnp.float64
+
+
+def polynomial(coefficients: Sequence[float], x: Floats) -> Floats:
+    """Horner's rule, with the constant term first."""
+    start = jnp.full_like(x, coefficients[-1])
+    return functools.reduce(lambda total, c: total * x + c, coefficients[-2::-1], start)
+
+
+@jax.custom_jvp
+def divide(x: Any, y: Any) -> Any:
+    """`x / y`, with a gradient that does not overflow by squaring a small `y`."""
+    return x / y
+
+
+@divide.defjvp
+def _divide_jvp(primals: Any, tangents: Any) -> Any:
+    (x, y), (dx, dy) = primals, tangents
+    ratio = divide(x, y)
+    # Where the ratio overflows, a zero cotangent must stay zero.
+    return ratio, (dx - jnp.where(jnp.isinf(ratio), 0, ratio) * dy) / y
+
+
+def log_or_minus_inf(x: Floats) -> Floats:
+    """`log(x)`, with gradient 0 at 0."""
+    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
+
+
+def log1mexp(x: Floats) -> Floats:
+    """`log(1 - exp(x))` for x <= 0, switching at log(1/2) as in Mächler (2012)."""
+    is_near_one = x > -LOG_2
+    near = log_or_minus_inf(-jnp.expm1(jnp.where(is_near_one, x, -1)))
+    return jnp.where(is_near_one, near, jnp.log1p(-jnp.exp(jnp.where(is_near_one, -1, x))))
+
+
+def log_sum_exp(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    """`log(sum(exp(x)))`, with gradient 0 where every term is -inf."""
+    peak = finite_peak(x, axis)
+    return log_or_minus_inf(jnp.exp(x - peak).sum(axis)) + peak.squeeze(axis)
+
+
+def finite_peak(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    """The shift that keeps `exp(x - shift)` in range."""
+    peak = jax.lax.stop_gradient(x).max(axis, keepdims=True, initial=-jnp.inf)
+    return jnp.where(jnp.isfinite(peak), peak, 0)
+
+
+def with_value(x: Floats, where: Bool[Array, "..."], value: float) -> Floats:
+    """Correct the rounding of `x` to a known exact value, and keep its derivatives."""
+    return x + jax.lax.stop_gradient(jnp.where(where, value - x, 0))

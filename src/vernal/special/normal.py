@@ -1,0 +1,43 @@
+"""Tails of the standard normal distribution."""
+
+import math
+
+import jax.numpy as jnp
+from jax.lax import erfc
+
+from vernal.special.elementary import Floats, is_double, polynomial
+
+# (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
+_ERFCX_SERIES = [float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(10)]
+
+
+def _series_start(x: Floats) -> float:
+    """From here the series is exact to rounding; until here `erfc(x) ** 2` does not underflow."""
+    return 15.0 if is_double(x) else 5.5
+
+
+def _erfcx_series(x: Floats) -> Floats:
+    inverse = 1 / x
+    terms = _ERFCX_SERIES if is_double(x) else _ERFCX_SERIES[:7]
+    return polynomial(terms, inverse * inverse / 2) * inverse / math.sqrt(math.pi)
+
+
+def erfcx(x: Floats) -> Floats:
+    """`exp(x^2) erfc(x)` for x >= 0. JAX's own gives 0 just below where it turns to a series."""
+    start = _series_start(x)
+    near, far = jnp.where(x < start, x, 0), jnp.where(x < start, start, x)
+    return jnp.where(x < start, jnp.exp(near * near) * erfc(near), _erfcx_series(far))
+
+
+def cdf(z: Floats) -> Floats:
+    return erfc(-z * math.sqrt(0.5)) / 2
+
+
+def log_cdf(z: Floats) -> Floats:
+    x = -z * math.sqrt(0.5)
+    start = _series_start(x)
+    is_far = x >= start
+    far = jnp.where(is_far, x, start)
+    tail = erfc(jnp.where(x < 0, -x, x)) / 2
+    lower = jnp.log(jnp.where(is_far, _erfcx_series(far) / 2, jnp.where(x < 0, 1, tail)))
+    return jnp.where(x < 0, jnp.log1p(-tail), lower - jnp.where(is_far, far * far, 0))

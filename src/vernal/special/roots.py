@@ -1,0 +1,123 @@
+"""Elementwise inverses of increasing functions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax.lax import bitcast_convert_type, custom_root, stop_gradient, while_loop
+from jaxtyping import Array, Bool
+
+from vernal.special.elementary import Floats, is_double
+
+# After this many rounds only bisection of the bits is left, which ends within 64 more.
+_NEWTON_ROUNDS = 24
+# A residual of this many roundings is noise.
+_NOISE = 4
+# A step too small to move x ends the search only this near the target: a spike in the slope
+# makes small steps far from it too.
+_NEAR = 1e-3
+
+
+class _Search(NamedTuple):
+    x: Any
+    low: Any
+    high: Any
+    last_step: Any
+    done: Any
+    round: Any
+
+
+def invert_increasing(
+    function: Callable[[Floats], tuple[Floats, Floats]],
+    target: Floats,
+    guess: Floats,
+    low: Any,
+    high: Any,
+) -> Floats:
+    """The x in [low, high] at which `function` is `target`, by Newton's method inside a bracket.
+
+    `function` returns its value and its slope; the slope only steers, so it may be rough. The
+    bounds may be infinite. The result has the shape of `guess`, and derivatives of every order
+    from the implicit function theorem.
+    """
+    low, high = (
+        stop_gradient(jnp.broadcast_to(bound, guess.shape).astype(guess.dtype))
+        for bound in (low, high)
+    )
+    size = stop_gradient(1 + abs(target))
+
+    def residual(x: Floats) -> tuple[Floats, Floats]:
+        value, slope = function(x)
+        return (value - target) / size, slope / size
+
+    def solve(_: Any, x: Floats) -> Floats:
+        largest = jnp.finfo(x.dtype).max
+        x = jnp.clip(jnp.clip(jnp.nan_to_num(x), low, high), -largest, largest)
+        start = _Search(x, low, high, jnp.full_like(x, jnp.inf), jnp.zeros(x.shape, bool), 0)
+        return while_loop(lambda s: ~s.done.all(), lambda s: _improve(*residual(s.x), s), start).x
+
+    def solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
+        slope = linear(jnp.ones_like(y))
+        # A slope that has underflowed must not turn the zero cotangent of an unused result to NaN.
+        return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
+
+    return custom_root(lambda x: residual(x)[0], stop_gradient(guess), solve, solve_linear)
+
+
+def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
+    x, limits = search.x, jnp.finfo(search.x.dtype)
+    low, high = jnp.where(error < 0, x, search.low), jnp.where(error < 0, search.high, x)
+    newton = x - error / slope
+    step = abs(newton - x)
+
+    is_early = search.round < _NEWTON_ROUNDS
+    is_promising = is_early & (low < newton) & (newton < high) & (step < 0.75 * search.last_step)
+    middle = low / 2 + high / 2
+    middle = jnp.where(is_early & jnp.isfinite(middle), middle, _middle_float(low, high))
+    proposal = jnp.where(is_promising, newton, middle)
+
+    is_close = (abs(error) <= _NOISE * limits.eps) | ((step == 0) & (abs(error) < _NEAR))
+    is_exhausted = _order(high) - 1 <= _order(low)
+    # A bracket that closes on an infinite bound means that the root has overflowed.
+    end = jnp.where(jnp.isinf(low), low, high)
+    result = jnp.where(is_close, x, jnp.where(is_exhausted, end, proposal))
+    result = jnp.where(jnp.isnan(error), jnp.nan, result)
+    done = search.done | is_close | is_exhausted | jnp.isnan(error)
+    x_next = jnp.where(search.done, x, result)
+    return _Search(x_next, low, high, abs(proposal - x), done, search.round + 1)
+
+
+def first_integer(
+    reached: Callable[[Floats], Bool[Array, "..."]], low: Floats, high: Floats
+) -> Floats:
+    """The smallest whole number in [low, high] at which a monotone predicate holds, else `high`."""
+
+    def probe(bracket: tuple[Floats, Floats]) -> tuple[Floats, Bool[Array, "..."]]:
+        below, above = bracket
+        middle = jnp.clip(jnp.floor(_middle_float(below, above)), below + 1, above - 1)
+        return middle, (below < middle) & (middle < above)
+
+    def halve(bracket: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        middle, is_open = probe(bracket)
+        holds = reached(middle)
+        return (
+            jnp.where(is_open & ~holds, middle, bracket[0]),
+            jnp.where(is_open & holds, middle, bracket[1]),
+        )
+
+    return while_loop(lambda bracket: probe(bracket)[1].any(), halve, (low - 1, high))[1]
+
+
+def _order(x: Floats) -> Array:
+    """Number the floats consecutively, with 0 at zero."""
+    return _mirror_negatives(bitcast_convert_type(x, jnp.int64 if is_double(x) else jnp.int32))
+
+
+def _mirror_negatives(bits: Array) -> Array:
+    return jnp.where(bits < 0, jnp.iinfo(bits.dtype).min - bits, bits)
+
+
+def _middle_float(low: Floats, high: Floats) -> Floats:
+    """The float with as many floats below it in the bracket as above."""
+    a, b = _order(low), _order(high)
+    return bitcast_convert_type(_mirror_negatives((a >> 1) + (b >> 1) + (a & b & 1)), low.dtype)

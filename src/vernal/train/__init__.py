@@ -1,0 +1,1 @@
+"""Training. Internal: import these from `vernal`."""

@@ -1,0 +1,127 @@
+"""`TrainState`: all that a training step reads and writes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from vernal.core.agreement import is_weak
+from vernal.core.annotations import Self
+from vernal.core.calling import checked_key
+from vernal.core.module import Module, field, numbers_to_arrays
+from vernal.core.partition import Role, combine, leaves, partition, role, walk
+from vernal.core.skeleton import Skeleton, kernel, split
+from vernal.core.trees import path_name
+from vernal.distributions import Distribution
+from vernal.nn.ensemble import Ensemble
+
+
+class TrainState(Module):
+    """A model in training. Its leaves are all arrays, so any plain JAX transform takes it.
+
+    For an `Ensemble` every leaf has a leading member axis.
+
+    Attributes:
+        params: The trainable arrays, as from `partition`.
+        state: The model's other arrays.
+        opt_state: The optimiser's state.
+        key: The key that the next step splits.
+        step: The number of steps taken, skipped ones included.
+        skipped: The number of steps skipped for a non-finite loss or gradient.
+    """
+
+    params: Any
+    state: Any
+    opt_state: Any
+    key: Array
+    step: Int[Array, "..."]
+    skipped: Int[Array, "..."]
+    _static: Skeleton = field(static=True, repr=False)
+
+    @classmethod
+    def create(cls, model: Any, optimizer: Any, key: Any) -> Self:
+        """Start training. Member i of an ensemble takes the key `split(key, size)[i]`."""
+        if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
+            raise TypeError(
+                f"optimizer must be an Optax optimiser such as optax.adam(1e-3), not {optimizer!r}."
+            )
+        _refuse_bare_distributions(model)
+        params, state, static = partition(model)
+        if not jax.tree.leaves(params):
+            raise ValueError(
+                f"This {type(model).__name__} has no trainable arrays. Python numbers, integer "
+                "arrays and frozen fields are not trained: hold weights as float arrays."
+            )
+        params, state = jax.tree.map(_strongly_typed, (params, state))
+        opt_state, key, step, skipped = _start(optimizer, params, checked_key(key))
+        return cls(params, state, opt_state, key, step, skipped, split(static)[1])
+
+    @property
+    def model(self) -> Any:
+        """The model with the current parameters and state."""
+        return combine(self.params, self.state, self._static.join(()))
+
+
+def _strongly_typed(array: Any) -> Array:
+    """A weak dtype would turn strong in the first step, and so compile the second one anew."""
+    is_ready = isinstance(array, jax.Array) and not is_weak(array)
+    return array if is_ready else jnp.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
+
+
+@kernel
+def _start(optimizer: Any, params: Any, key: Array) -> tuple[Any, Array, Array, Array]:
+    def start_member(params: Any, key: Array) -> tuple[Any, Array, Array, Array]:
+        opt_state = jax.tree.map(_strongly_typed, numbers_to_arrays(optimizer.init(params)))
+        return opt_state, key, jnp.zeros((), jnp.int32), jnp.zeros((), jnp.int32)
+
+    if isinstance(params, Ensemble):
+        return jax.vmap(start_member)(params.members, jax.random.split(key, len(params)))
+    return start_member(params, key)
+
+
+def _refuse_bare_distributions(model: Any) -> None:
+    for node in walk(model):
+        if not isinstance(node.value, Distribution) or node.marker is not None:
+            continue
+        if any(role(leaf) is Role.PARAM for leaf in leaves(node.value)):
+            raise ValueError(
+                f"{path_name('model', node.path)} is a bare {type(node.value).__name__}, whose "
+                "parameters an optimiser would walk out of their domain. To keep it fixed, declare "
+                "the field with vn.frozen_field(); to train it, wrap it in nn.Learnable."
+            )
+
+
+def member_count(state: TrainState) -> int | None:
+    """The size of the ensemble in training, or None for a single model."""
+    return len(state.params) if isinstance(state.params, Ensemble) else None
+
+
+def as_members(state: TrainState) -> TrainState:
+    """An ensemble's state as the stacked states of its members; a single model's as it is."""
+    if member_count(state) is None:
+        return state
+    static = split(state._static.join(()).members)[1]
+    return state.replace(params=state.params.members, state=state.state.members, _static=static)
+
+
+def from_members(members: TrainState, like: TrainState) -> TrainState:
+    """Undo `as_members(like)`."""
+    if member_count(like) is None:
+        return members
+    return members.replace(
+        params=like.params.replace(members=members.params),
+        state=like.state.replace(members=members.state),
+        _static=like._static,
+    )
+
+
+def for_each_member(
+    function: Callable[..., tuple[TrainState, Any]], state: TrainState, *args: Any
+) -> tuple[TrainState, Any]:
+    """`function(state, *args) -> (state, extra)`, mapped over the members if there are any."""
+    if member_count(state) is None:
+        return function(state, *args)
+    members, extra = jax.vmap(function)(as_members(state), *args)
+    return from_members(members, state), extra

@@ -1,0 +1,76 @@
+"""Gradients with respect to a model's `params`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from vernal.core.partition import combine, partition
+from vernal.core.skeleton import Packed
+from vernal.transforms.wrapper import Wrapper, wrap
+
+
+def filter_grad(
+    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: Any
+) -> Any:
+    """`jax.grad` with respect to the `params` of the first argument.
+
+    The gradient is shaped like `partition(model)[0]`: None for state, frozen and static leaves.
+
+    >>> grads = vn.filter_grad(lambda d: d.log_prob(3.0))(dist.Normal(1.0, 1.0))
+    >>> float(grads.loc)
+    2.0
+    """
+    return wrap(_Gradient, fun, False, has_aux, grad_options)
+
+
+def filter_value_and_grad(
+    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: Any
+) -> Any:
+    """`jax.value_and_grad` with respect to the `params` of the first argument.
+
+    With `has_aux`, the auxiliary output may be any pytree, such as the updated model.
+    """
+    return wrap(_Gradient, fun, True, has_aux, grad_options)
+
+
+class _Gradient(Wrapper):
+    with_value: bool
+    has_aux: bool
+    options: dict[str, Any]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        self._check(args)
+        params, state, static = partition(args[0])
+
+        def on_params(params: Any) -> Any:
+            result = self.function(combine(params, state, static), *args[1:], **kwargs)
+            if not self.has_aux:
+                return result
+            if not isinstance(result, tuple | list) or len(result) != 2:
+                raise TypeError(
+                    f"With has_aux=True the function must return (value, aux), but it returned a "
+                    f"{type(result).__name__}. Return the pair, or drop has_aux."
+                )
+            return result[0], Packed(result[1])
+
+        transform = jax.value_and_grad if self.with_value else jax.grad
+        result: Any = transform(on_params, has_aux=self.has_aux, **self.options)(params)
+        if not self.has_aux:
+            return result
+        if self.with_value:
+            (value, aux), grads = result
+            return (value, aux.unpack()), grads
+        return result[0], result[1].unpack()
+
+    def _check(self, args: tuple[Any, ...]) -> None:
+        if not args or "argnums" in self.options:
+            raise TypeError(
+                "A filtered gradient is taken with respect to the first positional argument. "
+                "Pass it by position, and put several in one tuple instead of using argnums."
+            )
+        if type(args[0]) in (int, float):
+            raise TypeError(
+                f"The Python number {args[0]} is static, so it has no gradient. "
+                f"Pass jnp.asarray({float(args[0])})."
+            )

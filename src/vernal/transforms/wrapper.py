@@ -1,0 +1,35 @@
+"""What the transforms that wrap a function have in common."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+
+
+class Wrapper(eqx.Module):
+    """A transformed function. It is a pytree, so the weights of a wrapped module stay visible."""
+
+    function: Any
+
+    @property
+    def __wrapped__(self) -> Any:
+        return self.function
+
+    def __get__(self: Any, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else eqx.Partial(self, instance)
+
+
+def wrap(kind: Callable[..., Wrapper], function: Any, *options: Any) -> Any:
+    """Wrap `function`; if it is None, return a decorator that will."""
+    if function is None:
+        return functools.partial(_decorate, kind, options)
+    return _decorate(kind, options, function)
+
+
+def _decorate(kind: Callable[..., Wrapper], options: tuple[Any, ...], function: Any) -> Any:
+    if not callable(function):
+        raise TypeError(
+            f"A transform takes a function first, not {function!r}. Pass options by keyword."
+        )
+    return eqx.module_update_wrapper(kind(function, *options))
