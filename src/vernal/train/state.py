@@ -27,7 +27,7 @@ class TrainState(Module):
         params: The trainable arrays, as from `partition`.
         state: The model's other arrays.
         opt_state: The optimiser's state.
-        key: The key that the next step splits.
+        key: The source of the next step's noise.
         step: The number of steps taken, skipped ones included.
         skipped: The number of steps skipped for a non-finite loss or gradient.
     """

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float
 
@@ -16,6 +17,8 @@ from vernal.train.state import TrainState, for_each_member, member_count
 
 Objective = Callable[[Any, Any, Any], Any]
 Logs = dict[str, Array]
+
+_GOLDEN_RATIO = np.uint32(0x9E3779B9)
 
 
 def make_step(
@@ -62,7 +65,7 @@ def advance(
     objective: Objective, optimizer: Any, state: TrainState, batch: Any, is_active: Any = True
 ) -> tuple[TrainState, Logs]:
     """One member's step. A member that is not active stays exactly as it is."""
-    next_key, key = jax.random.split(state.key)
+    key = jax.random.fold_in(state.key, state.step)
     static = state._static.join(())
 
     def loss_and_state(params: Any) -> tuple[Array, Any]:
@@ -87,10 +90,21 @@ def advance(
         params=params,
         state=model_state,
         opt_state=opt_state,
-        key=next_key if is_active is True else choose(is_active, next_key, state.key),
+        key=_moved_on(state.key, is_active),
         step=state.step + is_active,
         skipped=state.skipped + is_skipped,
     ), {"loss": loss, "skipped": is_skipped}
+
+
+def _moved_on(key: Array, is_active: Any) -> Array:
+    """The next key of a Weyl sequence.
+
+    Only the step's own key is hashed, and the compiler drops that if the model draws nothing.
+    A split would stay, and cost a tenth of a small network's step.
+    """
+    words = jax.random.key_data(key) + jnp.where(is_active, _GOLDEN_RATIO, np.uint32(0))
+    is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key)) if is_typed else words
 
 
 def choose(condition: Any, new: Any, old: Any) -> Any:
