@@ -84,14 +84,18 @@ def with_scan(x, y, members, width):
     @jax.jit
     def run(params, x, y, batches):
         def member_step(params, opt_state, rows):
-            model, opt_state, loss = _update(eqx.combine(params, static), opt_state, x[rows], y[rows])
+            model, opt_state, loss = _update(
+                eqx.combine(params, static), opt_state, x[rows], y[rows]
+            )
             return (eqx.filter(model, eqx.is_array), opt_state), loss
 
         start = (params, jax.vmap(OPTIMIZER.init)(params))
         return jax.lax.scan(lambda c, rows: jax.vmap(member_step)(*c, rows), start, batches)
 
     def train(steps):
-        batches = np.random.default_rng(0).integers(len(x), size=(steps, members, BATCH), dtype="i4")
+        batches = np.random.default_rng(0).integers(
+            len(x), size=(steps, members, BATCH), dtype="i4"
+        )
         (params, _), losses = run(initial, x, y, batches)
         jax.block_until_ready(losses)
         return eqx.combine(params, static)

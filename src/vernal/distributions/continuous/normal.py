@@ -16,7 +16,7 @@ from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 class Normal(Distribution):
     """p(x) = exp(-z^2 / 2) / (scale sqrt(2 pi)), z = (x - loc) / scale. SciPy: `norm(loc, scale)`.
 
-    >>> print(dist.Normal(0.0, 1.0).log_sf(30.0).round(2))
+    >>> round(float(dist.Normal(0.0, 1.0).log_sf(30.0)), 2)
     -454.32
     """
 
