@@ -12,9 +12,7 @@ with (
     if os.environ.get("VERNAL_TYPECHECK") == "1"
     else contextlib.nullcontext()
 ):
-    from equinox import filter_jit
-
-    from vernal import constraints, distributions, nn, objectives
+    from vernal import constraints, distributions, lax, nn, objectives, overrides
     from vernal.core.batched import Batched
     from vernal.core.calling import BATCH_AXIS
     from vernal.core.checks import checks
@@ -27,8 +25,17 @@ with (
     from vernal.train.fit import Run, fit
     from vernal.train.state import TrainState
     from vernal.train.step import make_step
+    from vernal.transforms.branches import filter_cond, filter_switch
     from vernal.transforms.grad import filter_grad, filter_value_and_grad
-    from vernal.transforms.loops import filter_scan
+    from vernal.transforms.loops import (
+        filter_associative_scan,
+        filter_fori_loop,
+        filter_map,
+        filter_scan,
+        filter_while_loop,
+    )
+    from vernal.transforms.override import override_context
+    from vernal.transforms.staging import filter_checkpoint, filter_eval_shape, filter_jit
     from vernal.transforms.vmap import filter_vmap
 
 del contextlib, jaxtyping, os
@@ -47,16 +54,27 @@ __all__ = [
     "constraints",
     "distributions",
     "field",
+    "filter_associative_scan",
+    "filter_checkpoint",
+    "filter_cond",
+    "filter_eval_shape",
+    "filter_fori_loop",
     "filter_grad",
     "filter_jit",
+    "filter_map",
     "filter_scan",
+    "filter_switch",
     "filter_value_and_grad",
     "filter_vmap",
+    "filter_while_loop",
     "fit",
     "frozen_field",
+    "lax",
     "make_step",
     "nn",
     "objectives",
+    "override_context",
+    "overrides",
     "partition",
     "predict",
     "stack",

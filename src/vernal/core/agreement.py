@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.core.batched import full_shapes
-from vernal.core.skeleton import same_static
+from vernal.core.batched import broadcast_like, full_shapes
+from vernal.core.skeleton import same_static, split
 from vernal.core.trees import Path, children, path_name
 
 _LONGEST_DESCRIPTION = 80
@@ -52,8 +52,8 @@ def _compare(a: Any, b: Any, path: Path) -> Difference | None:
 
 
 def _compare_leaves(a: Any, b: Any, path: Path) -> Difference | None:
-    if not (_has_shape(a) and _has_shape(b)):
-        is_same = not (_has_shape(a) or _has_shape(b)) and same_static(a, b)
+    if not (has_shape(a) and has_shape(b)):
+        is_same = not (has_shape(a) or has_shape(b)) and same_static(a, b)
         return None if is_same else Difference(path, "static value", _describe(a), _describe(b))
     if a.shape != b.shape:
         return Difference(path, "shape", str(a.shape), str(b.shape))
@@ -93,24 +93,33 @@ def is_weak(array: Any) -> bool:
     return getattr(array, "weak_type", False)
 
 
-def common_shapes(*trees: Any) -> Any:
-    """For trees with no `first_difference`: stand-ins of the shapes that suit them all."""
+def common_shapes(a: Any, b: Any) -> Any:
+    """For trees with no `first_difference`: stand-ins of the shapes and dtypes that suit both."""
 
-    def widest(*leaves: Any) -> Any:
-        if not _has_shape(leaves[0]):
-            return leaves[0]
-        shape = np.broadcast_shapes(*(leaf.shape for leaf in leaves))
-        return jax.ShapeDtypeStruct(shape, leaves[0].dtype)
+    def widest(x: Any, y: Any) -> Any:
+        if not has_shape(x):
+            return x
+        shape, weak = np.broadcast_shapes(x.shape, y.shape), is_weak(x) and is_weak(y)
+        return jax.ShapeDtypeStruct(shape, common_dtype(x, y), weak_type=weak)
 
-    return jax.tree.map(widest, *trees)
+    return jax.tree.map(widest, a, b)
 
 
-def _has_shape(leaf: Any) -> bool:
+def conform(tree: Any, shapes: Any) -> list[Any]:
+    """The arrays of `tree`, broadcast and cast to match a result of `common_shapes`."""
+    return [
+        broadcast_like(array if array.dtype == like.dtype else array.astype(like.dtype), like)
+        for array, like in zip(split(tree)[0], split(shapes, has_shape)[0], strict=True)
+    ]
+
+
+def has_shape(leaf: Any) -> bool:
+    """Whether a leaf is an array, or stands in for one."""
     return eqx.is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct)
 
 
 def _describe(node: Any) -> str:
-    if _has_shape(node):
+    if has_shape(node):
         return f"an array of shape {node.shape}"
     if isinstance(node, dict):
         return f"a dict with keys {list(node)}"

@@ -1,5 +1,6 @@
 """Mapping over an axis of a pytree, where an axis of a `Batched` value is a batch axis."""
 
+import operator
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -50,11 +51,12 @@ class Mapped:
         supply = iter(slices)
         return self._skeleton.join(next(supply) if x is None else x for x in self._shared)
 
-    def size(self, caller: str, given_as: str, given: int | None) -> int:
-        """The length of the mapped axis, on which all arrays and `given` must agree."""
-        sizes = ({} if given is None else {given_as: given}) | self.sizes
+    def size(self, caller: str, given_as: str = "", given: Any = None) -> int:
+        """The length of the mapped axis, on which all arrays and the argument `given` agree."""
+        sizes = ({} if given is None else {given_as: operator.index(given)}) | self.sizes
         if not sizes:
-            raise ValueError(f"{caller} found no array to map over. Pass one, or {given_as}=.")
+            option = f", or {given_as}=" if given_as else ""
+            raise ValueError(f"{caller} found no array to map over. Pass one{option}.")
         (name, size), *others = sizes.items()
         for other, other_size in others:
             if other_size != size:

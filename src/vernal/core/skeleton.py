@@ -6,6 +6,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+from jax import jit
 
 
 class _Slot:
@@ -32,9 +33,13 @@ class Skeleton:
             and all(map(same_static, self._leaves, other._leaves))
         )
 
+    def strict_hash(self) -> int:
+        """A hash of the structure and every static leaf; a TypeError if one has none."""
+        return hash((self._treedef, self._leaves))
+
     def __hash__(self) -> int:
         try:
-            return hash((self._treedef, self._leaves))
+            return self.strict_hash()
         except TypeError:
             return hash(self._treedef)
 
@@ -42,10 +47,11 @@ class Skeleton:
         return f"Skeleton({len(self._leaves)} leaves)"
 
 
-def split(tree: Any) -> tuple[list[Any], Skeleton]:
+def split(tree: Any, is_array: Callable[[Any], bool] = eqx.is_array) -> tuple[list[Any], Skeleton]:
     leaves, treedef = jax.tree.flatten(tree)
-    arrays = [leaf for leaf in leaves if eqx.is_array(leaf)]
-    return arrays, Skeleton(treedef, tuple(_Slot if eqx.is_array(x) else x for x in leaves))
+    static = tuple(_Slot if is_array(leaf) else leaf for leaf in leaves)
+    arrays = [leaf for leaf, slot in zip(leaves, static, strict=True) if slot is _Slot]
+    return arrays, Skeleton(treedef, static)
 
 
 def same_static(a: Any, b: Any) -> bool:
@@ -74,11 +80,14 @@ class Packed:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Jit library code whose arguments and result may have leaves of any kind."""
+    """Jit library code whose arguments and result may have leaves of any kind.
+
+    No override reaches this jit.
+    """
 
     def on_packed(arguments: Packed) -> Packed:
         return Packed(function(*arguments.unpack()))
 
     on_packed.__name__ = function.__name__
-    compiled = jax.jit(on_packed)
+    compiled = jit(on_packed)
     return functools.wraps(function)(lambda *args: compiled(Packed(args)).unpack())

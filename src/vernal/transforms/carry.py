@@ -5,13 +5,14 @@ from typing import Any
 
 import jax
 
-from vernal.core.agreement import common_dtype, common_shapes, first_difference
-from vernal.core.batched import broadcast_like
+from vernal.core.agreement import common_shapes, conform, first_difference
+from vernal.core.batched import broadcast_like, full_shapes
 from vernal.core.module import numbers_to_arrays
+from vernal.core.scopes import find_override
 from vernal.core.skeleton import split
 
 _FIXES = {
-    "structure": "Return a carry with the same containers and fields as the initial one.",
+    "structure": "Return the same containers and fields as came in.",
     "static value": "Only arrays can change: make it an array, or keep it as it is.",
     "shape": "Start with the final shape, and return what grows as a per-step output.",
     "dtype": "Cast the result with astype, or start with the dtype that the body returns.",
@@ -26,8 +27,8 @@ class _TooCompactError(Exception):
 
 
 class Carry:
-    def __init__(self, caller: str, initial: Any) -> None:
-        self._caller = caller
+    def __init__(self, caller: str, initial: Any, root: str = "carry") -> None:
+        self._caller, self._root = caller, root
         self.arrays, self._skeleton = split(initial)
 
     def join(self, arrays: list[Any]) -> Any:
@@ -38,26 +39,27 @@ class Carry:
         before, after = self.join(arrays), numbers_to_arrays(returned)
         if difference := first_difference(before, after):
             raise TypeError(
-                f"{self._caller}: {difference.explain('carry', 'going in', 'coming out')}. "
+                f"{self._caller}: {difference.explain(self._root, 'going in', 'coming out')}. "
                 + _FIXES[difference.kind]
             )
         shapes = common_shapes(before, after)
-        widened = split(jax.tree.map(broadcast_like, after, shapes))[0]
+        widened = conform(after, shapes)
         if any(old.shape != new.shape for old, new in zip(arrays, widened, strict=True)):
             raise _TooCompactError(self, shapes)
-        return list(map(cast_to_match, widened, arrays))
+        return widened
 
 
-def cast_to_match(array: Any, other: Any) -> Any:
-    dtype = common_dtype(array, other)
-    return array if array.dtype == dtype else array.astype(dtype)
+def fully_widened(tree: Any) -> Any:
+    return jax.tree.map(broadcast_like, tree, full_shapes(tree))
 
 
-def run_loop(caller: str, initial: Any, loop: Callable[[Carry], Any]) -> Any:
-    """Run `loop` on the most compact carry that its body leaves unchanged in shape."""
+def run_loop(name: str, initial: Any, loop: Callable[[Carry], Any]) -> Any:
+    """Run `loop`, which calls `lax.<name>`, on the most compact carry that keeps its shape."""
     initial = numbers_to_arrays(initial)
+    if find_override(f"lax.{name}"):  # A replacement is called once, so there is no second try.
+        initial = fully_widened(initial)
     while True:
-        carry = Carry(caller, initial)
+        carry = Carry(f"filter_{name}", initial)
         try:
             return loop(carry)
         except _TooCompactError as signal:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax
-
+from vernal import lax
 from vernal.core.partition import combine, partition
 from vernal.core.skeleton import Packed
-from vernal.transforms.wrapper import Wrapper, wrap
+from vernal.transforms.wrapper import Wrapper, changed_options, wrap
 
 
 def filter_grad(
@@ -54,8 +53,9 @@ class _Gradient(Wrapper):
                 )
             return result[0], Packed(result[1])
 
-        transform = jax.value_and_grad if self.with_value else jax.grad
-        result: Any = transform(on_params, has_aux=self.has_aux, **self.options)(params)
+        transform = lax.value_and_grad if self.with_value else lax.grad
+        options = changed_options(has_aux=(self.has_aux, False)) | self.options
+        result: Any = transform(on_params, **options)(params)
         if not self.has_aux:
             return result
         if self.with_value:

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax
+import jax.numpy as jnp
 
-from vernal.core.axes import Mapped
+from vernal import lax
+from vernal.core.axes import Mapped, sites
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import Packed
-from vernal.transforms.carry import Carry, run_loop
+from vernal.transforms.carry import Carry, fully_widened, run_loop
+from vernal.transforms.wrapper import changed_options
 
 
 def filter_scan(
     f: Callable[[Any, Any], Any],
     init: Any,
     xs: Any = None,
-    length: int | None = None,
+    length: Any = None,
     reverse: bool = False,
     unroll: int | bool = 1,
 ) -> tuple[Any, Any]:
@@ -30,11 +32,14 @@ def filter_scan(
     (3, 1)
     """
     steps = Mapped(xs, 0, "xs")
-    length = steps.size("filter_scan", "length", length)
+    count = steps.size("filter_scan", "length", length)
+    options = changed_options(
+        length=(None if steps.arrays else count, None), reverse=(reverse, False), unroll=(unroll, 1)
+    )
 
     def loop(carry: Carry) -> tuple[Any, Any]:
-        def body(arrays: list[Any], slices: list[Any]) -> tuple[list[Any], Packed]:
-            result = f(carry.join(arrays), steps.join(slices))
+        def body(arrays: list[Any], slices: Any) -> tuple[list[Any], Packed]:
+            result = f(carry.join(arrays), steps.join(slices or ()))
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(
                     f"filter_scan: the body returned a {type(result).__name__} that is not a "
@@ -42,9 +47,99 @@ def filter_scan(
                 )
             return carry.next_arrays(arrays, result[0]), Packed(numbers_to_arrays(result[1]))
 
-        last, ys = jax.lax.scan(
-            body, carry.arrays, steps.arrays, length=length, reverse=reverse, unroll=unroll
-        )
+        last, ys = lax.scan(body, carry.arrays, steps.arrays or None, **options)
         return carry.join(last), ys.unpack()
 
-    return run_loop("filter_scan", init, loop)
+    return run_loop("scan", init, loop)
+
+
+def filter_map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None) -> Any:
+    """`lax.map` for any pytrees: `f` on each slice of `xs` in turn, or `batch_size` at a time.
+
+    >>> vn.filter_map(lambda loc: dist.Normal(loc, 1.0), jnp.zeros((5, 2))).batch_shape
+    (5, 2)
+    """
+    steps = Mapped(xs, 0, "xs")
+    steps.size("filter_map")
+
+    def body(slices: list[Any]) -> Packed:
+        return Packed(numbers_to_arrays(f(steps.join(slices))))
+
+    return lax.map(body, steps.arrays, **changed_options(batch_size=(batch_size, None))).unpack()
+
+
+def filter_while_loop(
+    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any
+) -> Any:
+    """`lax.while_loop` for any pytree. Like JAX's, it has forward-mode derivatives only.
+
+    >>> wider = lambda d: d.replace(scale=2 * d.scale)
+    >>> float(vn.filter_while_loop(lambda d: d.scale < 5, wider, dist.Normal(0.0, 1.0)).scale)
+    8.0
+    """
+
+    def loop(carry: Carry) -> Any:
+        last = lax.while_loop(
+            lambda arrays: cond_fun(carry.join(arrays)),
+            lambda arrays: carry.next_arrays(arrays, body_fun(carry.join(arrays))),
+            carry.arrays,
+        )
+        return carry.join(last)
+
+    return run_loop("while_loop", init_val, loop)
+
+
+def filter_fori_loop(
+    lower: Any,
+    upper: Any,
+    body_fun: Callable[[Any, Any], Any],
+    init_val: Any,
+    *,
+    unroll: int | bool | None = None,
+) -> Any:
+    """`lax.fori_loop` for any pytree. Reverse-mode derivatives need bounds that are not traced.
+
+    >>> total, label = vn.filter_fori_loop(0, 4, lambda i, c: (c[0] + i, c[1]), (0, "sum"))
+    >>> int(total), label
+    (6, 'sum')
+    """
+
+    def loop(carry: Carry) -> Any:
+        def body(index: Any, arrays: list[Any]) -> list[Any]:
+            return carry.next_arrays(arrays, body_fun(index, carry.join(arrays)))
+
+        options = changed_options(unroll=(unroll, None))
+        return carry.join(lax.fori_loop(lower, upper, body, carry.arrays, **options))
+
+    return run_loop("fori_loop", init_val, loop)
+
+
+def filter_associative_scan(
+    fn: Callable[[Any, Any], Any], elems: Any, reverse: bool = False, axis: int = 0
+) -> Any:
+    """`lax.associative_scan` for any pytree. `fn` combines two runs of elements along `axis`.
+
+    >>> add = lambda a, b: dist.Normal(a.loc + b.loc, jnp.hypot(a.scale, b.scale))
+    >>> print(vn.filter_associative_scan(add, dist.Normal(jnp.ones(4), 3.0)).mean())
+    [1. 2. 3. 4.]
+    """
+    # Slices of every array are joined end to end, so none can stay compact.
+    elems = fully_widened(elems)
+    mapped = Mapped(elems, axis, "elems")
+    mapped.size("filter_associative_scan")
+    operand = Carry("filter_associative_scan", elems, "elems")
+    # JAX takes one axis for all arrays, but a negative one lands elsewhere in each.
+    places = [site.axis or 0 for site in sites(elems, axis, "elems", adding=False)]
+    common = [min(places)] * len(places)
+
+    def moved(arrays: list[Any], source: list[int], destination: list[int]) -> list[Any]:
+        return list(map(jnp.moveaxis, arrays, source, destination))
+
+    def combine(first: list[Any], second: list[Any]) -> list[Any]:
+        first, second = moved(first, common, places), moved(second, common, places)
+        result = operand.next_arrays(first, fn(operand.join(first), operand.join(second)))
+        return moved(result, places, common)
+
+    options = changed_options(reverse=(reverse, False), axis=(common[0], 0))
+    scanned = lax.associative_scan(combine, moved(operand.arrays, places, common), **options)
+    return operand.join(moved(scanned, common, places))

@@ -1,15 +1,19 @@
 """`filter_vmap`."""
 
+import bisect
 import inspect
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import eval_shape, vmap
 
-from vernal.core.axes import Mapped, sites
+from vernal import lax
+from vernal.core.axes import Mapped, Site, sites
 from vernal.core.skeleton import Skeleton, split
-from vernal.transforms.wrapper import Wrapper, wrap
+from vernal.core.trees import is_none
+from vernal.transforms.wrapper import Wrapper, changed_options, wrap
 
 
 def filter_vmap(
@@ -17,7 +21,7 @@ def filter_vmap(
     in_axes: Any = 0,
     out_axes: Any = 0,
     axis_name: Hashable = None,
-    axis_size: int | None = None,
+    axis_size: Any = None,
     **vmap_options: Any,
 ) -> Any:
     """`jax.vmap` for any pytrees: arrays are mapped, all other leaves pass through.
@@ -31,14 +35,25 @@ def filter_vmap(
     >>> d.batch_shape, d.event_shape
     ((10, 7), (3,))
     """
-    options = dict(vmap_options, axis_name=axis_name)
+    options = changed_options(axis_name=(axis_name, None)) | vmap_options
     return wrap(_Vmap, fun, in_axes, out_axes, axis_size, options)
+
+
+class MappedResultError(ValueError):
+    """A result varies along the mapped axis, but its `out_axes` is None."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"filter_vmap: out_axes is None for {path}, but it differs along the mapped axis. "
+            "Give it an axis, or reduce it with a collective such as jax.lax.pmean."
+        )
+        self.path = path
 
 
 class _Vmap(Wrapper):
     in_axes: Any
     out_axes: Any
-    axis_size: int | None
+    axis_size: Any
     options: dict[str, Any]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -46,28 +61,38 @@ class _Vmap(Wrapper):
         by_name = Mapped(kwargs, 0, "kwargs")
         by_position.sizes |= by_name.sizes
         size = by_position.size("filter_vmap", "axis_size", self.axis_size)
-        layouts: list[tuple[Skeleton, list[int | None]]] = []
+        arrays, axes = by_position.arrays + by_name.arrays, by_position.axes + by_name.axes
+        options = self.options | changed_options(
+            in_axes=(tuple(axes) if any(axes) else 0, 0), axis_size=(None if arrays else size, None)
+        )
+        layouts: list[tuple[Skeleton, list[Site]]] = []
 
-        def on_arrays(positional: list[Any], named: list[Any]) -> tuple[list[Any], list[Any]]:
-            result = self.function(*by_position.join(positional), **by_name.join(named))
+        def on_arrays(*arrays: Any) -> tuple[list[Any], list[Any]]:
+            supply = iter(arrays)
+            result = self.function(*by_position.join(supply), **by_name.join(supply))
             outputs = sites(result, self.out_axes, "result", adding=True)
-            layouts.append((split(result)[1], [site.axis for site in outputs]))
+            layouts.append(
+                (split(result)[1], [site._replace(array=None, owner=None) for site in outputs])
+            )
             return (
                 [site.array for site in outputs if site.axis is not None],
                 [site.array for site in outputs if site.axis is None],
             )
 
-        stacked, shared = jax.vmap(
-            on_arrays,
-            in_axes=(by_position.axes, 0),
-            out_axes=(0, None),
-            axis_size=size,
-            **self.options,
-        )(by_position.arrays, by_name.arrays)
-        skeleton, axes = layouts[-1]
+        may_share = any(x is None or callable(x) for x in jax.tree.leaves(self.out_axes, is_none))
+        try:
+            stacked, shared = lax.vmap(
+                on_arrays, **options, **({"out_axes": (0, None)} if may_share else {})
+            )(*arrays)
+        except ValueError:
+            if layouts and may_share:
+                _name_mapped_result(on_arrays, options, arrays, layouts[-1][1])
+            raise
+        skeleton, outputs = layouts[-1]
         stacked, shared = iter(stacked), iter(shared)
         return skeleton.join(
-            next(shared) if axis is None else jnp.moveaxis(next(stacked), 0, axis) for axis in axes
+            next(shared) if site.axis is None else jnp.moveaxis(next(stacked), 0, site.axis)
+            for site in outputs
         )
 
     def _positional_axes(self, count: int) -> Any:
@@ -82,3 +107,22 @@ class _Vmap(Wrapper):
                 "Pass every argument that in_axes names by position."
             )
         return (*(self.in_axes.get(name, 0) for name in names), *[0] * (count - len(names)))
+
+
+def _name_mapped_result(
+    on_arrays: Callable[..., Any], options: dict[str, Any], arrays: list[Any], outputs: list[Site]
+) -> None:
+    """JAX's error counts flattened arrays. Bisect for the first at fault, to name its path."""
+    names = [site.name for site in outputs if site.axis is None]
+
+    def is_any_mapped(count: int) -> bool:
+        first = vmap(lambda *arrays: on_arrays(*arrays)[1][:count], out_axes=None, **options)
+        try:
+            eval_shape(first, *arrays)
+        except ValueError:
+            return True
+        return False
+
+    count = bisect.bisect_left(range(len(names) + 1), True, key=is_any_mapped)
+    if 0 < count <= len(names):
+        raise MappedResultError(names[count - 1]) from None

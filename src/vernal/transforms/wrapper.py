@@ -1,10 +1,12 @@
-"""What the transforms that wrap a function have in common."""
+"""What the transforms have in common: wrapping a function, and passing options on."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
+
+from vernal.core.skeleton import same_static
 
 
 class Wrapper(eqx.Module):
@@ -33,3 +35,13 @@ def _decorate(kind: Callable[..., Wrapper], options: tuple[Any, ...], function: 
             f"A transform takes a function first, not {function!r}. Pass options by keyword."
         )
     return eqx.module_update_wrapper(kind(function, *options))
+
+
+def changed_options(**options: tuple[Any, Any]) -> dict[str, Any]:
+    """Of `name=(value, default)` pairs, the values that are not the default.
+
+    Only these are passed on, so that a replacement need take only the options in use.
+    """
+    return {
+        name: value for name, (value, default) in options.items() if not same_static(value, default)
+    }

@@ -1,0 +1,114 @@
+"""Filtered conditionals."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from jax import eval_shape
+
+from vernal import lax
+from vernal.core.agreement import common_shapes, conform, first_difference, has_shape
+from vernal.core.batched import full_shapes
+from vernal.core.module import numbers_to_arrays
+from vernal.core.scopes import find_override
+from vernal.core.skeleton import split
+
+Branch = Callable[..., Any]
+
+_FIXES = {
+    "structure": "Return the same containers and fields from every branch.",
+    "static value": "Only arrays can differ: make it an array, or choose with a Python `if`.",
+    "shape": "Broadcast or pad the results to one shape.",
+    "dtype": "Cast the results to one dtype with astype.",
+}
+
+
+def filter_cond(pred: Any, true_fun: Branch, false_fun: Branch, *operands: Any) -> Any:
+    """`lax.cond` for any pytrees. The branches' results may differ only in their arrays' contents.
+
+    >>> d = vn.filter_cond(False, lambda s: dist.Normal(0, s), lambda s: dist.Normal(5, s), 2.0)
+    >>> float(d.loc)
+    5.0
+    """
+    return _choose(
+        "cond",
+        {"true_fun": true_fun, "false_fun": false_fun},
+        operands,
+        lambda branches, arrays: lax.cond(pred, *branches, *arrays),
+    )
+
+
+def filter_switch(index: Any, branches: Sequence[Branch], *operands: Any) -> Any:
+    """`lax.switch` for any pytrees. As in JAX, an index out of range takes the nearest branch.
+
+    >>> layers = [eqx.nn.Linear(2, 1, key=key), eqx.nn.MLP(2, 1, 8, 2, key=key)]
+    >>> vn.filter_switch(1, layers, jnp.ones(2)).shape
+    (1,)
+    """
+    named = {f"branches[{number}]": branch for number, branch in enumerate(branches)}
+    if not named:
+        raise ValueError("filter_switch got no branches. Give at least one function.")
+    return _choose(
+        "switch", named, operands, lambda branches, arrays: lax.switch(index, branches, *arrays)
+    )
+
+
+class _TooNarrowError(Exception):
+    """A branch needs wider arrays than one before it has returned, so all must start again."""
+
+
+class _Results:
+    """What the branches have returned so far, as stand-ins of the shapes that suit them all."""
+
+    def __init__(self, caller: str, keep_compact: bool) -> None:
+        self._caller, self._keep_compact = caller, keep_compact
+        self._first: str | None = None
+        self._shapes: Any = None
+        self.is_too_narrow = False
+
+    def note(self, branch: str, result: Any) -> None:
+        if self._first is None:
+            shapes = result if self._keep_compact else full_shapes(result)
+            self._first, self._shapes = branch, common_shapes(shapes, shapes)
+        if difference := first_difference(self._shapes, result):
+            raise TypeError(
+                f"{self._caller}: "
+                f"{difference.explain('result', f'in {self._first}', f'in {branch}')}. "
+                + _FIXES[difference.kind]
+            )
+        before, self._shapes = self._shapes, common_shapes(self._shapes, result)
+        self.is_too_narrow = _types(before) != _types(self._shapes)
+
+    def arrays(self, branch: str, result: Any) -> list[Any]:
+        self.note(branch, result)
+        if self.is_too_narrow:
+            raise _TooNarrowError
+        return conform(result, self._shapes)
+
+    def join(self, arrays: list[Any]) -> Any:
+        return split(self._shapes, has_shape)[1].join(arrays)
+
+
+def _types(shapes: Any) -> list[Any]:
+    return [(leaf.shape, leaf.dtype) for leaf in split(shapes, has_shape)[0]]
+
+
+def _choose(name: str, branches: Mapping[str, Any], operands: Any, select: Branch) -> Any:
+    """Call `select(branches, arrays)`, which calls `lax.<name>`, with branches of arrays alone."""
+    for label, branch in branches.items():
+        if not callable(branch):
+            raise TypeError(f"filter_{name}: {label} is {branch!r}. Give a function: `lambda: x`.")
+    # A replacement is called once, so it gets results that need no widening.
+    results = _Results(f"filter_{name}", keep_compact=not find_override(f"lax.{name}"))
+    arrays, skeleton = split(operands)
+
+    def run(finish: Branch, label: str, *arrays: Any) -> Any:
+        return finish(label, numbers_to_arrays(branches[label](*skeleton.join(arrays))))
+
+    on_arrays = [functools.partial(run, results.arrays, label) for label in branches]
+    try:
+        return results.join(select(on_arrays, arrays))
+    except _TooNarrowError:
+        for label in branches:
+            eval_shape(functools.partial(run, results.note, label), *arrays)
+    return results.join(select(on_arrays, arrays))

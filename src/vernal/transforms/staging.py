@@ -1,0 +1,114 @@
+"""Transforms that change how a function runs, but not what it returns."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+
+from vernal import lax
+from vernal.core.agreement import has_shape
+from vernal.core.scopes import find_override
+from vernal.core.skeleton import Packed, split
+from vernal.transforms.wrapper import Wrapper, changed_options, wrap
+
+
+def filter_jit(
+    fun: Callable[..., Any] | None = None, *, donate: str = "none", **jit_options: Any
+) -> Any:
+    """`equinox.filter_jit`: arrays are traced, and a change in any other leaf compiles anew.
+
+    >>> vn.filter_jit(lambda family, x: family(x, 1.0))(dist.Normal, jnp.zeros(3)).batch_shape
+    (3,)
+    """
+    return wrap(_Jit, fun, donate, jit_options)
+
+
+class _Jit(Wrapper):
+    donate: str
+    options: dict[str, Any]
+    by_equinox: Any = eqx.field(static=True, repr=False)
+    by_override: Any = eqx.field(static=True, repr=False)
+
+    def __init__(self, function: Any, donate: Any, options: dict[str, Any]) -> None:
+        self.function, self.donate, self.options = function, donate, options
+        entry = _entry_point(getattr(function, "__name__", type(function).__name__))
+        self.by_equinox = eqx.filter_jit(entry, donate=donate, **options)
+        self.by_override = lax.jit(entry, **options)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # The first argument is apart for donate="all-except-first".
+        first, rest = Packed(args[:1]), Packed((self.function, args[1:], kwargs))
+        try:
+            static = first.skeleton.strict_hash(), rest.skeleton.strict_hash()
+        except TypeError as error:
+            raise TypeError(
+                f"filter_jit holds all but arrays static, and could not tell if one had changed "
+                f"({error}). Make that argument a vn.Module, a tuple or a frozen dataclass."
+            ) from None
+        if find_override("jit"):
+            return self.by_override(first, rest).unpack()
+        return self.by_equinox(first, rest, static).unpack()
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Lower for these arguments, to inspect the program or compile it ahead of time."""
+        donate: Any = self.donate
+        jitted: Any = eqx.filter_jit(self.function, donate=donate, **self.options)
+        return jitted.lower(*args, **kwargs)
+
+
+@functools.cache
+def _entry_point(name: str) -> Callable[..., Packed]:
+    """One function for each name, so that wrapping a function again finds its old traces."""
+
+    # JAX does not hash a skeleton, so `static_hash` spares its cache a linear search.
+    def entry(first: Packed, rest: Packed, static_hash: Any = None) -> Packed:
+        function, args, kwargs = rest.unpack()
+        return Packed(function(*first.unpack(), *args, **kwargs))
+
+    entry.__name__ = entry.__qualname__ = name
+    return entry
+
+
+def filter_checkpoint(
+    fun: Callable[..., Any] | None = None, *, prevent_cse: bool = True, policy: Any = None
+) -> Any:
+    """`jax.checkpoint` for any pytrees: intermediates are recomputed for the backward pass.
+
+    >>> loss = vn.filter_checkpoint(lambda d: d.entropy())
+    >>> float(vn.filter_grad(loss)(dist.Normal(0.0, 4.0)).scale)
+    0.25
+    """
+    options = changed_options(prevent_cse=(prevent_cse, True), policy=(policy, None))
+    return wrap(_Checkpoint, fun, options)
+
+
+class _Checkpoint(Wrapper):
+    options: dict[str, Any]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        arrays, on_arrays = _call_on_arrays(self.function, args, kwargs, eqx.is_array)
+        return lax.checkpoint(on_arrays, **self.options)(*arrays).unpack()
+
+
+def filter_eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`jax.eval_shape` for any pytrees. Arrays may be given as `jax.ShapeDtypeStruct`.
+
+    >>> vn.filter_eval_shape(dist.Normal, jax.ShapeDtypeStruct((10**6, 3), "float32")).batch_shape
+    (1000000, 3)
+    """
+    arrays, on_arrays = _call_on_arrays(fun, args, kwargs, has_shape)
+    return lax.eval_shape(on_arrays, *arrays).unpack()
+
+
+def _call_on_arrays(
+    function: Any, args: Any, kwargs: Any, is_array: Callable[[Any], bool]
+) -> tuple[list[Any], Callable[..., Packed]]:
+    """The arrays in a call, and the call as a function of those alone."""
+    arrays, skeleton = split((function, args, kwargs), is_array)
+
+    def on_arrays(*arrays: Any) -> Packed:
+        function, args, kwargs = skeleton.join(arrays)
+        return Packed(function(*args, **kwargs))
+
+    return arrays, on_arrays
