@@ -11,11 +11,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import Module, field
+from vernal.special import linalg
+from vernal.special.bounded import from_interval, to_interval
+from vernal.special.elementary import Floats
 
 __all__ = [
     "Constraint",
@@ -23,16 +25,15 @@ __all__ = [
     "integer_interval",
     "interval",
     "less_than",
+    "lower_cholesky",
     "nonnegative",
     "nonnegative_integer",
     "positive",
+    "positive_definite",
     "real",
     "real_vector",
     "unit_interval",
 ]
-
-# How near a learned value may come to an open bound of 0. Its inverse square is a float32.
-_SMALLEST_GAP = 1e-18
 
 
 class Constraint(Module):
@@ -51,21 +52,29 @@ class Constraint(Module):
         """The lowest and highest value of a coordinate."""
         return -math.inf, math.inf
 
-    @abc.abstractmethod
     def contains(self, x: Any) -> Any:
         """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
+        return self._contains(x if isinstance(x, jax.Array) else np.asarray(x))
 
     @abc.abstractmethod
-    def _constrain(self, raw: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _contains(self, x: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def _constrain(self, raw: Floats) -> Floats:
         """Map any finite numbers into the set."""
 
     @abc.abstractmethod
-    def _unconstrain(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _unconstrain(self, x: Floats) -> Floats:
         """Undo `_constrain`."""
 
-    def _example(self, shape: Shape, dtype: Any) -> Float[Array, "..."]:
+    def _raw_shape(self, shape: Shape) -> Shape:
+        """The shape of what `_constrain` takes, to give a value of this shape."""
+        return shape
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
         """A value that is safe to compute with, for one of this shape."""
-        return self._constrain(jnp.zeros(shape[len(shape) - self.event_rank :], dtype))
+        core = shape[len(shape) - self.event_rank :]
+        return self._constrain(jnp.zeros(self._raw_shape(core), dtype))
 
     def _named_bounds(self) -> list[str]:
         return [leaf for leaf in jax.tree.leaves(self) if isinstance(leaf, str)]
@@ -90,41 +99,18 @@ class _Interval(Constraint):
     def bounds(self) -> tuple[Any, Any]:
         return self.low, self.high
 
-    def contains(self, x: Any) -> Any:
+    def _contains(self, x: Any) -> Any:
         if self.is_open:
             return (x > self.low) & (x < self.high)
         return (x >= self.low) & (x <= self.high) & (abs(x) < math.inf)
 
-    def _constrain(self, raw: Float[Array, "..."]) -> Float[Array, "..."]:
-        if _is_unbounded(self.low) and _is_unbounded(self.high):
-            return raw
-        low, high = self._inner_bounds(raw.dtype)
-        if _is_unbounded(self.high):
-            return low + jax.nn.softplus(raw)
-        if _is_unbounded(self.low):
-            return high - jax.nn.softplus(-raw)
-        return jnp.clip(low * jax.nn.sigmoid(-raw) + high * jax.nn.sigmoid(raw), low, high)
+    def _constrain(self, raw: Floats) -> Floats:
+        return to_interval(raw, self.bounds, self.is_open)
 
-    def _unconstrain(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
-        if _is_unbounded(self.low) and _is_unbounded(self.high):
-            return x
-        low, high = self._inner_bounds(x.dtype)
-        if _is_unbounded(self.high):
-            return _inverse_softplus(x - low)
-        if _is_unbounded(self.low):
-            return -_inverse_softplus(high - x)
-        return jnp.log(x - low) - jnp.log(high - x)
+    def _unconstrain(self, x: Floats) -> Floats:
+        return from_interval(x, self.bounds, self.is_open)
 
-    def _inner_bounds(self, dtype: Any) -> tuple[Any, Any]:
-        """The bounds, moved inward if they are open, so that rounding cannot reach them."""
-        if not self.is_open:
-            return self.low, self.high
-        eps = float(jnp.finfo(dtype).eps)
-        low, high = (_SMALLEST_GAP + 2 * eps * abs(bound) for bound in self.bounds)
-        return self.low + low, self.high - high
-
-    def _example(self, shape: Shape, dtype: Any) -> Float[Array, "..."]:
-        # Array bounds may be infinite in places, which `_constrain` does not allow for.
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
         low, high = (jnp.asarray(bound, dtype) for bound in self.bounds)
         beyond = jnp.where(jnp.isfinite(low), low + 1 + abs(low) / 2, high - 1 - abs(high) / 2)
         point = jnp.where(jnp.isfinite(low) & jnp.isfinite(high), low / 2 + high / 2, beyond)
@@ -152,10 +138,10 @@ class _IntegerInterval(_Interval):
     def is_discrete(self) -> bool:
         return True
 
-    def contains(self, x: Any) -> Any:
-        return super().contains(x) & (x == x.round())
+    def _contains(self, x: Any) -> Any:
+        return super()._contains(x) & (x == (1 * x).round())
 
-    def _example(self, shape: Shape, dtype: Any) -> Float[Array, "..."]:
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
         return jnp.floor(super()._example(shape, dtype))
 
 
@@ -166,13 +152,13 @@ class _Vector(Constraint):
 
 
 class _Weights(_Vector):
-    def contains(self, x: Any) -> Any:
+    def _contains(self, x: Any) -> Any:
         return ((x >= 0) & (x < math.inf)).all(-1) & (x > 0).any(-1)
 
-    def _constrain(self, raw: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _constrain(self, raw: Floats) -> Floats:
         return jax.nn.softmax(raw)
 
-    def _unconstrain(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _unconstrain(self, x: Floats) -> Floats:
         return jnp.log(x)
 
     def __str__(self) -> str:
@@ -180,17 +166,58 @@ class _Weights(_Vector):
 
 
 class _LogWeights(_Vector):
-    def contains(self, x: Any) -> Any:
+    def _contains(self, x: Any) -> Any:
         return (x == x).all(-1) & (x > -math.inf).any(-1) & ((x == math.inf).sum(-1) <= 1)
 
-    def _constrain(self, raw: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _constrain(self, raw: Floats) -> Floats:
         return raw
 
-    def _unconstrain(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _unconstrain(self, x: Floats) -> Floats:
         return x
 
     def __str__(self) -> str:
         return "free of NaN, not all -inf, and +inf at most once"
+
+
+class _LowerCholesky(Constraint):
+    @property
+    def event_rank(self) -> int:
+        return 2
+
+    def _contains(self, x: Any) -> Any:
+        return linalg.is_cholesky_factor(x)
+
+    def _raw_shape(self, shape: Shape) -> Shape:
+        return (*shape[:-2], shape[-1] * (shape[-1] + 1) // 2)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        lower = linalg.unpack_lower(raw)
+        return linalg.with_diagonal(
+            lower / _row_norms(lower), positive._constrain(linalg.diagonal(lower))
+        )
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        diagonal = positive._unconstrain(linalg.diagonal(x))
+        return linalg.pack_lower(linalg.with_diagonal(x * _row_norms(x), diagonal))
+
+    def __str__(self) -> str:
+        return "finite and lower triangular, with a positive diagonal"
+
+
+class _PositiveDefinite(_LowerCholesky):
+    def _contains(self, x: Any) -> Any:
+        return linalg.is_positive_definite(x)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        matrix = linalg.times_transpose(super()._constrain(raw))
+        return linalg.with_diagonal(matrix, linalg.diagonal(matrix) * linalg.jitter(matrix))
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        matrix = linalg.with_diagonal(x, linalg.diagonal(x) / linalg.jitter(x))
+        return super()._unconstrain(linalg.cholesky(matrix))
+
+    def __str__(self) -> str:
+        return "finite, symmetric and positive definite"
 
 
 class Product(Constraint):
@@ -211,16 +238,19 @@ class Product(Constraint):
     def bounds(self) -> tuple[Any, Any]:
         return self.base.bounds
 
-    def contains(self, x: Any) -> Any:
+    def _contains(self, x: Any) -> Any:
         return self.base.contains(x).all(tuple(range(-self.rank, 0)))
 
-    def _constrain(self, raw: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _constrain(self, raw: Floats) -> Floats:
         return self.base._constrain(raw)
 
-    def _unconstrain(self, x: Float[Array, "..."]) -> Float[Array, "..."]:
+    def _unconstrain(self, x: Floats) -> Floats:
         return self.base._unconstrain(x)
 
-    def _example(self, shape: Shape, dtype: Any) -> Float[Array, "..."]:
+    def _raw_shape(self, shape: Shape) -> Shape:
+        return self.base._raw_shape(shape)
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
         return self.base._example(shape, dtype)
 
     def _hull(self, axis: int) -> Self:
@@ -234,28 +264,37 @@ def _is_unbounded(bound: Any) -> bool:
     return isinstance(bound, float) and math.isinf(bound)
 
 
-def _inverse_softplus(y: Float[Array, "..."]) -> Float[Array, "..."]:
-    return y + jnp.log(-jnp.expm1(-y))
+def _row_norms(lower: Floats) -> Floats:
+    """Dividing by these keeps a random factor well conditioned, however many rows it has."""
+    return jnp.sqrt(jnp.arange(lower.shape[-1], dtype=lower.dtype).clip(1))[:, None]
+
+
+def _make(kind: type[_Interval], low: Any, high: Any, is_open: bool = False) -> Constraint:
+    low, high = (np.asarray(b) if isinstance(b, list | tuple) else b for b in (low, high))
+    is_on_host = all(isinstance(b, int | float | np.ndarray | np.generic) for b in (low, high))
+    if is_on_host and not np.all(low < high if is_open else low <= high):
+        raise ValueError(f"No number lies between {low} and {high}. Give the lower bound first.")
+    return kind(low, high, is_open)
 
 
 def greater_than(low: Any) -> Constraint:
     """Finite numbers above `low`."""
-    return _Interval(low, math.inf, is_open=True)
+    return _make(_Interval, low, math.inf, is_open=True)
 
 
 def less_than(high: Any) -> Constraint:
     """Finite numbers below `high`."""
-    return _Interval(-math.inf, high, is_open=True)
+    return _make(_Interval, -math.inf, high, is_open=True)
 
 
 def interval(low: Any, high: Any) -> Constraint:
     """Finite numbers from `low` to `high`, both included."""
-    return _Interval(low, high)
+    return _make(_Interval, low, high)
 
 
 def integer_interval(low: Any, high: Any) -> Constraint:
     """Whole numbers from `low` to `high`, both included."""
-    return _IntegerInterval(low, high)
+    return _make(_IntegerInterval, low, high)
 
 
 real = interval(-math.inf, math.inf)
@@ -266,3 +305,5 @@ nonnegative_integer = integer_interval(0, math.inf)
 real_vector: Constraint = Product(real, 1)
 weights: Constraint = _Weights()
 log_weights: Constraint = _LogWeights()
+lower_cholesky: Constraint = _LowerCholesky()
+positive_definite: Constraint = _PositiveDefinite()

@@ -2,6 +2,7 @@
 
 import abc
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -127,8 +128,9 @@ class Batched(Module):
 
     def reshape(self, shape: ShapeLike) -> Self:
         """Rearrange the batch axes. One size may be -1."""
+        sizes = _integers(shape)
         try:
-            new = _stand_in(self.batch_shape).reshape(as_shape(shape)).shape
+            new = _stand_in(self.batch_shape).reshape(sizes).shape
         except ValueError as error:
             raise ValueError(
                 f"Cannot reshape a {type(self).__name__} of batch_shape {self.batch_shape} to "
@@ -138,10 +140,7 @@ class Batched(Module):
 
     def __getitem__(self, index: Any) -> Self:
         """Index the batch axes as NumPy would. A traced index out of range gives NaN."""
-        index = index if isinstance(index, tuple) else (index,)
-        index = tuple(
-            np.asarray(i or np.zeros(0, int)) if isinstance(i, list) else i for i in index
-        )
+        index = tuple(map(_as_index, index if isinstance(index, tuple) else (index,)))
         # NumPy checks the bounds that JAX would silently clamp.
         concrete = tuple(np.zeros(i.shape, i.dtype) if is_traced(i) else i for i in index)
         try:
@@ -154,6 +153,15 @@ class Batched(Module):
         return self._rearrange(
             rank, lambda x, core: x.at[index + (slice(None),) * len(core)].get(mode="fill")
         )
+
+    def __iter__(self) -> Iterator[Self]:
+        # Python would otherwise take the IndexError of an unbatched value for an empty loop.
+        if not self.batch_shape:
+            raise TypeError(
+                f"Cannot iterate over a {type(self).__name__} with no batch axes. If it was "
+                "unpacked as a pair, check what the function that made it returns."
+            )
+        return (self[index] for index in range(self.batch_shape[0]))
 
     def _rearrange(self, new_rank: int, move: Callable[[Any, Shape], Any]) -> Self:
         """Apply `move(array, core_shape)` to broadcast arrays, leaving shared ones compact."""
@@ -180,8 +188,29 @@ def _array_shape(leaf: Any) -> Shape | None:
     return () if isinstance(leaf, int | float) else getattr(leaf, "shape", None)
 
 
-def as_shape(shape: ShapeLike) -> Shape:
-    return (int(shape),) if isinstance(shape, int | np.integer) else tuple(map(int, shape))
+def _as_index(index: Any) -> Any:
+    if not isinstance(index, list | tuple | range):
+        return index
+    if any(map(is_traced, jax.tree.leaves(index))):
+        return jnp.asarray(index)
+    return np.asarray(index or np.zeros(0, int))
+
+
+def _integers(shape: Any) -> Shape:
+    try:
+        return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+    except TypeError:
+        raise TypeError(
+            f"A shape is an integer or a tuple of integers, not {shape!r}. Pass Python integers; "
+            "under jit, make them static."
+        ) from None
+
+
+def as_shape(shape: Any) -> Shape:
+    sizes = _integers(shape)
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"The shape {shape} has a negative size. Give every size in full.")
+    return sizes
 
 
 def broadcast_like(leaf: Any, like: Any) -> Any:

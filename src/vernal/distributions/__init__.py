@@ -7,12 +7,14 @@ from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.continuous.student_t import StudentT
 from vernal.distributions.declaration import parameter
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.multivariate.normal import MultivariateNormal
 
 __all__ = [
     "Categorical",
     "Distribution",
     "Independent",
     "Mixture",
+    "MultivariateNormal",
     "Normal",
     "StudentT",
     "parameter",

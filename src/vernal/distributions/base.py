@@ -11,7 +11,7 @@ from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
-from vernal.distributions.conversion import as_numbers
+from vernal.distributions.conversion import as_numbers, is_float
 from vernal.distributions.formulas import Formulas
 
 
@@ -105,8 +105,8 @@ class Distribution(Formulas):
         tail = (1 - numbers) / 2
         if is_traced(tail):
             tail = jnp.where(numbers < 0, jnp.nan, tail)
-        elif isinstance(mass, list | tuple):
-            tail = tail.tolist()  # A list has no float width of its own.
+        elif isinstance(mass, list | tuple) or (np.ndim(mass) and not is_float(numbers)):
+            tail = tail.tolist()  # Lists and integers have no float width of their own.
         low, high = self._quantiles(tail, "_interval")
         return low, high
 
@@ -138,7 +138,7 @@ class Distribution(Formulas):
         """The entropy, in nats."""
         return evaluation.statistic(self, "_entropy", (), self._float_type)
 
-    def to_event(self, n: int | None = None) -> "Distribution":
+    def to_event(self, n: int | np.integer | None = None) -> "Distribution":
         """Treat the last `n` batch axes (by default all) as axes of one event."""
         from vernal.distributions.compound.independent import Independent
 

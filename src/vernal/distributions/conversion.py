@@ -51,6 +51,18 @@ def as_float(numbers: Any, width: Any) -> Any:
         return np.asarray(numbers, dtype)
 
 
+def as_count(numbers: Any, name: str) -> Any:
+    """Cast the result of `as_numbers` for an integer parameter. Floats stay, to be checked."""
+    if isinstance(numbers, float) or is_float(numbers):
+        return numbers
+    dtype = jnp.result_type(int)
+    if isinstance(numbers, jax.Array):
+        return numbers.astype(dtype) if numbers.dtype == bool else numbers
+    if np.any((numbers < np.iinfo(dtype).min) | (numbers > np.iinfo(dtype).max)):
+        raise ValueError(f"{name} is {numbers}, which does not fit in {dtype}. Turn on x64.")
+    return np.asarray(numbers, dtype)
+
+
 def is_float(leaf: Any) -> bool:
     dtype = getattr(leaf, "dtype", None)
     return isinstance(dtype, np.dtype) and jnp.issubdtype(dtype, jnp.floating)

@@ -45,7 +45,7 @@ def parameter(
 
     Args:
         constraint: The valid values. Its `event_rank` is the parameter's core rank: 0 for a
-            scalar, 1 for a vector.
+            scalar, 1 for a vector, 2 for a matrix.
         default: The value if none is given.
         predicted: A narrower domain for `nn.Head` to predict in.
         alternative: Exactly one of a family's alternatives must be given, and the others are

@@ -5,9 +5,10 @@ Each function takes a `Distribution` first.
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from vernal.core.batched import Shape
 from vernal.core.skeleton import kernel
@@ -74,9 +75,9 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     x, support = x.astype(working), d.support
     is_inside = support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
-    log_prob = d._log_prob(jnp.where(keep, x, support._example(x.shape, working)))
-    log_prob = jnp.where(is_inside, log_prob, -jnp.inf)
-    return _finish_at(d, log_prob if log else jnp.exp(log_prob), x, dtype)
+    formula, outside = (d._log_prob, -jnp.inf) if log else (d._prob, 0.0)
+    result = formula(jnp.where(keep, x, support._example(x.shape, working)))
+    return _finish_at(d, jnp.where(is_inside, result, outside), x, dtype)
 
 
 @kernel
@@ -88,7 +89,7 @@ def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
     low, high = support.bounds
     is_below, is_above = (x < low) if support.is_discrete else (x <= low), x >= high
     inner = jnp.floor(x) if support.is_discrete else x
-    is_outside = is_below | is_above | jnp.isinf(x)
+    is_outside = is_below | is_above | ~jnp.isfinite(x)
     result = getattr(d, hook)(jnp.where(is_outside, support._example((), working), inner))
     below, above = _TAIL_LIMITS[hook]
     return _finish_at(d, jnp.where(is_above, above, jnp.where(is_outside, below, result)), x, dtype)
@@ -132,13 +133,24 @@ def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
             f"{type(d).__name__}._sample returned shape {x.shape}, not {shape + event_shape}. "
             "Draw noise of the whole shape, so that no two elements share it."
         )
-    if not d.support.is_discrete:
-        x = _inside_range(x, dtype)
-    x = _finish(d, x, x.shape, len(event_shape), dtype)
+    x = _finish(d, moved_inside(x, safe.support, dtype), x.shape, len(event_shape), dtype)
     return (x, _finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x
 
 
-def _inside_range(x: Floats, dtype: Any) -> Float[Array, "..."]:
-    """Move a draw that overflows to the largest float, where its density is not zero."""
-    largest = float(jnp.finfo(dtype).max)
-    return jnp.clip(x, -largest, largest)
+def moved_inside(x: Array, support: Any, dtype: Any) -> Array:
+    """Move a draw that overflows `dtype`, or rounds onto a bound, to the nearest float inside."""
+    if support.is_discrete:
+        return x
+    low, high = support.bounds
+    low, high = _just_above(low, dtype), -_just_above(-high, dtype)
+    has_inside = low <= high
+    return jnp.where(has_inside & (x < low), low, jnp.where(has_inside & (x > high), high, x))
+
+
+def _just_above(bound: Any, dtype: Any) -> Any:
+    limits = jnp.finfo(dtype)
+    if isinstance(bound, float) and bound == -np.inf:
+        return float(limits.min)
+    bound = jax.lax.stop_gradient(jnp.asarray(bound, dtype))
+    # Subnormal numbers count as 0.
+    return jnp.where(bound == 0, limits.tiny, jnp.nextafter(bound, jnp.inf))

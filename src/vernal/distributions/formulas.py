@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.parametrized import Parametrized
-from vernal.special.elementary import Floats, log1mexp, log_or_minus_inf
+from vernal.special.elementary import Floats, log1mexp, log1p, log_or_minus_inf, sqrt_or_zero
 from vernal.special.roots import first_integer, invert_increasing
 
 _TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf")
@@ -26,16 +27,26 @@ class Formulas(Parametrized):
     """
 
     support: eqx.AbstractVar[Any]  # A `Constraint`: a class attribute or a property.
-    # Whether a change of units changes only the parameters `loc` and `scale`.
+    # Whether the family is closed under a change of units, which `_in_units` then makes.
     _is_location_scale: ClassVar[bool] = False
 
     @abc.abstractmethod
     def _log_prob(self, x: Floats) -> Floats: ...
 
+    def _prob(self, x: Floats) -> Floats:
+        return jnp.exp(self._log_prob(x))
+
+    def _in_units(self, shift: Any, scale: Any) -> Self:
+        """The distribution of `shift + scale * X`, coordinate by coordinate, for `scale` > 0."""
+        if not self._is_location_scale:
+            raise self._no_formula("change of units", "Change the units of the data instead.")
+        own = self._parameters()
+        return self.replace(loc=shift + scale * own["loc"], scale=scale * own["scale"])
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
-        if not self._defines("_icdf", *_TAILS):
-            raise self._no_formula("sampler", "Define _sample, or a cdf to invert.")
+        if self.support.event_rank or not self._defines("_icdf", *_TAILS):
+            raise self._no_formula("sampler", "Define _sample, or for scalars a cdf to invert.")
         dtype = self._float_type
         # Exactly 0 has no quantile inside the support.
         level = jax.random.uniform(key, shape, dtype) + float(jnp.finfo(dtype).eps) / 2
@@ -65,13 +76,13 @@ class Formulas(Parametrized):
         if self._defines(same):
             return log_or_minus_inf(getattr(self, same)(x))
         if self._defines(other):
-            return jnp.log1p(-getattr(self, other)(x))
-        raise self._no_formula("cdf", "Estimate it as (d.sample(key, n) <= x).mean(0).")
+            return log1p(-getattr(self, other)(x))
+        raise self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")
 
     def _icdf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
             return self._first_integer(lambda k: self._cdf(k) >= q, q)
-        return self._search_quantile(jnp.log(q) - jnp.log1p(-q), self._rough_quantile(q, False))
+        return self._search_quantile(jnp.log(q) - log1p(-q), self._rough_quantile(q, False))
 
     def _isf(self, q: Floats) -> Floats:
         if self._defines("_icdf") and not self._defines(*_TAILS):
@@ -79,14 +90,14 @@ class Formulas(Parametrized):
         if self.support.is_discrete:
             return self._first_integer(lambda k: self._sf(k) <= q, q)
         guess = self._rough_quantile(q, True)
-        return self._search_quantile(jnp.log1p(-q) - jnp.log(q), guess, by_sf=True)
+        return self._search_quantile(log1p(-q) - jnp.log(q), guess, by_sf=True)
 
     def _interval(self, tail: Floats) -> Floats:
         """`_icdf(tail)` and `_isf(tail)`, stacked."""
         if self.support.is_discrete or self._defines("_icdf", "_isf"):
             return jnp.stack(jnp.broadcast_arrays(self._icdf(tail), self._isf(tail)))
         # One search for both ends takes half as long to compile.
-        log_odds = jnp.log(tail) - jnp.log1p(-tail)
+        log_odds = jnp.log(tail) - log1p(-tail)
         guesses = jnp.stack([self._rough_quantile(tail, upper) for upper in (False, True)])
         return self._search_quantile(jnp.stack([log_odds, -log_odds]), guesses)
 
@@ -102,7 +113,8 @@ class Formulas(Parametrized):
         def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
             known = self._log_sf(x) if by_sf else self._log_cdf(x)
             other = log1mexp(known)
-            slope = jnp.exp(self._log_prob(x) - known - other)
+            log_prob = self._log_prob(x)
+            slope = jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - known - other))
             return other - known if by_sf else known - other, slope
 
         guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
@@ -128,7 +140,7 @@ class Formulas(Parametrized):
         raise self._no_formula("variance", "Estimate it as d.sample(key, n).var(0).")
 
     def _stddev(self) -> Floats:
-        return jnp.sqrt(self._variance())
+        return sqrt_or_zero(self._variance())
 
     def _covariance(self) -> Floats:
         if self.support.event_rank == 0:

@@ -15,7 +15,7 @@ from vernal.core.batched import Batched
 from vernal.core.checks import checks_enabled
 from vernal.core.module import copy_with
 from vernal.core.trees import is_traced
-from vernal.distributions.conversion import as_float, as_numbers, chosen_width, is_float
+from vernal.distributions.conversion import as_count, as_float, as_numbers, chosen_width, is_float
 from vernal.distributions.declaration import Declaration, declarations, in_use
 
 
@@ -45,28 +45,37 @@ class Parametrized(Batched):
 
     def _prepare(self) -> None:
         self._check_alternatives()
-        converted = self._converted()
+        numbers = {n: as_numbers(v, self._label(n)) for n, v in self._parameters().items()}
+        converted = self._converted(numbers)
         for name, declaration in self._declared().items():
             object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
         super()._prepare()
+        self._check_sizes()
+        # Under jit, converting a concrete array gives a tracer, so check what was given.
+        on_host = {n: _on_host(v, converted[n]) for n, v in numbers.items() if _is_readable(v)}
         for name, declaration in self._declared().items():
-            self._check_concrete(name, declaration.constraint, converted)
+            self._check_concrete(name, declaration.constraint, on_host)
             if checks_enabled():
                 value = self._raise_if_invalid(getattr(self, declaration.field), name)
                 object.__setattr__(self, declaration.field, value)
+
+    def _label(self, name: str) -> str:
+        return f"{type(self).__name__}: {name}"
+
+    def _check_sizes(self) -> None:
+        """A hook: refuse parameters whose own axes do not fit together."""
 
     def _check_alternatives(self) -> None:
         options = {n: d.field for n, d in declarations(type(self)).items() if d.is_alternative}
         count = sum(getattr(self, field) is not None for field in options.values())
         if options and count != 1:
             raise ValueError(
-                f"{type(self).__name__} takes exactly one of {' and '.join(options)}, but got "
-                f"{'more than one' if count else 'neither'}. Pass one, by keyword."
+                f"{type(self).__name__} takes exactly one of {', '.join(options)}, but got "
+                f"{'more than one' if count else 'none'}. Pass one, by keyword."
             )
 
-    def _converted(self) -> dict[str, Any]:
+    def _converted(self, numbers: dict[str, Any]) -> dict[str, Any]:
         declared, given = self._declared(), self._parameters()
-        numbers = {n: as_numbers(v, f"{type(self).__name__}: {n}") for n, v in given.items()}
         is_real = {name: not d.constraint.is_discrete for name, d in declared.items()}
         width = chosen_width(
             [
@@ -75,16 +84,22 @@ class Parametrized(Batched):
                 if is_real[n]
             ]
         )
-        return {n: as_float(v, width) if is_real[n] else v for n, v in numbers.items()}
+        return {
+            n: as_float(v, width) if is_real[n] else as_count(v, self._label(n))
+            for n, v in numbers.items()
+        }
 
-    def _check_concrete(self, name: str, constraint: Constraint, values: dict[str, Any]) -> None:
-        needed = {n: values[n] for n in (name, *constraint._named_bounds())}
-        if any(
-            is_traced(v) or not getattr(v, "is_fully_addressable", True) for v in needed.values()
-        ):
+    def _check_concrete(self, name: str, constraint: Constraint, on_host: dict[str, Any]) -> None:
+        names = list(self._declared())
+        for bound in constraint._named_bounds():
+            if bound not in names[: names.index(name)]:
+                raise TypeError(
+                    f"{self._label(name)} is bounded by {bound!r}, which is not an earlier "
+                    "parameter. Declare the bound first."
+                )
+        if not on_host.keys() >= {name, *constraint._named_bounds()}:
             return
         with np.errstate(all="ignore"):
-            on_host = {n: _on_host(value) for n, value in needed.items()}
             is_valid = np.asarray(constraint._bind(on_host).contains(on_host[name]))
         if is_valid.all():
             return
@@ -158,8 +173,15 @@ class Parametrized(Batched):
         return copy_with(self, fields)
 
 
-def _on_host(value: Any) -> np.ndarray:
-    if isinstance(value, float):
-        return np.asarray(value, jnp.result_type(float))
-    array = np.asarray(value)
-    return array.astype(np.float32) if is_float(array) and array.itemsize < 4 else array
+def _is_readable(value: Any) -> bool:
+    return not is_traced(value) and getattr(value, "is_fully_addressable", True)
+
+
+def _on_host(value: Any, converted: Any) -> np.ndarray:
+    """`value` as the formulas will see it: rounded like `converted`, and 0 if subnormal."""
+    with np.errstate(all="ignore"):
+        array = np.asarray(value).astype(jnp.result_type(converted))
+        if not is_float(array):
+            return array
+        array = array.astype(jnp.promote_types(array.dtype, np.float32))
+        return np.where(abs(array) < np.finfo(array.dtype).tiny, 0, array)

@@ -28,6 +28,11 @@ def free_domains(
             raise TypeError(
                 f"The constraint for {name} is {override!r}. Give one from vernal.constraints."
             )
+        if override.event_rank != defaults[name].event_rank:
+            raise ValueError(
+                f"{name} has {defaults[name].event_rank} axes of its own, but its constraint "
+                f"({override}) is for values with {override.event_rank}. Give one of equal rank."
+            )
     domains = {name: overrides.get(name, d) for name, d in defaults.items() if name not in fixed}
     for name, domain in domains.items():
         if domain.is_discrete:

@@ -16,7 +16,8 @@ from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, frozen_field, refuse_unknown_names
 from vernal.distributions import Categorical, Distribution, Mixture
-from vernal.distributions.declaration import declarations, in_use
+from vernal.distributions.conversion import as_float, as_numbers
+from vernal.distributions.declaration import Declaration, declarations, in_use
 from vernal.nn.free_parameters import constrain, free_domains
 
 
@@ -27,7 +28,7 @@ class Head(Module):
         family: A distribution class, such as `dist.Normal`.
         in_features: The length of the input vector.
         event_size: The length of a vector target. A scalar family gets that many independent
-            coordinates.
+            coordinates; a `MultivariateNormal` gets a full `scale_tril`.
         num_classes: The number of labels, for a `Categorical`.
         components: If given, predict a `Mixture` of this many distributions of the family.
         fixed: Values of parameters that are not predicted. Integer parameters must be here.
@@ -70,17 +71,18 @@ class Head(Module):
         self.family, self.domains = family, free_domains(family, defaults, fixed, overrides)
         self.components = None if components is None else positive_count(components, "components")
 
-        ranks = {name: declared[name].constraint.event_rank for name in self.domains}
-        core, joined = _sizes(family, max(ranks.values(), default=0), event_size, num_classes)
+        # A size is needed only for what is predicted, but says the same of a fixed vector.
+        sized = self.domains if event_size is None and num_classes is None else declared
+        rank = max((declared[name].constraint.event_rank for name in sized), default=0)
+        core, joined = _sizes(family, rank, event_size, num_classes)
         leading = (() if self.components is None else (self.components,)) + joined
-        self.shapes = tuple((name, leading + core * rank) for name, rank in ranks.items())
+        self.shapes = tuple(
+            (name, domain._raw_shape(leading + core * domain.event_rank))
+            for name, domain in self.domains.items()
+        )
         self.joins_last_axis = bool(joined)
-        self.fixed = fixed
+        self.fixed = {name: _stored(declared[name], name, v, dtype) for name, v in fixed.items()}
         self._check(leading, event_size)
-        self.fixed = {
-            name: jnp.asarray(value) if isinstance(value, list | tuple) else value
-            for name, value in fixed.items()
-        }
 
         outputs = sum(math.prod(shape) for _, shape in self.shapes) + (self.components or 0)
         inputs = positive_count(in_features, "in_features")
@@ -98,19 +100,24 @@ class Head(Module):
                 f"The fixed values give this {name} batch_shape {trial[0]}, not {leading}. "
                 "Fix scalars, or give event_size= to match their length."
             )
-        if event_size is not None and not (self.joins_last_axis or trial[1]):
+        if event_size is None or self.joins_last_axis or trial[1][-1:] == (event_size,):
+            return
+        if not trial[1]:
             raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
+        raise ValueError(
+            f"The fixed values give this {name} event_shape {trial[1]}. Match event_size to them."
+        )
 
     def _unmixed(self, raw: dict[str, Array]) -> Distribution:
         return self.family(**constrain(self.family, self.domains, raw, self.fixed), **self.fixed)
 
     def __call__(self, x: Any) -> Distribution:
-        if jnp.shape(x) != (self.linear.in_features,):
+        if np.shape(x) != (self.linear.in_features,):
             raise ValueError(
                 f"This Head takes one vector of {self.linear.in_features} features, but got shape "
-                f"{jnp.shape(x)}. For a batch, use vn.apply or vn.predict."
+                f"{np.shape(x)}. For a batch, use vn.apply or vn.predict."
             )
-        outputs = self.linear(x)
+        outputs = self.linear(jnp.asarray(x))
         outputs = outputs.astype(jnp.promote_types(outputs.dtype, jnp.float32))
         ends = np.cumsum([math.prod(shape) for _, shape in self.shapes])
         *pieces, mixing_logits = jnp.split(outputs, ends)
@@ -121,6 +128,14 @@ class Head(Module):
         if self.components is None:
             return prediction
         return Mixture(Categorical(logits=mixing_logits), prediction)
+
+
+def _stored(declaration: Declaration, name: str, value: Any, dtype: Any) -> Any:
+    """A fixed value as one leaf. Numbers and lists have no float width, so take the layer's."""
+    numbers = as_numbers(value, f"fixed[{name!r}]")
+    if declaration.constraint.is_discrete or not isinstance(value, list | tuple):
+        return numbers
+    return as_float(numbers, jnp.promote_types(jnp.result_type(dtype or float), jnp.float32))
 
 
 def _shapes_of(distribution: Distribution) -> tuple[Shape, Shape]:
@@ -141,7 +156,7 @@ def _sizes(family: type, rank: int, event_size: Any, num_classes: Any) -> tuple[
     """The size of a parameter's own axes, and the axis of independent coordinates if any."""
     event = () if event_size is None else (positive_count(event_size, "event_size"),)
     if num_classes is not None:
-        if rank == 0:
+        if rank != 1:
             raise ValueError(f"{family.__name__} has no classes. For a vector, give event_size=.")
         return (positive_count(num_classes, "num_classes"),), event
     if rank > 0 and not event:

@@ -9,6 +9,7 @@ from vernal.constraints import Constraint
 from vernal.core.module import Module, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
+from vernal.distributions.declaration import declarations
 from vernal.nn.free_parameters import constrain, free_domains
 
 
@@ -22,6 +23,9 @@ class Learnable(Module):
         distribution: The starting point.
         fixed: Values of parameters, or parts of a compound, that are not learned.
         constraints: Domains to keep parameters in, in place of the family's.
+
+    A name in either may be that of a parameter inside a compound, if only one part has it. The
+    distribution is learned in at least float32.
 
     >>> print(nn.Learnable(dist.Normal(1.0, 2.0))().stddev().round(4))
     2.0
@@ -43,20 +47,52 @@ class Learnable(Module):
             raise TypeError(
                 f"Learnable takes a distribution, such as dist.Normal(0, 1), not {distribution!r}."
             )
-        fixed = fixed or {}
-        self.start = start = distribution.replace(**fixed)
+        fixed, fixed_in = _sorted_by_part(distribution, fixed or {})
+        constraints, constraints_in = _sorted_by_part(distribution, constraints or {})
+        for name in fixed.keys() & (fixed_in.keys() | constraints_in.keys()):
+            raise ValueError(f"{name} is fixed as a whole. Drop the entries for its parameters.")
+        start = distribution.replace(**fixed)
+        self.start = start = start._cast(jnp.promote_types(start._float_type, jnp.float32))
         defaults = {name: d.constraint for name, d in start._declared().items()}
-        self.domains = free_domains(type(start), defaults, fixed, constraints or {})
+        self.domains = free_domains(type(start), defaults, fixed, constraints)
         self.raw = {name: _unconstrained(start, name, d) for name, d in self.domains.items()}
         self.parts = {
-            name: Learnable(getattr(start, name))
-            for name in start._core_ranks()
-            if name not in fixed and isinstance(getattr(start, name), Distribution)
+            name: Learnable(part, fixed=fixed_in.get(name), constraints=constraints_in.get(name))
+            for name, part in _parts(start).items()
+            if name not in fixed
         }
 
     def __call__(self, x: Any = None) -> Distribution:
         values = constrain(type(self.start), self.domains, self.raw, self.start._parameters())
         return self.start.replace(**values, **{name: part() for name, part in self.parts.items()})
+
+
+def _parts(distribution: Distribution) -> dict[str, Distribution]:
+    fields = {name: getattr(distribution, name) for name in distribution._core_ranks()}
+    return {name: part for name, part in fields.items() if isinstance(part, Distribution)}
+
+
+def _has(distribution: Distribution, name: str) -> bool:
+    parts = _parts(distribution)
+    is_own = name in parts or name in declarations(type(distribution))
+    return is_own or any(_has(part, name) for part in parts.values())
+
+
+def _sorted_by_part(
+    distribution: Distribution, options: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The options that are the distribution's own, and those that are for each of its parts."""
+    own, inner, parts = {}, {}, _parts(distribution)
+    for name, value in options.items():
+        is_own = name in parts or name in declarations(type(distribution))
+        holders = [] if is_own else [n for n, part in parts.items() if _has(part, name)]
+        if len(holders) > 1:
+            raise ValueError(
+                f"Both {' and '.join(holders)} have a parameter {name}. Fix a part as a whole, or "
+                "make a Learnable of each part and join them in a module of your own."
+            )
+        (inner.setdefault(holders[0], {}) if holders else own)[name] = value
+    return own, inner
 
 
 def _unconstrained(start: Distribution, name: str, domain: Constraint) -> Any:

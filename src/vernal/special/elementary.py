@@ -16,6 +16,8 @@ from jaxtyping import Array, Bool, Float
 Floats = Float[Array, "..."]
 LOG_2 = math.log(2)
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
+# Below this, the rounding of 1 + x costs `log(1 + x)` at most one unit in the last place.
+_PLAIN_LOG_BELOW = -0.25
 
 
 def is_double(x: Floats) -> bool:
@@ -47,11 +49,25 @@ def log_or_minus_inf(x: Floats) -> Floats:
     return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
 
 
+def log1p(x: Floats) -> Floats:
+    """`log(1 + x)`. In float64, that of JAX 0.10 is over 100 roundings off near x = -0.41."""
+    if not is_double(x):
+        return jnp.log1p(x)
+    is_low = x < _PLAIN_LOG_BELOW
+    low, high = jnp.where(is_low, x, 0), jnp.where(is_low, 0, x)
+    return jnp.where(is_low, jnp.log(1 + low), jnp.log1p(high))
+
+
+def sqrt_or_zero(x: Floats) -> Floats:
+    """`sqrt(x)`, with gradient 0 at 0."""
+    return jnp.where(x == 0, 0, jnp.sqrt(jnp.where(x == 0, 1, x)))
+
+
 def log1mexp(x: Floats) -> Floats:
     """`log(1 - exp(x))` for x <= 0, switching at log(1/2) as in Mächler (2012)."""
     is_near_one = x > -LOG_2
     near = log_or_minus_inf(-jnp.expm1(jnp.where(is_near_one, x, -1)))
-    return jnp.where(is_near_one, near, jnp.log1p(-jnp.exp(jnp.where(is_near_one, -1, x))))
+    return jnp.where(is_near_one, near, log1p(-jnp.exp(jnp.where(is_near_one, -1, x))))
 
 
 def log_sum_exp(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:

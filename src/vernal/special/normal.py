@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 from jax.lax import erfc
 
-from vernal.special.elementary import Floats, is_double, polynomial
+from vernal.special.elementary import Floats, is_double, log1p, polynomial
 
 # (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
 _ERFCX_SERIES = [float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(10)]
@@ -40,4 +40,4 @@ def log_cdf(z: Floats) -> Floats:
     far = jnp.where(is_far, x, start)
     tail = erfc(jnp.where(x < 0, -x, x)) / 2
     lower = jnp.log(jnp.where(is_far, _erfcx_series(far) / 2, jnp.where(x < 0, 1, tail)))
-    return jnp.where(x < 0, jnp.log1p(-tail), lower - jnp.where(is_far, far * far, 0))
+    return jnp.where(x < 0, log1p(-tail), lower - jnp.where(is_far, far * far, 0))

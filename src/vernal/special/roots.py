@@ -36,7 +36,8 @@ def invert_increasing(
 ) -> Floats:
     """The x in [low, high] at which `function` is `target`, by Newton's method inside a bracket.
 
-    `function` returns its value and its slope; the slope only steers, so it may be rough. The
+    `function` returns its value and its slope; the slope only steers, so it may be rough. A
+    negative one marks a stretch where the function is constant, whose left end is the answer. The
     bounds may be infinite. The result has the shape of `guess`, and derivatives of every order
     from the implicit function theorem.
     """
@@ -66,7 +67,9 @@ def invert_increasing(
 
 def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
     x, limits = search.x, jnp.finfo(search.x.dtype)
-    low, high = jnp.where(error < 0, x, search.low), jnp.where(error < 0, search.high, x)
+    is_noise, is_flat = abs(error) <= _NOISE * limits.eps, slope < 0
+    is_short = (error < 0) & ~(is_noise & is_flat)
+    low, high = jnp.where(is_short, x, search.low), jnp.where(is_short, search.high, x)
     newton = x - error / slope
     step = abs(newton - x)
 
@@ -76,7 +79,7 @@ def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
     middle = jnp.where(is_early & jnp.isfinite(middle), middle, _middle_float(low, high))
     proposal = jnp.where(is_promising, newton, middle)
 
-    is_close = (abs(error) <= _NOISE * limits.eps) | ((step == 0) & (abs(error) < _NEAR))
+    is_close = ~is_flat & (is_noise | ((step == 0) & (abs(error) < _NEAR)))
     is_exhausted = _order(high) - 1 <= _order(low)
     # A bracket that closes on an infinite bound means that the root has overflowed.
     end = jnp.where(jnp.isinf(low), low, high)

@@ -8,7 +8,7 @@ import math
 
 import jax.numpy as jnp
 
-from vernal.special.elementary import LOG_2, Floats, is_double, polynomial, with_value
+from vernal.special.elementary import LOG_2, Floats, is_double, log1p, polynomial, with_value
 from vernal.special.gamma import log_half_step_ratio
 from vernal.special.normal import erfcx
 from vernal.special.roots import invert_increasing
@@ -32,7 +32,7 @@ _EXPANSION = _expansion_coefficients(8)
 
 
 def log1p_square(w: Floats, log_w: Floats) -> Floats:
-    return jnp.where(w > FAR, 2 * log_w, jnp.log1p(jnp.where(w > FAR, 0, w) ** 2))
+    return jnp.where(w > FAR, 2 * log_w, log1p(jnp.where(w > FAR, 0, w) ** 2))
 
 
 def _log_beta(a: Floats) -> Floats:
@@ -113,7 +113,7 @@ def _rough_angle(df: Floats, tail: Floats) -> Floats:
     # By Pólya (1945), the normal quantile's square is about -log(4 p (1 - p)) pi / 2.
     near_normal = -jnp.log(4 * tail * (1 - tail)) * jnp.exp(2 * log_beta) / 4
     u = jnp.where(power_law > 1, power_law, near_normal)
-    return u / 2 + jnp.log1p(jnp.sqrt(-jnp.expm1(-u)))
+    return u / 2 + log1p(jnp.sqrt(-jnp.expm1(-u)))
 
 
 def _distance_at(angle: Floats, df: Floats, scale: Floats) -> Floats:

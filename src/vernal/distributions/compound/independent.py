@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from vernal import constraints
@@ -27,12 +28,16 @@ class Independent(Distribution):
     base: Distribution
     n: int = field(static=True)
 
-    def __init__(self, base: Any, n: int) -> None:
-        self.base, self.n = base, n
+    def __init__(self, base: Any, n: Any) -> None:
+        self.base, self.n = base, int(n) if isinstance(n, np.integer) else n
 
     def _prepare(self) -> None:
         if not isinstance(self.base, Distribution):
             raise TypeError(f"Independent takes a distribution, not {self.base!r}.")
+        if not isinstance(self.n, int):
+            raise TypeError(
+                f"n counts the batch axes to join, so it is an integer, not {self.n!r}."
+            )
         if not 0 <= self.n <= len(self.base.batch_shape):
             raise ValueError(
                 f"Cannot make an event of {self.n} axes from a {type(self.base).__name__} of "

@@ -9,9 +9,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
+from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.categorical import Categorical
-from vernal.special.elementary import Floats
+from vernal.special.elementary import Floats, sqrt_or_zero
 
 
 class Mixture(Distribution):
@@ -113,16 +114,28 @@ class Mixture(Distribution):
     def _log_prob(self, x: Floats) -> Floats:
         return self.mixing._log_average(self.components.log_prob(self._for_each_component(x)))
 
+    def _prob(self, x: Floats) -> Floats:
+        return self.mixing._average(self.components.prob(self._for_each_component(x)))
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         choice_key, draw_key = jax.random.split(key)
-        choice = self.mixing._sample(choice_key, shape)
         draws = self.components._sample(draw_key, (*shape, self.mixing.num_classes))
-        choice = choice.reshape(shape + (1,) * (draws.ndim - len(shape)))
-        return jnp.take_along_axis(draws, choice, len(shape)).squeeze(len(shape))
+        return self._chosen(draws, self.mixing._sample(choice_key, shape))
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
-        x = self._sample(key, shape)
-        return x, self.log_prob(x)
+        choice_key, draw_key = jax.random.split(key)
+        count, choice = self.mixing.num_classes, self.mixing._sample(choice_key, shape)
+        draws, unrounded = self.components._sample_and_log_prob(draw_key, (*shape, count))
+        x = self._chosen(draws, choice)
+        rounded = self.components.log_prob(self._for_each_component(x))
+        is_chosen = jnp.arange(count) == choice[..., None]
+        return x, self.mixing._log_average(jnp.where(is_chosen, unrounded, rounded))
+
+    def _chosen(self, draws: Array, choice: Array) -> Array:
+        axis = choice.ndim
+        draws = evaluation.moved_inside(draws, self.components.support, draws.dtype)
+        index = jnp.expand_dims(choice, range(axis, draws.ndim))
+        return jnp.take_along_axis(draws, index, axis).squeeze(axis)
 
     def _cdf(self, x: Floats) -> Floats:
         return self._probability(self.components.cdf(self._for_each_component(x)))
@@ -157,11 +170,27 @@ class Mixture(Distribution):
         return self._average(self.components.mean(), len(self.event_shape))
 
     def _offsets(self) -> Floats:
-        return self.components.mean() - self._for_each_component(self._mean())
+        return self._if_drawn(self.components.mean()) - self._for_each_component(self._mean())
+
+    def _if_drawn(self, moments: Floats) -> Floats:
+        """Zero the undefined moments of components of weight 0, which would spoil gradients."""
+        is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-len(self.event_shape), 0))
+        return jnp.where(is_drawn | jnp.isfinite(moments), moments, 0)
 
     def _variance(self) -> Floats:
         spread = self.components.variance() + self._offsets() ** 2
         return self._average(spread, len(self.event_shape))
+
+    def _stddev(self) -> Floats:
+        # In units of the largest term, because the variance may overflow or underflow.
+        rank = len(self.event_shape)
+        within, between = self._if_drawn(self.components.stddev()), self._offsets()
+        sizes = jnp.maximum(within, abs(between))
+        is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-rank, 0))
+        unit = jnp.where(is_drawn & jnp.isfinite(sizes), sizes, 0).max(-1 - rank, keepdims=True)
+        unit = jax.lax.stop_gradient(jnp.where(unit > 0, unit, 1))
+        spread = self._average((within / unit) ** 2 + (between / unit) ** 2, rank)
+        return unit.squeeze(-1 - rank) * sqrt_or_zero(spread)
 
     def _covariance(self) -> Floats:
         rank, offsets = len(self.event_shape), self._offsets()

@@ -12,7 +12,14 @@ from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.declaration import Parameter, parameter
-from vernal.special.elementary import LOG_2, Floats, finite_peak, log_or_minus_inf, log_sum_exp
+from vernal.special.elementary import (
+    LOG_2,
+    Floats,
+    finite_peak,
+    log1p,
+    log_or_minus_inf,
+    log_sum_exp,
+)
 
 
 class Categorical(Distribution):
@@ -52,31 +59,46 @@ class Categorical(Distribution):
         """The log of `probs`."""
         return evaluation.statistic(self, "_log_masses", (self.num_classes,), self._float_type)
 
-    def _masses(self) -> Floats:
+    def _weights(self) -> Floats:
+        """The masses, scaled so that the largest is 1 and their sum cannot overflow."""
         if self._logits is None:
-            # Scaled first, so that the sum of large weights does not overflow.
-            scaled = self._probs / jax.lax.stop_gradient(self._probs.max(-1, keepdims=True))
-            return scaled / scaled.sum(-1, keepdims=True)
-        return jax.nn.softmax(self._finite_logits())
+            return self._probs / jax.lax.stop_gradient(self._probs.max(-1, keepdims=True))
+        return jnp.exp(self._log_weights())
 
-    def _log_masses(self) -> Floats:
+    def _log_weights(self) -> Floats:
         if self._logits is None:
-            return log_or_minus_inf(self._masses())
-        return jax.nn.log_softmax(self._finite_logits())
-
-    def _finite_logits(self) -> Floats:
-        """The logits, with +inf spelled as -inf for all the other labels."""
+            weights, logs = self._weights(), log_or_minus_inf(self._probs)
+            is_lost = weights == 0  # The ratio may underflow where neither probability does.
+            return jnp.where(is_lost, logs - finite_peak(logs), log_or_minus_inf(weights))
+        # A logit of +inf is spelled as -inf for all the other labels.
         is_certain = self._logits == jnp.inf
         only = jnp.where(is_certain, 0, -jnp.inf)
-        return jnp.where(is_certain.any(-1, keepdims=True), only, self._logits)
+        logits = jnp.where(is_certain.any(-1, keepdims=True), only, self._logits)
+        return logits - finite_peak(logits)
+
+    def _masses(self) -> Floats:
+        weights = self._weights()
+        return weights / weights.sum(-1, keepdims=True)
+
+    def _log_masses(self) -> Floats:
+        weights = self._weights()
+        # The sum less 1, in an order that keeps small weights beside a nearly certain label.
+        ones = (weights > 0.5).astype(weights.dtype)
+        excess = (weights - ones).sum(-1, keepdims=True) + (ones.sum(-1, keepdims=True) - 1)
+        return self._log_weights() - log1p(excess)
+
+    def _is_possible(self) -> Array:
+        return self._log_weights() > -jnp.inf
 
     def _labels(self) -> Floats:
         return jnp.arange(self.num_classes, dtype=self._float_type)
 
     def _average(self, values: Floats) -> Floats:
         """E[values[..., label]]. A label of probability 0 adds nothing, even an infinity."""
-        masses = self._masses()
-        return (masses * jnp.where((masses > 0) | jnp.isfinite(values), values, 0)).sum(-1)
+        is_finite = jnp.isfinite(values)
+        # A mass that underflows still passes an infinity on.
+        unbounded = jnp.where(is_finite | ~self._is_possible(), 0, values)
+        return (self._masses() * jnp.where(is_finite, values, 0) + unbounded).sum(-1)
 
     def _log_average(self, log_values: Floats) -> Floats:
         """log E[exp(log_values[..., label])]."""
@@ -97,20 +119,22 @@ class Categorical(Distribution):
         direct = self._log_average(log_values)
         is_high = direct > -LOG_2
         shortfall = jnp.where(is_high, self._average(jnp.expm1(log_values)), 0)
-        return jnp.where(is_high, jnp.log1p(shortfall), direct)
+        return jnp.where(is_high, log1p(shortfall), direct)
 
     def _log_prob(self, x: Floats) -> Floats:
-        log_masses, index = self._log_masses(), x.astype(jnp.int32)[..., None]
-        rank = max(log_masses.ndim, index.ndim)
-        log_masses, index = (jnp.expand_dims(a, range(rank - a.ndim)) for a in (log_masses, index))
-        return jnp.take_along_axis(log_masses, index, -1, mode="clip")[..., 0]
+        return _at_label(self._log_masses(), x)
+
+    def _prob(self, x: Floats) -> Floats:
+        return _at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         # The default mode never draws a label less likely than about 1e-7.
         return jax.random.categorical(key, self._log_masses(), shape=shape, mode="high")
 
     def _share(self, is_counted: Array) -> Floats:
-        counted, rest = (self._average(jnp.where(is_counted, a, 1.0 - a)) for a in (1.0, 0.0))
+        # Equal weights sum exactly, so that a quantile at k / K falls on the right label.
+        weights = self._weights()
+        counted, rest = (jnp.where(side, weights, 0).sum(-1) for side in (is_counted, ~is_counted))
         return counted / (counted + rest)  # Exactly 1 when nothing is left over.
 
     def _cdf(self, x: Floats) -> Floats:
@@ -136,3 +160,10 @@ class Categorical(Distribution):
 
     def _entropy(self) -> Floats:
         return self._average(-self._log_masses())
+
+
+def _at_label(table: Floats, label: Floats) -> Floats:
+    index = label.astype(jnp.int32)[..., None]
+    rank = max(table.ndim, index.ndim)
+    table, index = (jnp.expand_dims(a, range(rank - a.ndim)) for a in (table, index))
+    return jnp.take_along_axis(table, index, -1, mode="clip")[..., 0]

@@ -1,0 +1,119 @@
+"""Triangular factors, applied to batches of vectors without copying a shared matrix."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax.linalg import triangular_solve
+
+from vernal.special.elementary import Floats
+
+# GPUs multiply float32 matrices with a 10-bit mantissa unless told otherwise.
+_PRECISION = jax.lax.Precision.HIGHEST
+# The asymmetry allowed, as a correlation. It is above what inversion or a TF32 product leaves, and
+# the same at every width, so that a cast cannot make a matrix invalid.
+_ASYMMETRY = 1e-3
+# A squared pivot within this many roundings of its diagonal entry is noise.
+_PIVOT_NOISE = 4
+
+
+def diagonal(matrix: Any) -> Any:
+    return matrix.diagonal(axis1=-2, axis2=-1)
+
+
+def symmetric_part(matrix: Any) -> Any:
+    return matrix / 2 + matrix.mT / 2
+
+
+def with_diagonal(matrix: Floats, values: Floats) -> Floats:
+    return jnp.where(np.eye(matrix.shape[-1], dtype=bool), values[..., None], matrix)
+
+
+def is_cholesky_factor(x: Any) -> Any:
+    """For each matrix of a JAX or NumPy array: lower triangular with a positive diagonal."""
+    is_allowed = (abs(x) < math.inf) & (np.tri(*x.shape[-2:], dtype=bool) | (x == 0))
+    return is_allowed.all((-2, -1)) & (diagonal(x) > 0).all(-1) & (x.shape[-1] == x.shape[-2])
+
+
+def is_positive_definite(x: Any) -> Any:
+    """For each matrix of a JAX or NumPy array: symmetric, and not singular to within rounding."""
+    if x.shape[-1] != x.shape[-2]:
+        return is_cholesky_factor(x)  # All false.
+    is_half = x.dtype.itemsize < 4
+    x = x.astype(np.float32) if is_half else 1.0 * x
+    with np.errstate(all="ignore"):
+        size = diagonal(x) ** 0.5
+        is_symmetric = abs(x - x.mT) <= _ASYMMETRY * size[..., :, None] * size[..., None, :]
+        is_clear = diagonal(cholesky(x)) > math.sqrt(_PIVOT_NOISE * jnp.finfo(x.dtype).eps) * size
+    return is_symmetric.all((-2, -1)) & is_clear.all(-1)
+
+
+def jitter(matrix: Floats) -> float:
+    """A factor on the diagonal of any `times_transpose` that lifts its pivots above the noise."""
+    return 1 + 2 * (matrix.shape[-1] + _PIVOT_NOISE) * float(jnp.finfo(matrix.dtype).eps)
+
+
+def cholesky(matrix: Any) -> Any:
+    """The lower factor of the symmetric part, or NaN. Given NumPy arrays, it uses NumPy."""
+    if not isinstance(matrix, np.ndarray):
+        return jnp.linalg.cholesky(matrix)
+    try:
+        return np.linalg.cholesky(symmetric_part(matrix))
+    except np.linalg.LinAlgError:  # NumPy does not say which matrix failed.
+        if matrix.ndim == 2:
+            return np.full(matrix.shape, np.nan)
+        return np.stack([cholesky(part) for part in matrix])
+
+
+def times_transpose(factor: Floats) -> Floats:
+    """`factor @ factor.T`, exactly symmetric."""
+    product = jnp.matmul(factor, factor.mT, precision=_PRECISION)
+    return jnp.tril(product) + jnp.tril(product, -1).mT
+
+
+def multiply(matrix: Floats, vectors: Floats) -> Floats:
+    """`matrix @ vector` for each vector. Batch axes broadcast."""
+    return jnp.einsum("...ij,...j->...i", matrix, vectors, precision=_PRECISION)
+
+
+def invert_lower(factor: Floats) -> Floats:
+    identity = jnp.broadcast_to(jnp.eye(factor.shape[-1], dtype=factor.dtype), factor.shape)
+    return triangular_solve(factor, identity, left_side=True, lower=True)
+
+
+def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Floats:
+    """`inv(factor) @ vector`, or with `factor.T`, for each vector. Batch axes broadcast.
+
+    All the vectors that share a matrix are the rows of one right-hand side.
+    """
+    size = factor.shape[-1]
+    batch = np.broadcast_shapes(factor.shape[:-2], vectors.shape[:-1])
+    sizes = (1,) * (len(batch) + 2 - factor.ndim) + factor.shape[:-2]
+    own = [axis for axis, n in enumerate(sizes) if n != 1]
+    shared = [axis for axis, n in enumerate(sizes) if n == 1]
+    matrices, rows = (math.prod(batch[axis] for axis in axes) for axes in (own, shared))
+    order = [*own, *shared, len(batch)]
+    grouped = jnp.broadcast_to(vectors, (*batch, size)).transpose(order)
+    solved = triangular_solve(
+        factor.reshape(matrices, size, size),
+        grouped.reshape(matrices, rows, size),
+        lower=True,
+        transpose_a=not transpose,  # A row times inv(factor.T) is inv(factor) times a column.
+    )
+    return solved.reshape(grouped.shape).transpose(np.argsort(order).tolist())
+
+
+def pack_lower(matrix: Floats) -> Floats:
+    """The lower triangle, row after row."""
+    rows, columns = np.tril_indices(matrix.shape[-1])
+    return matrix[..., rows, columns]
+
+
+def unpack_lower(packed: Floats) -> Floats:
+    """Undo `pack_lower`, with zeros above the diagonal."""
+    size = math.isqrt(2 * packed.shape[-1])
+    positions = np.zeros((size, size), np.int32)
+    positions[np.tril_indices(size)] = np.arange(packed.shape[-1])
+    return jnp.tril(packed[..., positions])
