@@ -12,8 +12,8 @@ from vernal.core.counts import positive_count
 from vernal.core.partition import Role, combine, select
 from vernal.core.skeleton import Packed, kernel, split
 from vernal.core.trees import path_name
-from vernal.nn.columns import check_columns, expected_columns
-from vernal.nn.data import as_array, as_dataset, count_rows, is_table
+from vernal.nn.columns import check_inputs
+from vernal.nn.data import as_array, as_dataset, count_rows, is_table, narrowed
 from vernal.transforms.vmap import filter_vmap
 
 _DEFAULT_CHUNK = 4096
@@ -29,7 +29,7 @@ def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
     >>> bool((ys[0] == ys[1]).all())
     False
     """
-    check_columns(expected_columns(model), xs, "xs")
+    check_inputs(model, xs, "xs")
     xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
     keys = split_key(key, Mapped(xs, 0, "xs").size("apply", "xs", None))
     finished = []
@@ -50,7 +50,7 @@ def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
 
 def _as_rows(value: Any) -> Any:
     is_data = is_table(value) or hasattr(value, "__array__") or hasattr(value, "toarray")
-    return as_array(value, "xs") if is_data else value
+    return narrowed(as_array(value, "xs"), "xs", value) if is_data else value
 
 
 def _refuse_state_per_example(model: Any, on_example: Any, xs: Any, keys: Any) -> None:
@@ -82,7 +82,7 @@ def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any
     (3,)
     """
     size = _DEFAULT_CHUNK if batch_size is None else positive_count(batch_size, "batch_size")
-    check_columns(expected_columns(model), xs, "xs")
+    check_inputs(model, xs, "xs")
     xs = as_dataset(xs, "xs")
     rows = count_rows(xs)
     inputs, packed = (xs, split_key(key, rows)), Packed(model)

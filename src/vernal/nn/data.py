@@ -14,7 +14,7 @@ def is_table(node: Any) -> bool:
     """Whether a container spells out one array. Tuples and dicts otherwise group several."""
     if isinstance(node, tuple) and not hasattr(node, "_fields"):
         return bool(node) and all(isinstance(item, numbers.Number) for item in node)
-    return isinstance(node, list)
+    return isinstance(node, list) or hasattr(node, "__next__")
 
 
 def is_frame(value: Any) -> bool:
@@ -50,6 +50,11 @@ def as_array(value: Any, name: str) -> Any:
         return value
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
+    if hasattr(value, "__next__") or (hasattr(value, "__iter__") and not _is_indexed(value)):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, not an array. Load all its rows into arrays, or "
+            "feed its batches to the step of vn.make_step."
+        )
     if is_frame(value):
         return _frame_array(value, name)
     if np.ma.is_masked(value):
@@ -63,11 +68,17 @@ def as_array(value: Any, name: str) -> Any:
             f"The rows of {name} have unequal lengths. A list is read as one array: pad its rows, "
             "or group separate arrays in a tuple."
         ) from error
+    if array.dtype.names:
+        raise TypeError(f"{name} is a structured array. Convert it with pandas.DataFrame(array).")
     if array.dtype.kind in "mM":
         raise TypeError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
     if array.dtype.kind in "OSUT":
         return _unboxed(np.asarray(value, dtype=object), name)
     return array
+
+
+def _is_indexed(value: Any) -> bool:
+    return hasattr(value, "__getitem__") or hasattr(value, "__array__")
 
 
 def _frame_array(frame: Any, name: str) -> np.ndarray:
@@ -110,27 +121,38 @@ def _first_word(cells: np.ndarray) -> tuple[int, ...] | None:
     return None
 
 
+def narrowed(array: Any, name: str, source: Any) -> Any:
+    """The array in JAX's dtype. JAX itself would wrap large integers round without a word."""
+    if isinstance(array, jax.Array):
+        return array
+    with np.errstate(over="ignore"):
+        narrow = np.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype), order="C")
+    if narrow.dtype == array.dtype:
+        return narrow
+    is_integer = jnp.issubdtype(array.dtype, jnp.integer)
+    is_lost = narrow != array if is_integer else np.isinf(narrow) & np.isfinite(array)
+    if is_lost.any():
+        index = first_true(is_lost)
+        raise ValueError(
+            f"{name} holds {array[index]}{_place(index, source)}, which is too large for "
+            f"{narrow.dtype}. {'Convert it to floats' if is_integer else 'Rescale it'}, or turn on "
+            "jax_enable_x64."
+        )
+    return narrow
+
+
 def _finite_array(value: Any, name: str) -> Any:
-    array = as_array(value, name)
-    if is_traced(array) or not isinstance(array.dtype, np.dtype):
+    array = narrowed(as_array(value, name), name, value)
+    if is_traced(array) or not jnp.issubdtype(array.dtype, jnp.inexact):
         return array
     given = np.asarray(array)
-    with np.errstate(over="ignore"):
-        narrowed = np.asarray(given, jax.dtypes.canonicalize_dtype(given.dtype), order="C")
-    is_integer = jnp.issubdtype(given.dtype, jnp.integer)
-    is_bad = narrowed != given if is_integer else ~np.isfinite(narrowed)
+    is_bad = ~np.isfinite(given)
     if not is_bad.any():
-        return array if isinstance(array, jax.Array) else narrowed
+        return array
     index = first_true(is_bad)
-    place = _place(index, value.columns if is_frame(value) else None)
-    if np.isfinite(given[index]):
-        raise ValueError(
-            f"{name} holds {given[index]}{place}, which is too large for {narrowed.dtype}. "
-            f"{'Convert it to floats' if is_integer else 'Rescale it'}, or turn on jax_enable_x64."
-        )
     shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"
     raise ValueError(
-        f"{name} holds {shown}{place}; {is_bad.sum()} of its values are not finite. "
+        f"{name} holds {shown}{_place(index, value)}; {is_bad.sum()} of its values are not finite. "
         "Drop those rows, or fill in the values."
     )
 
@@ -139,8 +161,14 @@ def first_true(flags: np.ndarray) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
 
 
-def _place(index: tuple[int, ...], columns: Any = None) -> str:
+def _place(index: tuple[int, ...], source: Any = None) -> str:
+    """Positions, and beside them the labels that a data frame or series shows."""
+    if not index:
+        return ""
+    row = f" in row {index[0]}"
+    if hasattr(source, "iloc") and str(label := source.index[index[0]]) != str(index[0]):
+        row += f" (index {label})"
     if len(index) != 2:
-        return f" in row {index[0]}" + (f", at {index[1:]}" if index[1:] else "") if index else ""
-    label = "" if columns is None else f" ({list(columns)[index[1]]!r})"
-    return f" in row {index[0]}, column {index[1]}{label}"
+        return row + (f", at {index[1:]}" if index[1:] else "")
+    label = f" ({list(source.columns)[index[1]]!r})" if is_frame(source) else ""
+    return f"{row}, column {index[1]}{label}"

@@ -17,6 +17,7 @@ from vernal.core.skeleton import Packed, split
 from vernal.core.stacking import stack
 from vernal.core.trees import is_traced
 from vernal.distributions import Categorical, Distribution, Mixture
+from vernal.nn.columns import remember_columns, remembered_columns
 from vernal.transforms.vmap import filter_vmap
 
 
@@ -48,9 +49,13 @@ class Ensemble(Module):
         """One member for an integer; an ensemble of several for a slice or a list."""
         if not is_traced(index):
             index = np.arange(len(self))[index]  # NumPy checks the bounds that JAX would clamp.
+        if np.size(index) == 0:
+            raise IndexError(f"That index selects none of the {len(self)} members.")
         arrays, skeleton = split(self.members)
         chosen = skeleton.join(jnp.asarray(array).at[index].get(mode="fill") for array in arrays)
-        return self.replace(members=chosen) if np.ndim(index) else chosen
+        chosen = self.replace(members=chosen) if np.ndim(index) else chosen
+        remember_columns(chosen, remembered_columns(self))
+        return chosen
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import equinox as eqx
+
 from vernal.core.calling import call, conventional, split_key
 from vernal.core.module import Module
 
@@ -26,6 +28,11 @@ class Sequential(Module):
             if not callable(layer) or isinstance(layer, type):
                 raise TypeError(
                     f"Layer {index} of a Sequential is {layer!r}. Give a module or a function."
+                )
+            if isinstance(layer, eqx.nn.StatefulLayer) and layer.is_stateful():
+                raise TypeError(
+                    f"Layer {index} of a Sequential is a {type(layer).__name__} that needs an "
+                    "eqx.nn.State. Wrap it in nn.FromEquinox, or use Vernal's nn.BatchNorm."
                 )
 
     def __call__(self, x: Any, *, key: Any = None) -> Any:

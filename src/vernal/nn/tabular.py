@@ -1,5 +1,6 @@
 """Ready-made networks for tables of numbers."""
 
+import warnings
 from typing import Any
 
 import equinox as eqx
@@ -13,10 +14,13 @@ from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Categorical, Distribution, StudentT
-from vernal.nn.columns import Columns, columns_of
+from vernal.nn.columns import Columns, check_columns, columns_of, labels
 from vernal.nn.data import as_array, as_dataset, count_rows
 from vernal.nn.head import Head
 from vernal.nn.sequential import Sequential
+
+_MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its variance.
+_FLOAT64_NOISE = 1e-12  # A column that varies by less than this share of its size is constant.
 
 
 class _Tabular(Module):
@@ -26,11 +30,12 @@ class _Tabular(Module):
     head: Head
     x_mean: Float[Array, "..."] = frozen_field()
     x_scale: Float[Array, "..."] = frozen_field()
-    _input_columns: Columns | None = field(static=True)
+    _input_columns: Columns = field(static=True)
 
     def _build(self, x: Any, key: Any, width: Any, depth: Any, family: Any, **head: Any) -> None:
         self._input_columns = columns_of(x)
         self.x_mean, self.x_scale = _standardization(_as_floats(x, "x"))
+        _warn_of_lost_digits(x, "x")
         width, depth = positive_count(width, "width"), positive_count(depth, "depth")
         if self.x_mean.size == 0:
             raise ValueError("x has no columns. Check what loaded or filtered it.")
@@ -41,6 +46,14 @@ class _Tabular(Module):
         self.head = Head(family, width, key=head_key, **head)
 
     def _forward(self, x: Any) -> Distribution:
+        if hasattr(x, "iloc") and x.ndim == 1:
+            check_columns(self._input_columns, (labels(x.index),), "x")
+        if isinstance(x, tuple | dict) and any(map(is_traced, jax.tree.leaves(x))):
+            # A tuple of rows has been mapped over as a group of arrays, and so is transposed.
+            raise TypeError(
+                f"A {type(self).__name__} takes one table, but a {type(x).__name__} groups several "
+                "arrays. Give a list of rows, an array or a data frame."
+            )
         x = jnp.asarray(as_array(x, "x"), self.x_mean.dtype)
         if x.shape != self.x_mean.shape and not x.size == self.x_mean.size == 1:
             raise ValueError(
@@ -81,7 +94,8 @@ class Regressor(_Tabular):
         depth: Any = 2,
         components: Any = None,
     ) -> None:
-        y = _as_floats(y, "y")
+        given, y = y, _as_floats(y, "y")
+        _warn_of_lost_digits(given, "y")
         count_rows({"x": _as_floats(x, "x"), "y": y})
         if y.ndim > 2:
             raise ValueError(f"y has shape {y.shape}. Give (N,), or (N, D) for vector targets.")
@@ -129,7 +143,26 @@ def _as_floats(data: Any, name: str) -> Any:
     array = as_dataset(data, name)
     if not eqx.is_array(array):
         raise TypeError(f"{name} must be one table of numbers, not a {type(data).__name__}.")
+    if jnp.iscomplexobj(array):
+        raise TypeError(f"{name} is complex. Give its real and imaginary parts as columns.")
     return (array if is_traced(array) else np.asarray(array)).astype(jnp.result_type(float))
+
+
+def _warn_of_lost_digits(data: Any, name: str) -> None:
+    """Timestamps, say, can vary by less than the spacing of float32 at their size."""
+    given, dtype = as_array(data, name), jnp.result_type(float)
+    if isinstance(given, jax.Array) or given.dtype.itemsize <= dtype.itemsize:
+        return
+    spread, rounding = given.std(0), (given - given.astype(dtype)).std(0)
+    is_varying = spread > _FLOAT64_NOISE * np.abs(given.mean(0))
+    is_lost = is_varying & (rounding > _MOST_ROUNDING * spread)
+    if is_lost.any():
+        place = f"Column {is_lost.argmax()} of {name}" if given.ndim > 1 else name
+        warnings.warn(
+            f"{place} varies too little for its size, and {dtype} rounds much of that away. "
+            "Subtract its offset first, or turn on jax_enable_x64.",
+            stacklevel=2,
+        )
 
 
 def _standardization(data: Any) -> tuple[Array, Array]:
@@ -138,5 +171,7 @@ def _standardization(data: Any) -> tuple[Array, Array]:
     xp, data = (jnp, data) if is_traced(data) else (np, data.astype(np.float64))
     is_constant = (data == data[0]).all(0)
     mean = xp.where(is_constant, data[0], data.mean(0))
-    scale = xp.where(is_constant, 1, data.std(0))
+    # Below the spacing of the floats, a standard deviation would magnify rounding alone.
+    spacing = jnp.finfo(dtype).eps * xp.abs(mean) + jnp.finfo(dtype).tiny
+    scale = xp.where(is_constant, 1, xp.maximum(data.std(0), spacing))
     return jnp.asarray(mean, dtype), jnp.asarray(scale, dtype)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 
 from vernal.core.module import Module
+from vernal.nn.learnable import Learnable
 
 STEPS = 3000
 BATCH_SIZE = 64
@@ -13,6 +15,20 @@ BATCH_SIZE = 64
 _PEAK_RATE = 1e-2
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.05
+
+
+def reach(steps: int) -> float:
+    """About the furthest that a parameter can move: the sum of all learning rates."""
+    return _PEAK_RATE * steps / 2
+
+
+def _is_decayed(params: Any) -> Any:
+    """Weight matrices alone. Decay would bias an offset or a learned distribution towards zero."""
+
+    def flags(node: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf.ndim > 1 and not isinstance(node, Learnable), node)
+
+    return jax.tree.map(flags, params, is_leaf=lambda node: isinstance(node, Learnable))
 
 
 class DefaultOptimizer(Module):
@@ -29,7 +45,7 @@ class DefaultOptimizer(Module):
         return _PEAK_RATE * jnp.minimum(done / _WARM_UP_SHARE, 1) * decay
 
     def _build(self) -> optax.GradientTransformation:
-        adamw = optax.adamw(self._rate, weight_decay=_WEIGHT_DECAY)
+        adamw = optax.adamw(self._rate, weight_decay=_WEIGHT_DECAY, mask=_is_decayed)
         return optax.chain(optax.clip_by_global_norm(1.0), adamw)
 
     def init(self, params: Any) -> Any:

@@ -11,11 +11,12 @@ import numpy as np
 
 from vernal.core.counts import positive_count
 from vernal.core.trees import is_traced, path_name
-from vernal.nn.columns import check_columns, columns_of, expected_columns, remember_columns
+from vernal.nn import columns
 from vernal.nn.data import as_dataset, count_rows
 from vernal.objectives import nll
 from vernal.train import defaults, report
 from vernal.train.loop import Best, Job, Validation, no_best_yet, run_chunk
+from vernal.train.reach import warn_if_short_of_the_data
 from vernal.train.rows import MemberRows, seeds
 from vernal.train.state import TrainState, as_members, from_members
 from vernal.train.step import check_objective, warn_of_idle_state
@@ -73,7 +74,8 @@ def fit(
         data: `(x, y)` as arrays, lists or data frames; for an objective of your own, any tuples
             and dicts of those. Integers stay integers.
         key: Decides the validation rows, the batches and the model's noise.
-        optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay.
+        optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
+            which suits standardised data.
         objective: `objective(model, batch, key) -> (loss, model)`, a mean over the rows.
         steps: The most steps to take, by default 3,000.
         batch_size: Rows in a step, by default 64, and never more than there are.
@@ -97,9 +99,11 @@ def fit(
     if optimizer is None:
         optimizer = defaults.DefaultOptimizer(np.int32(steps))
 
-    data, validation = (_as_pair(d) if objective is nll else d for d in (data, validation))
-    inputs = data[0] if isinstance(data, tuple) and data else data
-    check_columns(expected_columns(model), inputs, "data")
+    if callable(data) and not callable(model):
+        raise TypeError("fit takes the model first: fit(model, (x, y), key=key).")
+    data, validation = _as_pair(data), _as_pair(validation)
+    inputs = data[:-1] if isinstance(data, tuple) and len(data) > 1 else data
+    columns.check_inputs(model, inputs, "data")
     dataset = as_dataset(data, "data")
     if any(map(is_traced, jax.tree.leaves((model, dataset, key)))):
         raise TypeError("fit cannot run under jit or vmap. Scan the step of vn.make_step instead.")
@@ -144,10 +148,13 @@ def fit(
     report.refuse_diverged(last, chosen.params)
     report.warn_of_skipped_steps(last)
     warn_of_idle_state(state.model, last.model, _is_unchanged)
+    if objective is nll and isinstance(optimizer, defaults.DefaultOptimizer):
+        warn_if_short_of_the_data(state.model, last.model, dataset, steps)
     history |= {"best_step": np.asarray(chosen.step), "skipped": np.asarray(last.skipped)}
-    run = Run(chosen.model, history, last)
-    remember_columns(run.model, columns_of(inputs) or expected_columns(model))
-    return run
+    trained_on = columns.columns_of(inputs) or columns.remembered_columns(model)
+    for trained in (chosen, last):
+        columns.remember_columns(trained.model, trained_on)
+    return Run(chosen.model, history, last)
 
 
 def _as_pair(data: Any) -> Any:
@@ -174,7 +181,7 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
             )
         return held_out, None
 
-    check_columns(columns_of(data), validation, "validation")
+    columns.check_columns(columns.columns_of(data), columns.columns_of(validation), "validation")
     explicit = as_dataset(validation, "validation")
     layouts = [
         {path_name("", path): array.shape[1:] for path, array in jax.tree.leaves_with_path(tree)}
@@ -201,6 +208,9 @@ def _train(
     try:
         while recorder.taken < steps and (best is None or np.any(best.is_active)):
             began, count = time.perf_counter(), min(count, capacity, steps - recorder.taken)
+            if recorder.taken < report.HOPELESS_STEPS:
+                # End a chunk just there, or whether the run is refused would depend on the clock.
+                count = min(count, report.HOPELESS_STEPS - recorder.taken)
             rows = np.zeros((capacity, len(members), batch_size), np.int32)
             for index, member in enumerate(members):
                 rows[:count, index] = member.batches(recorder.taken, count)
@@ -210,6 +220,8 @@ def _train(
             recorder.add(chunk)
             report.refuse_untrained(state, is_final=False)
             count = max(1, int(count * _CHUNK_SECONDS / (time.perf_counter() - began)))
+        if recorder.taken < steps:
+            recorder.note_early_stop()
     finally:
         recorder.close()
     return state, best, recorder.history()

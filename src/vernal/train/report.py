@@ -10,7 +10,7 @@ from vernal.train.loop import Chunk
 from vernal.train.state import TrainState, member_count
 
 # A member whose steps have all been skipped for this long is not going to start.
-_HOPELESS_STEPS = 500
+HOPELESS_STEPS = 500
 
 
 class Recorder:
@@ -50,6 +50,11 @@ class Recorder:
     def history(self) -> dict[str, np.ndarray]:
         return {name: np.concatenate(pieces) for name, pieces in self._columns.items()}
 
+    def note_early_stop(self) -> None:
+        """A bar left part full would look like a crash."""
+        self._bar.total = self.taken
+        self._bar.set_description("stopped early", refresh=False)
+
     def close(self) -> None:
         self._bar.close()
 
@@ -63,7 +68,7 @@ def _who(state: TrainState, flags: Any) -> str:
 
 def refuse_untrained(state: TrainState, *, is_final: bool) -> None:
     step, skipped = np.asarray(state.step), np.asarray(state.skipped)
-    never = (skipped == step) & (is_final | (step >= _HOPELESS_STEPS))
+    never = (skipped == step) & (is_final | (step >= HOPELESS_STEPS))
     if never.any():
         raise FloatingPointError(
             f"Training never moved {_who(state, never)}: the loss or its gradient was not finite "

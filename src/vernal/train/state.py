@@ -43,10 +43,9 @@ class TrainState(Module):
     @classmethod
     def create(cls, model: Any, optimizer: Any, key: Any) -> Self:
         """Start training. Member i of an ensemble takes the key `split(key, size)[i]`."""
-        if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
-            raise TypeError(
-                f"optimizer must be an Optax optimiser such as optax.adam(1e-3), not {optimizer!r}."
-            )
+        check_optimizer(optimizer)
+        if isinstance(model, type):
+            raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
         _refuse_bare_distributions(model)
         params, state, static = partition(model)
         if not jax.tree.leaves(params):
@@ -62,6 +61,13 @@ class TrainState(Module):
     def model(self) -> Any:
         """The model with the current parameters and state."""
         return combine(self.params, self.state, self._static.join(()))
+
+
+def check_optimizer(optimizer: Any) -> None:
+    if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
+        raise TypeError(
+            f"optimizer must be an Optax optimiser such as optax.adam(1e-3), not {optimizer!r}."
+        )
 
 
 def _strongly_typed(array: Any) -> Array:

@@ -13,7 +13,13 @@ from jaxtyping import Array, Bool, Float
 from vernal.core.agreement import first_difference
 from vernal.core.partition import Role, combine, select, state_fields
 from vernal.core.trees import path_name
-from vernal.train.state import TrainState, for_each_member, member_count
+from vernal.train.state import (
+    TrainState,
+    as_members,
+    check_optimizer,
+    for_each_member,
+    member_count,
+)
 
 Objective = Callable[[Any, Any, Any], Any]
 Logs = dict[str, Array]
@@ -41,18 +47,20 @@ def make_step(
     (1, False)
     """
     check_objective(objective)
+    check_optimizer(optimizer)
 
     def watched(model: Any, batch: Any, key: Array) -> tuple[Any, Any]:
         loss, updated = evaluate(objective, model, batch, key)
         warn_of_idle_state(model, updated, lambda old, new: old is new)
         return loss, updated
 
-    def step(state: TrainState, batch: Any) -> tuple[TrainState, Logs]:
+    def step(state: Any, batch: Any) -> tuple[TrainState, Logs]:
         if not isinstance(state, TrainState):
             raise TypeError(
                 f"step takes a TrainState, not a {type(state).__name__}. "
                 "Make one with vn.TrainState.create(model, optimizer, key)."
             )
+        _check_opt_state(optimizer, state)
         if shared_batch:
             return for_each_member(lambda s: advance(watched, optimizer, s, batch), state)
         _check_member_axis(member_count(state), batch)
@@ -73,6 +81,8 @@ def advance(
         return loss, select(updated, {Role.STATE})[0]
 
     (loss, new_state), grads = jax.value_and_grad(loss_and_state, has_aux=True)(state.params)
+    # JAX's gradient for a complex parameter is the conjugate of the direction of ascent.
+    grads = jax.tree.map(lambda grad: grad.conj() if jnp.iscomplexobj(grad) else grad, grads)
     updates, opt_state = optax.with_extra_args_support(optimizer).update(
         grads,
         state.opt_state,
@@ -172,6 +182,16 @@ def warn_of_idle_state(before: Any, after: Any, is_same: Callable[[Any, Any], An
             "on, as in `return y, self.replace(norm=norm)`, and return that model from the "
             "objective. If the state should stay fixed, use vn.Frozen or vn.frozen_field().",
             stacklevel=3,
+        )
+
+
+def _check_opt_state(optimizer: Any, state: TrainState) -> None:
+    init = optimizer.init if member_count(state) is None else jax.vmap(optimizer.init)
+    expected = jax.eval_shape(init, as_members(state).params)
+    if jax.tree.structure(expected) != jax.tree.structure(state.opt_state):
+        raise ValueError(
+            "This TrainState was made for another kind of optimiser. Give the same one to "
+            "make_step and to TrainState.create, or to fit if the state is from a run."
         )
 
 

@@ -7,10 +7,15 @@ import jax
 import numpy as np
 
 from vernal.core.skeleton import kernel, split
+from vernal.distributions import Distribution
+from vernal.nn.batching import apply
 from vernal.nn.data import first_true
 from vernal.nn.ensemble import Ensemble
 from vernal.objectives import nll, predict_targets
 from vernal.train.step import evaluate
+
+# A number of rows that no layer is likely to have as a size.
+_PROBE = 1009
 
 
 def check_targets(model: Any, objective: Any, data: Any, name: str) -> None:
@@ -19,7 +24,9 @@ def check_targets(model: Any, objective: Any, data: Any, name: str) -> None:
     except Exception:
         if objective is nll:
             raise
-        return  # Another objective may call the model, and read the data, in any way it likes.
+        # Another objective may call the model, and read the data, in any way it likes.
+        _refuse_broadcasting(model, objective, data, name)
+        return
     if support is None:
         return
     y = np.asarray(data[1] if isinstance(data, tuple) else data)
@@ -39,6 +46,35 @@ def check_targets(model: Any, objective: Any, data: Any, name: str) -> None:
         f"The target in row {index[0]} of {name} is {y[index]}, which is out of range: the "
         f"model's predictions are each {support}. {is_outside.sum()} targets are outside. {advice}"
     )
+
+
+def _refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> None:
+    """Catch any objective that sets a column against a vector, and so averages over all pairs."""
+    if not (isinstance(data, tuple) and len(data) > 1 and eqx.is_array(data[1])):
+        return
+    if data[1].shape[1:] not in ((), (1,)):
+        return
+    batch = jax.tree.map(lambda a: jax.ShapeDtypeStruct((_PROBE, *a.shape[1:]), a.dtype), data)
+    key = jax.random.key(0)
+
+    def output(batch: Any) -> Any:
+        ys = apply(_first_member(model), batch[0], key)[0]
+        return np.zeros(ys.batch_shape + ys.event_shape) if isinstance(ys, Distribution) else ys
+
+    try:
+        shape = jax.eval_shape(output, batch).shape
+        if {shape, batch[1].shape} != {(_PROBE,), (_PROBE, 1)}:
+            return
+        program = jax.make_jaxpr(lambda b: objective(_first_member(model), b, key)[0])(batch)
+    except Exception:
+        return  # If the objective itself is at fault, the first step will say so.
+    if f"[{_PROBE},{_PROBE}]" in str(program):
+        rows = len(data[1])
+        raise ValueError(
+            f"The targets of {name} have shape {data[1].shape} but the predictions "
+            f"{(rows, *shape[1:])}, and the objective broadcasts them to {(rows, rows)}. "
+            f"Pass {'y[:, None]' if shape[1:] else 'y[:, 0]'}."
+        )
 
 
 def _first_member(model: Any) -> Any:

@@ -1,0 +1,55 @@
+"""Noticing a learned distribution that the default optimiser could not carry to its data."""
+
+import warnings
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from vernal.core.partition import combine, partition
+from vernal.core.skeleton import kernel
+from vernal.nn.learnable import Learnable
+from vernal.objectives import nll
+from vernal.train import defaults
+
+_MOST_ROWS = 4096
+_FURTHER = 0.1  # The share of the way travelled by which the probe goes on.
+_NOTICEABLE_NATS = 0.01
+
+
+def warn_if_short_of_the_data(start: Any, end: Any, data: Any, steps: int) -> None:
+    """Adam's steps have a bounded length, and a `Learnable` has no weights to multiply them."""
+    before, after = (jax.tree.leaves(_learned(model)) for model in (start, end))
+    moves = (np.abs(np.asarray(b) - np.asarray(a)) for a, b in zip(before, after, strict=True))
+    reach = defaults.reach(steps)
+    if not any((move > reach / 4).any() for move in moves):
+        return
+    stride = -(-len(jax.tree.leaves(data)[0]) // _MOST_ROWS)
+    if _gain(start, end, jax.tree.map(lambda array: array[::stride], data)) > _NOTICEABLE_NATS:
+        warnings.warn(
+            f"Training ended before a Learnable reached the data: in {steps} steps the default "
+            f"optimiser moves a parameter by about {reach:.3g} at most. Start it nearer, "
+            "standardise the data, or pass more steps or an optimizer with a larger rate.",
+            stacklevel=3,
+        )
+
+
+def _learned(model: Any) -> Any:
+    """The trainable arrays of each `Learnable`, with None in place of all other leaves."""
+    return jax.tree.map(
+        lambda node: node if isinstance(node, Learnable) else None,
+        partition(model)[0],
+        is_leaf=lambda node: isinstance(node, Learnable),
+    )
+
+
+@kernel
+def _gain(start: Any, end: Any, data: Any) -> Any:
+    """How much the loss falls further along the way travelled. At an optimum it rises."""
+    further = jax.tree.map(lambda a, b: b + _FURTHER * (b - a), _learned(start), _learned(end))
+    now, then = (
+        nll(eqx.nn.inference_mode(model), data, jax.random.key(0))[0]
+        for model in (end, combine(further, end))
+    )
+    return now - then

@@ -1,0 +1,144 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import vernal as vn
+from tests.support import assert_trees_equal, regression_data
+from vernal import distributions as dist
+from vernal import nn
+
+X, Y = regression_data()
+SMALL = {"key": jax.random.key(0), "width": 4, "depth": 1}
+
+
+def test_the_standardisation_is_that_of_the_data_and_is_not_trained():
+    model = nn.Regressor(X, Y, **SMALL)
+    params, state, _ = vn.partition(model)
+    expected = {"x_mean": X.mean(0), "x_scale": X.std(0), "y_mean": Y.mean(), "y_scale": Y.std()}
+    for name, value in expected.items():
+        assert getattr(params, name) is None
+        assert_allclose(getattr(state, name), value, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        (Y, {}),
+        (Y, {"family": dist.Normal, "components": 2}),
+        (X[:, :2], {"components": 2}),
+    ],
+)
+def test_a_change_of_units_changes_predictions_by_just_that(y, options):
+    """With as many components as coordinates, a scale on the wrong axis would still broadcast."""
+    shift, scale = (-70.0, 1e3) if y.ndim == 1 else (np.array([-70, 5e-3]), np.array([1e3, 1e-3]))
+
+    @jax.jit
+    def summary(d, y):
+        return d.mean(), d.stddev(), d.log_prob(y)
+
+    def predict(x, y):
+        return summary(vn.predict(nn.Regressor(x, y, **SMALL, **options), x), y)
+
+    mean, stddev, log_prob = predict(X, y)
+    actual = predict(X * [1e4, 1, 1e-4] + [0, 9, 0], shift + scale * y)
+    assert_allclose((actual[0] - shift) / scale, mean, atol=1e-5)
+    assert_allclose(actual[1], stddev * scale, rtol=1e-5)
+    assert_allclose(actual[2], log_prob - np.log(scale).sum(), atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.float64, np.ndarray.tolist, jnp.asarray, pd.DataFrame])
+def test_the_form_of_the_data_does_not_change_the_network(form):
+    made, expected = nn.Regressor(form(X), form(X), **SMALL), nn.Regressor(X, X, **SMALL)
+    assert_trees_equal(jax.tree.leaves(made), jax.tree.leaves(expected))
+
+
+@pytest.mark.parametrize("dtype", [int, np.uint8, bool, np.float16])
+def test_inputs_are_cast(dtype):
+    x = (X > 0).astype(np.float32)
+    made, expected = (nn.Classifier(rows, 2, **SMALL) for rows in (x.astype(dtype), x))
+    assert_trees_equal(made, expected)
+    assert_allclose(
+        vn.predict(made, x.astype(dtype)).logits, vn.predict(expected, x).logits, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1, 1e30])
+def test_a_constant_column_or_target_is_only_shifted(value):
+    x = np.column_stack([X[:, :2], np.full(40, value)])
+    model = nn.Regressor(x, x[:, 2], **SMALL)
+    assert (model.x_scale[2], model.y_scale) == (1, 1)
+    assert model.x_mean[2] == model.y_mean == np.float32(value)
+    assert np.isfinite(vn.predict(model, x).scale).all()
+
+
+def test_rounding_noise_in_a_constant_column_is_not_magnified():
+    x = np.ones(40, np.float32)
+    x[0] = np.nextafter(x[0], 2)
+    model = nn.Regressor(x, [0.1 + 0.2, 0.3] * 20, **SMALL)
+    assert (x[0] - model.x_mean) / model.x_scale <= 1
+
+
+@pytest.mark.parametrize("dtype", [float, int])
+def test_variation_that_float32_rounds_away_gets_a_warning(dtype):
+    seconds = (1.7e9 + np.arange(40)).astype(dtype)
+    with pytest.warns(UserWarning, match="Column 1 of x varies too little"):
+        nn.Classifier(pd.DataFrame({"a": np.arange(40), "time": seconds}), 2, **SMALL)
+    with pytest.warns(UserWarning, match="y varies too little"):
+        nn.Regressor(X, seconds, **SMALL)
+
+
+def test_statistics_of_huge_values_do_not_overflow():
+    model = nn.Regressor(X * 1e30, Y, **SMALL)
+    assert_allclose(model.x_scale, 1e30 * X.std(0), rtol=1e-5)
+
+
+def test_one_feature_may_be_a_vector_or_a_column():
+    model = nn.Regressor(X[:, 0], Y, **SMALL)
+    assert_array_equal(vn.predict(model, X[:, :1]).loc, vn.predict(model, X[:, 0]).loc)
+
+
+def test_shapes_follow_the_options(key):
+    model = nn.Classifier(X.reshape(10, 4, 3), 5, key=key, width=4, depth=2)
+    assert [layer.weight.shape for layer in model.body[::2]] == [(4, 12), (4, 4)]
+    assert vn.predict(model, np.ones((2, 4, 3))).logits.shape == (2, 5)
+    assert vn.predict(nn.Regressor(X, Y[:, None], **SMALL), X).event_shape == (1,)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "error", "message"),
+    [
+        (X, Y[1:], ValueError, "unequal lengths"),
+        (X[:0], Y[:0], ValueError, "no rows"),
+        (X[:, :0], Y, ValueError, "no columns"),
+        ([[1, np.inf]], [1], ValueError, r"x holds inf .* row 0, column 1"),
+        ([1, 2], [1, None], ValueError, r"y holds NaN .* row 1"),
+        (pd.DataFrame({"city": ["Oslo"]}), [1], TypeError, "'city', holds text"),
+        ({"a": X}, Y, TypeError, "one table"),
+        (X * 1j, Y, TypeError, "complex"),
+        (X, X[:, None], ValueError, r"\(N, D\)"),
+    ],
+)
+def test_bad_data_are_refused_at_construction(x, y, error, message):
+    with pytest.raises(error, match=message):
+        nn.Regressor(x, y, **SMALL)
+
+
+def test_a_classifier_needs_a_number_of_classes():
+    with pytest.raises(ValueError, match="at least 2"):
+        nn.Classifier(X, 1, **SMALL)
+    with pytest.raises(TypeError, match="num_classes must be an integer"):
+        nn.Classifier(X, [0, 1, 0], **SMALL)
+
+
+@pytest.mark.parametrize("xs", [X[:, :2], X[:, :1], X[0], X[None]])
+def test_rows_of_another_shape_are_refused(xs):
+    with pytest.raises(ValueError, match=r"takes rows of shape \(3,\)"):
+        vn.predict(nn.Regressor(X, Y, **SMALL), xs)
+
+
+def test_a_square_tuple_of_rows_is_not_read_as_its_transpose():
+    with pytest.raises(TypeError, match="list of rows"):
+        vn.predict(nn.Regressor(X, Y, **SMALL), ((1, 2, 3), (4, 5, 6), (7, 8, 9)))

@@ -1,0 +1,90 @@
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import vernal as vn
+from tests.support import Counter, regression_data
+from vernal import distributions as dist
+from vernal import nn
+from vernal.objectives import nll
+
+X, Y = regression_data(6)
+
+
+def scalar(x):
+    return dist.Normal(x[0], 2.0)
+
+
+def vector(x):
+    return dist.Normal(x, 2.0).to_event(1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, jnp.asarray, pd.Series])
+def test_nll_is_the_mean_negative_log_density(form):
+    loss, _ = nll(scalar, (X, form(Y)))
+    assert loss == pytest.approx(-stats.norm(X[:, 0], 2).logpdf(Y).mean(), rel=1e-6)
+
+
+def test_nll_sums_over_the_coordinates_of_a_vector():
+    loss, _ = nll(vector, (X, X[::-1]))
+    assert loss == pytest.approx(-stats.norm(X, 2).logpdf(X[::-1]).sum(1).mean(), rel=1e-6)
+
+
+def test_nll_returns_the_new_state():
+    _, model = nll(nn.Sequential([Counter(), scalar]), (X, Y))
+    assert model[0].calls == 1
+
+
+def test_a_model_without_input_takes_targets_alone():
+    loss, _ = nll(nn.Learnable(dist.Normal(1.0, 2.0)), Y)
+    assert loss == pytest.approx(-stats.norm(1, 2).logpdf(Y).mean(), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "batch", "message"),
+    [
+        (scalar, (X, Y[:, None]), r"\(6, 1\).*\(6,\).*broadcast to \(6, 6\).*y\[:, 0\]"),
+        (scalar, (X, pd.DataFrame(Y)), r"broadcast to \(6, 6\)"),
+        (vector, (X[:, :1], Y), r"y\[:, None\]"),
+        (lambda x: dist.Normal(x, 1.0), (X[:, :1], Y), r"y\[:, None\]"),
+        (vector, (X, Y[:, None]), r"shape \(6, 3\)"),
+        (vector, (X[:3], Y[:3]), r"shape \(3, 3\)"),
+        (scalar, (X, Y[:1]), r"shape \(6,\)"),
+        (lambda x: dist.Categorical(logits=x), (X, np.eye(6, 3)), "not one-hot"),
+        (lambda: dist.Normal(0.0, 1.0), Y[:, None], r"y\[:, 0\]"),
+    ],
+)
+def test_targets_never_broadcast_against_predictions(model, batch, message):
+    with pytest.raises(ValueError, match=message):
+        nll(model, batch)
+
+
+@pytest.mark.parametrize(
+    ("batch", "message"),
+    [
+        (X, r"pair \(x, y\)"),
+        ((X, Y, Y), "tuple of 3"),
+        ({"x": X, "y": Y}, "not as a dict"),
+        ((X, None), "not None"),
+        ((X, {"y": Y}), "not a dict"),
+        ((X[:3], tuple(X[:3].T)), "column_stack"),
+    ],
+)
+def test_data_that_are_not_a_pair_are_refused(batch, message):
+    with pytest.raises(TypeError, match=message):
+        nll(vector, batch)
+
+
+def test_a_model_must_return_a_distribution():
+    with pytest.raises(TypeError, match=r"nn\.Head"):
+        nll(eqx.nn.Linear(3, "scalar", key=jax.random.key(0)), (X, Y))
+
+
+def test_the_gradient_is_that_of_the_formula():
+    model = nn.Sequential([Counter(), scalar])
+    gradient = vn.filter_grad(lambda m: nll(m, (X, Y))[0])(model)[0].weight
+    assert gradient == pytest.approx(np.mean((2 * X[:, 0] - Y) * X[:, 0]) / 4, rel=1e-5)

@@ -1,0 +1,100 @@
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pandas as pd
+import pytest
+
+import vernal as vn
+from tests.support import regression_data
+from vernal import distributions as dist
+from vernal import nn
+from vernal.objectives import nll
+from vernal.train.targets import check_targets
+
+X, Y = regression_data(8)
+LABELS = np.arange(8) % 3
+KEY = jax.random.key(0)
+
+
+def never(*args, **kwargs):
+    raise AssertionError("Training began.")
+
+
+def fit(model, data, **options):
+    optimizer = optax.GradientTransformation(lambda _: (), never)
+    return vn.fit(model, data, key=KEY, optimizer=optimizer, progress=False, **options)
+
+
+def own_nll(model, batch, key):
+    prediction, model = vn.apply(model, batch[0], key)
+    return -prediction.log_prob(batch[1]).mean(), model
+
+
+def squared_error(model, batch, key):
+    return jnp.mean((jax.vmap(model)(batch[0]) - batch[1]) ** 2), model
+
+
+@pytest.fixture(scope="module", params=["single", "ensemble"])
+def make(request):
+    def ensemble(make_member):
+        return vn.Ensemble(make_member, 2, key=KEY)
+
+    return ensemble if request.param == "ensemble" else lambda make_member: make_member(KEY)
+
+
+@pytest.fixture(scope="module")
+def classifier(make):
+    return make(lambda k: nn.Classifier(X, 3, key=k, width=4, depth=1))
+
+
+@pytest.fixture(scope="module")
+def regressor(make):
+    return make(lambda k: nn.Regressor(X, Y, key=k, width=4, depth=1, components=2))
+
+
+@pytest.mark.parametrize("form", [list, np.array, jnp.array, pd.Series])
+@pytest.mark.parametrize("label", [3, -1, 0.5])
+def test_labels_out_of_range_are_refused(classifier, form, label):
+    bad = form([0, 1, 2, 0, 1, label, 0, 1])
+    with pytest.raises(ValueError, match=f"row 5 of data is {label}, which is out of range"):
+        fit(classifier, (X, bad))
+    with pytest.raises(ValueError, match=f"row 5 of validation is {label}"):
+        fit(classifier, (X, LABELS), validation=(X, bad))
+
+
+def test_any_objective_refuses_them_unless_it_gives_them_a_meaning(key):
+    def ignoring_padding(model, batch, key):
+        return own_nll(model, (batch[0], jnp.maximum(batch[1], 0)), key)
+
+    model, data = nn.Head(dist.Categorical, 3, num_classes=3, key=key), (X, LABELS - 1)
+    with pytest.raises(ValueError, match="row 0 of data is -1"):
+        fit(model, data, objective=own_nll)
+    assert check_targets(model, ignoring_padding, data, "data") is None
+
+
+@pytest.mark.parametrize("objective", [nll, own_nll])
+@pytest.mark.parametrize("column", [Y[:, None], Y[:, None].tolist(), pd.DataFrame(Y)])
+def test_a_column_of_targets_is_refused(regressor, objective, column):
+    with pytest.raises(ValueError, match=r"\(8, 1\).*\(8,\).*\(8, 8\).*y\[:, 0\]"):
+        fit(regressor, (X, column), objective=objective)
+
+
+@pytest.mark.parametrize("objective", [squared_error, eqx.filter_jit(squared_error)])
+@pytest.mark.parametrize(("size", "y", "fix"), [(1, Y, "None"), ("scalar", Y[:, None], "0")])
+def test_a_squared_error_over_all_pairs_of_rows_is_refused(objective, size, y, fix):
+    with pytest.raises(ValueError, match=rf"broadcasts them to \(8, 8\)\. Pass y\[:, {fix}\]"):
+        fit(eqx.nn.Linear(3, size, key=KEY), (X, y), objective=objective)
+
+
+def test_an_objective_may_reshape_for_itself_or_compare_rows_on_purpose():
+    def reshaping(model, batch, key):
+        return squared_error(model, (batch[0], batch[1][:, None]), key)
+
+    def ranking(model, batch, key):
+        errors = jax.vmap(model)(batch[0]) - batch[1]
+        return jnp.mean((errors[:, None] - errors) ** 2), model
+
+    for size, objective in ((1, reshaping), ("scalar", ranking)):
+        assert check_targets(eqx.nn.Linear(3, size, key=KEY), objective, (X, Y), "data") is None
