@@ -18,6 +18,10 @@ hypothesis.settings.register_profile(
     database=None,
     deadline=None,
     max_examples=15,
+    phases=[
+        hypothesis.Phase.explicit,
+        hypothesis.Phase.generate,
+    ],  # Shrinking compiles for minutes.
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("vernal")

@@ -12,7 +12,7 @@ with (
     if os.environ.get("VERNAL_TYPECHECK") == "1"
     else contextlib.nullcontext()
 ):
-    from vernal import constraints, distributions, lax, nn, objectives, overrides
+    from vernal import constraints, distributions, lax, nn, objectives, overrides, testing
     from vernal.core.batched import Batched
     from vernal.core.calling import BATCH_AXIS
     from vernal.core.checks import checks
@@ -79,5 +79,6 @@ __all__ = [
     "predict",
     "stack",
     "state_field",
+    "testing",
     "unstack",
 ]

@@ -45,10 +45,15 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
 
 
 def _owner(module: Any) -> Any:
-    """The module whose new self a call returns: for a method or a partial, the one behind it."""
+    """The module whose new self a call returns: for a method or a wrapper, the one behind it."""
     if isinstance(module, eqx.Partial):
         return _owner(module.func)
-    return getattr(module, "__self__", module) if isinstance(module, eqx.Module) else module
+    if not isinstance(module, eqx.Module):
+        return module
+    behind = getattr(module, "__self__", None)
+    if behind is None and hasattr(type(module), "__wrapped__"):
+        return _owner(getattr(module, "__wrapped__"))  # noqa: B009
+    return module if behind is None else behind
 
 
 def conventional(output: Any, module: Any) -> Any:

@@ -77,6 +77,11 @@ def combine(*parts: Any) -> Any:
     return eqx.combine(*parts)
 
 
+def updatable_state(tree: Any) -> Any:
+    """The arrays that a call may change, with None in place of all other leaves."""
+    return select(tree, {Role.STATE})[0]
+
+
 def is_stateful(tree: Any) -> bool:
     """Whether there is a state field at any depth, frozen ones included."""
     return any(Marker.STATE in field_markers(node.value).values() for node in walk(tree))

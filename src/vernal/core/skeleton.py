@@ -43,8 +43,19 @@ class Skeleton:
         except TypeError:
             return hash(self._treedef)
 
+    def __deepcopy__(self, memo: Any) -> "Skeleton":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As a tree: a copied treedef loses the identity of the sentinels that Equinox keeps in it.
+        return _skeleton_of, (self._treedef.unflatten(self._leaves),)
+
     def __repr__(self) -> str:
         return f"Skeleton({len(self._leaves)} leaves)"
+
+
+def _skeleton_of(tree: Any) -> Skeleton:
+    return split(tree)[1]
 
 
 def split(tree: Any, is_array: Callable[[Any], bool] = eqx.is_array) -> tuple[list[Any], Skeleton]:

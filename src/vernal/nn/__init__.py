@@ -4,7 +4,19 @@ from vernal.nn.batch_norm import BatchNorm
 from vernal.nn.from_equinox import FromEquinox
 from vernal.nn.head import Head
 from vernal.nn.learnable import Learnable
+from vernal.nn.recurrent import Recurrent
 from vernal.nn.sequential import Sequential
+from vernal.nn.stacked import Stacked
 from vernal.nn.tabular import Classifier, Regressor
 
-__all__ = ["BatchNorm", "Classifier", "FromEquinox", "Head", "Learnable", "Regressor", "Sequential"]
+__all__ = [
+    "BatchNorm",
+    "Classifier",
+    "FromEquinox",
+    "Head",
+    "Learnable",
+    "Recurrent",
+    "Regressor",
+    "Sequential",
+    "Stacked",
+]

@@ -105,10 +105,14 @@ def _choose(name: str, branches: Mapping[str, Any], operands: Any, select: Branc
     def run(finish: Branch, label: str, *arrays: Any) -> Any:
         return finish(label, numbers_to_arrays(branches[label](*skeleton.join(arrays))))
 
-    on_arrays = [functools.partial(run, results.arrays, label) for label in branches]
-    try:
+    def attempt() -> Any:
+        # New functions each time, or JAX would serve the first attempt's traces.
+        on_arrays = [functools.partial(run, results.arrays, label) for label in branches]
         return results.join(select(on_arrays, arrays))
+
+    try:
+        return attempt()
     except _TooNarrowError:
         for label in branches:
             eval_shape(functools.partial(run, results.note, label), *arrays)
-    return results.join(select(on_arrays, arrays))
+    return attempt()

@@ -1,0 +1,84 @@
+"""Many copies of a layer under one scan."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from vernal.core.agreement import first_difference
+from vernal.core.calling import call, checked_key, conventional, split_key
+from vernal.core.counts import positive_count
+from vernal.core.module import Module, field
+from vernal.core.partition import combine, updatable_state
+from vernal.core.skeleton import split
+from vernal.nn.ensemble import make_stacked
+from vernal.transforms.loops import filter_scan
+from vernal.transforms.staging import filter_checkpoint
+
+
+class Stacked(Module):
+    """Apply `depth` layers of one architecture in order, compiled once however many there are.
+
+    Layer i is `make_layer(jax.random.split(key, depth)[i])`, with its own weights and state, and
+    in a call its own key. `layers` is one layer whose arrays have a leading axis of `depth`.
+    Arguments after the first go to every layer as they are.
+
+    Args:
+        remat: Recompute each layer's intermediates in the backward pass, in place of storing
+            them. True, or one of `jax.checkpoint_policies`.
+
+    >>> block = lambda k: nn.Sequential([eqx.nn.Linear(4, 4, key=k), nn.BatchNorm(4), jnp.tanh])
+    >>> ys, blocks = vn.apply(nn.Stacked(block, 12, key=key), jnp.eye(4))
+    >>> ys.shape, blocks.layers[1].running_mean.shape
+    ((4, 4), (12, 4))
+    """
+
+    layers: Any
+    depth: int = field(static=True)
+    remat: bool | Callable[..., bool] = field(static=True)
+
+    def __init__(self, make_layer: Any, depth: Any, *, key: Any, remat: Any = False) -> None:
+        self.depth, self.remat = positive_count(depth, "depth"), checked_remat(remat)
+        self.layers = make_stacked(make_layer, self.depth, checked_key(key))
+
+    def __call__(self, x: Any, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        def through_layer(x: Any, layer_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
+            layer, key = layer_and_key
+            y, layer = call(layer, x, *args, key=key, **kwargs)
+            if difference := first_difference(x, y):
+                raise TypeError(
+                    f"Stacked feeds each layer's output to the next, but "
+                    f"{difference.explain('x', 'going in', 'coming out')}. Put layers that "
+                    "change it before or after the stack, in an nn.Sequential."
+                )
+            return y, updatable_state(layer)
+
+        steps = (self.layers, split_key(key, self.depth))
+        y, state = filter_scan(with_remat(through_layer, self.remat), x, steps, self.depth)
+        return conventional(y, self.replace(layers=combine(state, self.layers)))
+
+    def __len__(self) -> int:
+        return self.depth
+
+    def __getitem__(self, index: Any) -> Any:
+        """One layer for an integer; a stack of several for a slice."""
+        chosen = range(self.depth)[index]
+        arrays, skeleton = split(self.layers)
+        layers = skeleton.join(array[index] for array in arrays)
+        return (
+            self.replace(layers=layers, depth=len(chosen)) if isinstance(chosen, range) else layers
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(self.depth))
+
+
+def checked_remat(remat: Any) -> Any:
+    if not (isinstance(remat, bool) or callable(remat)):
+        raise TypeError(f"remat is {remat!r}. Give True, False or one of jax.checkpoint_policies.")
+    return remat
+
+
+def with_remat(body: Callable[..., Any], remat: Any) -> Callable[..., Any]:
+    if not remat:
+        return body
+    # A scan already keeps the compiler from merging the two passes.
+    return filter_checkpoint(body, prevent_cse=False, policy=None if remat is True else remat)
