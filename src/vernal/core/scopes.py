@@ -15,10 +15,10 @@ class Scope(NamedTuple):
 
 
 class _Running(NamedTuple):
-    """Marks that the replacement from scope `index` is running, so its own calls look past it."""
+    """Marks that the replacement from scope `depth` is running, so its own calls look past it."""
 
     name: str
-    index: int
+    depth: int
 
 
 Stack = tuple[Scope | _Running, ...]
@@ -30,6 +30,11 @@ _stack = jax.make_user_context(default_value=())
 def entered(scope: Scope) -> Any:
     """A context manager within which `scope` is the innermost."""
     return _stack((*_stack.value, scope))
+
+
+def without_overrides() -> Any:
+    """A context manager for another library's code that Vernal runs for its own ends."""
+    return _stack(())
 
 
 class Override(NamedTuple):
@@ -75,7 +80,7 @@ def find_override(name: str, *, by_attribute: bool = False) -> Override | None:
         entry = stack[index]
         if isinstance(entry, _Running):
             if entry.name == name:
-                index, by_attribute = entry.index, False
+                index, by_attribute = entry.depth, False
         elif entry.patch_jax or not by_attribute:
             for known, replacement in entry.replacements:
                 if known == name:

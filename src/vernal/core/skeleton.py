@@ -6,7 +6,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-from jax import jit
 
 
 class _Slot:
@@ -90,10 +89,10 @@ class Packed:
         return packed
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], jit: Callable[..., Any] = jax.jit) -> Callable[..., Any]:
     """Jit library code whose arguments and result may have leaves of any kind.
 
-    No override reaches this jit.
+    The default `jit` is bound at import, so no override reaches it.
     """
 
     def on_packed(arguments: Packed) -> Packed:

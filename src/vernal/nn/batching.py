@@ -1,20 +1,21 @@
 """Running a model of one example on a batch."""
 
+import functools
 from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from vernal import lax
 from vernal.core.axes import Mapped
 from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
-from vernal.core.partition import Role, combine, select
+from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed, kernel, split
-from vernal.core.trees import path_name
 from vernal.nn.columns import check_inputs
 from vernal.nn.data import as_array, as_dataset, count_rows, is_table, narrowed
-from vernal.transforms.vmap import filter_vmap
+from vernal.transforms.vmap import MappedResultError, filter_vmap
 
 _DEFAULT_CHUNK = 4096
 
@@ -31,45 +32,28 @@ def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
     """
     check_inputs(model, xs, "xs")
     xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
-    keys = split_key(key, Mapped(xs, 0, "xs").size("apply", "xs", None))
-    finished = []
+    keys = split_key(key, Mapped(xs, 0, "xs").size("apply"))
 
     def on_example(x: Any, key: Any) -> tuple[Any, Any]:
         y, updated = call(model, x, key=key)
-        finished.append(True)
-        return y, select(updated, {Role.STATE})[0]
+        return y, updatable_state(updated)
 
     try:
         ys, state = filter_vmap(on_example, out_axes=(0, None), axis_name=BATCH_AXIS)(xs, keys)
-    except ValueError:
-        if finished:
-            _refuse_state_per_example(model, on_example, xs, keys)
-        raise
+    except MappedResultError as error:
+        if error.function is not on_example:
+            raise
+        raise ValueError(
+            f"The state {error.path.replace('result[1]', 'model', 1)} differs from row to row, but "
+            "a batch has one state. Reduce the update over the batch, as in "
+            "jax.lax.pmean(value, vn.BATCH_AXIS)."
+        ) from None
     return ys, combine(state, model) if jax.tree.leaves(state) else model
 
 
 def _as_rows(value: Any) -> Any:
     is_data = is_table(value) or hasattr(value, "__array__") or hasattr(value, "toarray")
     return narrowed(as_array(value, "xs"), "xs", value) if is_data else value
-
-
-def _refuse_state_per_example(model: Any, on_example: Any, xs: Any, keys: Any) -> None:
-    """Find, by trying each, the state that could not leave the batch axis."""
-    paths = [path for path, _ in jax.tree.leaves_with_path(select(model, {Role.STATE})[0])]
-    for index, path in enumerate(paths):
-        one_leaf = filter_vmap(
-            lambda x, key, index=index: jax.tree.leaves(on_example(x, key)[1])[index],
-            out_axes=None,
-            axis_name=BATCH_AXIS,
-        )
-        try:
-            eqx.filter_eval_shape(one_leaf, xs, keys)
-        except ValueError:
-            raise ValueError(
-                f"The state {path_name('model', path)} differs from row to row, but a batch has "
-                "one state. Reduce the update over the batch, as in "
-                "jax.lax.pmean(value, vn.BATCH_AXIS)."
-            ) from None
 
 
 def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any:
@@ -85,19 +69,23 @@ def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any
     check_inputs(model, xs, "xs")
     xs = as_dataset(xs, "xs")
     rows = count_rows(xs)
-    inputs, packed = (xs, split_key(key, rows)), Packed(model)
+    keys, packed = split_key(key, rows), Packed(model)
     if rows <= size:
-        return _infer(packed, *inputs)
+        return _infer(packed, xs, keys)
 
-    # The last chunk overlaps the one before, so that all have one shape and one compilation.
-    starts = [*range(0, rows - size, size), rows - size]
-    chunks = [_infer(packed, *jax.tree.map(lambda a, s=s: a[s : s + size], inputs)) for s in starts]
+    def chunk(start: int, keys: Any) -> Any:
+        return _infer(packed, *jax.tree.map(lambda rows: rows[start : start + size], (xs, keys)))
+
+    # The last chunk overlaps the one before, so that all have one shape and one compilation. The
+    # rows that it repeats are dropped, and cloning their keys tells JAX that this is no reuse.
+    clones = jax.tree.map(jax.random.clone, keys)
+    chunks = [*(chunk(s, keys) for s in range(0, rows - size, size)), chunk(rows - size, clones)]
     *whole, last = (split(chunk)[0] for chunk in chunks)
     last = [array[-rows % size :] for array in last]
     return split(chunks[0])[1].join(map(jnp.concatenate, zip(*whole, last, strict=True)))
 
 
-@kernel
+@functools.partial(kernel, jit=lax.jit)
 def _infer(packed: Packed, xs: Any, keys: Any) -> Any:
     model = eqx.nn.inference_mode(packed.unpack())
     return filter_vmap(lambda x, key: call(model, x, key=key)[0], axis_name=BATCH_AXIS)(xs, keys)

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,11 +12,11 @@ from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.counts import positive_count
 from vernal.core.module import Module
 from vernal.core.partition import partition
-from vernal.core.skeleton import Packed, split
-from vernal.core.stacking import stack
+from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.nn.columns import remember_columns, remembered_columns
+from vernal.nn.copies import make_stacked
 from vernal.transforms.vmap import filter_vmap
 
 
@@ -76,33 +75,6 @@ class Ensemble(Module):
                 "vn.filter_vmap(lambda m: vn.predict(m, xs))(ensemble.members)."
             )
         return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)
-
-
-def make_stacked(make: Any, count: int, key: Any) -> Any:
-    """`stack(make(k) for k in split(key, count))`, compiled as one loop where `make` allows."""
-    if not _is_function(make):
-        raise TypeError(
-            f"Expected a function that makes a module from a key, not a {type(make).__name__}. "
-            "Pass `lambda key: Model(..., key=key)`."
-        )
-
-    def make_all(key: Any) -> Packed:
-        # A loop compiles in half the time of a vmap, and runs once.
-        return jax.lax.map(lambda key: Packed(make(key)), jax.random.split(key, count))
-
-    # Light optimisation halves that again, for the same bits. Only an outermost jit can ask for it.
-    is_outermost = not is_traced(jax.device_put(0))
-    options = {"xla_backend_optimization_level": 1} if is_outermost else None
-    try:
-        return jax.jit(make_all, compiler_options=options)(key).unpack()
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-        return stack(map(make, jax.random.split(key, count)))
-
-
-def _is_function(value: Any) -> bool:
-    """Equinox's partials, methods and transformed functions are modules, but not models."""
-    is_wrapper = isinstance(value, eqx.Partial) or hasattr(value, "__wrapped__")
-    return callable(value) and (is_wrapper or not isinstance(value, eqx.Module))
 
 
 def _warn_if_identical(members: Any) -> None:

@@ -9,7 +9,7 @@ from vernal.core.counts import positive_count
 from vernal.core.module import Module, field
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import split
-from vernal.nn.ensemble import make_stacked
+from vernal.nn.copies import make_stacked
 from vernal.transforms.loops import filter_scan
 from vernal.transforms.staging import filter_checkpoint
 

@@ -70,7 +70,7 @@ class Regressor(_Tabular):
     keeps as frozen fields. A `y` of shape (N,) gives a scalar target, and (N, D) a vector.
 
     Args:
-        family: The family predicted. Targets are standardised for `Normal` and `StudentT`.
+        family: The family predicted. Targets are standardised for a location-scale family.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
         components: If given, predict a mixture of this many distributions.
@@ -105,10 +105,7 @@ class Regressor(_Tabular):
 
     def __call__(self, x: Any) -> Distribution:
         def in_units_of_y(node: Any) -> Any:
-            if not _is_location_scale(node):
-                return node
-            loc, scale = self.y_mean + self.y_scale * node.loc, self.y_scale * node.scale
-            return node.replace(loc=loc, scale=scale)
+            return node._in_units(self.y_mean, self.y_scale) if _is_location_scale(node) else node
 
         return jax.tree.map(in_units_of_y, self._forward(x), is_leaf=_is_location_scale)
 

@@ -85,10 +85,9 @@ def _from_calls(fn: Any, args: Any, kwargs: Any) -> Iterator[str]:
     if changed := changes(first.outside, second.outside):
         yield f"It changes outside state: {_listed(changed)}. Pass it in, and return its new value."
     if differing:
-        source = f"the outside state {_listed(changed)}" if changed else "changing outside state"
         yield (
-            f"Two calls with the same arguments differ in {_listed(differing)}, which depends on "
-            f"{source}. Pass that in as an argument."
+            f"Two calls with the same arguments differ in {_listed(differing)}: it depends on "
+            "changing outside state. Pass that in as an argument."
         )
 
 

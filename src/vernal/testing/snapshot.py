@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.trees import children, is_traced
@@ -67,7 +68,7 @@ def _summary(value: Any) -> Any:
         return _summary(value[...])
     if isinstance(value, jax.Array) and value.is_deleted():
         return "deleted"
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
         return _summary(jax.random.key_data(value))
     if hasattr(type(value), "__array__") and not isinstance(value, type):
         array = np.asarray(value)

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import vmap
 from jaxtyping import Array, Int
 
 from vernal.core.agreement import is_weak
@@ -83,7 +84,7 @@ def _start(optimizer: Any, params: Any, key: Array) -> tuple[Any, Array, Array, 
         return opt_state, key, jnp.zeros((), jnp.int32), jnp.zeros((), jnp.int32)
 
     if isinstance(params, Ensemble):
-        return jax.vmap(start_member)(params.members, jax.random.split(key, len(params)))
+        return vmap(start_member)(params.members, jax.random.split(key, len(params)))
     return start_member(params, key)
 
 
@@ -124,10 +125,10 @@ def from_members(members: TrainState, like: TrainState) -> TrainState:
 
 
 def for_each_member(
-    function: Callable[..., tuple[TrainState, Any]], state: TrainState, *args: Any
+    function: Callable[..., tuple[TrainState, Any]], state: TrainState, *args: Any, vmap: Any = vmap
 ) -> tuple[TrainState, Any]:
     """`function(state, *args) -> (state, extra)`, mapped over the members if there are any."""
     if member_count(state) is None:
         return function(state, *args)
-    members, extra = jax.vmap(function)(as_members(state), *args)
+    members, extra = vmap(function)(as_members(state), *args)
     return from_members(members, state), extra

@@ -8,10 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax import eval_shape, value_and_grad, vmap
 from jaxtyping import Array, Bool, Float
 
+from vernal import lax
 from vernal.core.agreement import first_difference
-from vernal.core.partition import Role, combine, select, state_fields
+from vernal.core.partition import combine, state_fields, updatable_state
 from vernal.core.trees import path_name
 from vernal.train.state import (
     TrainState,
@@ -54,6 +56,9 @@ def make_step(
         warn_of_idle_state(model, updated, lambda old, new: old is new)
         return loss, updated
 
+    def member_step(state: TrainState, batch: Any) -> tuple[TrainState, Logs]:
+        return advance(watched, optimizer, state, batch, value_and_grad=lax.value_and_grad)
+
     def step(state: Any, batch: Any) -> tuple[TrainState, Logs]:
         if not isinstance(state, TrainState):
             raise TypeError(
@@ -62,15 +67,21 @@ def make_step(
             )
         _check_opt_state(optimizer, state)
         if shared_batch:
-            return for_each_member(lambda s: advance(watched, optimizer, s, batch), state)
+            return for_each_member(lambda s: member_step(s, batch), state, vmap=lax.vmap)
         _check_member_axis(member_count(state), batch)
-        return for_each_member(lambda s, b: advance(watched, optimizer, s, b), state, batch)
+        return for_each_member(member_step, state, batch, vmap=lax.vmap)
 
-    return jax.jit(step)
+    return lax.jit(step)
 
 
 def advance(
-    objective: Objective, optimizer: Any, state: TrainState, batch: Any, is_active: Any = True
+    objective: Objective,
+    optimizer: Any,
+    state: TrainState,
+    batch: Any,
+    is_active: Any = True,
+    *,
+    value_and_grad: Any = value_and_grad,
 ) -> tuple[TrainState, Logs]:
     """One member's step. A member that is not active stays exactly as it is."""
     key = jax.random.fold_in(state.key, state.step)
@@ -78,9 +89,9 @@ def advance(
 
     def loss_and_state(params: Any) -> tuple[Array, Any]:
         loss, updated = evaluate(objective, combine(params, state.state, static), batch, key)
-        return loss, select(updated, {Role.STATE})[0]
+        return loss, updatable_state(updated)
 
-    (loss, new_state), grads = jax.value_and_grad(loss_and_state, has_aux=True)(state.params)
+    (loss, new_state), grads = value_and_grad(loss_and_state, has_aux=True)(state.params)
     # JAX's gradient for a complex parameter is the conjugate of the direction of ascent.
     grads = jax.tree.map(lambda grad: grad.conj() if jnp.iscomplexobj(grad) else grad, grads)
     updates, opt_state = optax.with_extra_args_support(optimizer).update(
@@ -186,8 +197,8 @@ def warn_of_idle_state(before: Any, after: Any, is_same: Callable[[Any, Any], An
 
 
 def _check_opt_state(optimizer: Any, state: TrainState) -> None:
-    init = optimizer.init if member_count(state) is None else jax.vmap(optimizer.init)
-    expected = jax.eval_shape(init, as_members(state).params)
+    init = optimizer.init if member_count(state) is None else vmap(optimizer.init)
+    expected = eval_shape(init, as_members(state).params)
     if jax.tree.structure(expected) != jax.tree.structure(state.opt_state):
         raise ValueError(
             "This TrainState was made for another kind of optimiser. Give the same one to "

@@ -5,6 +5,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
+from jax import eval_shape
 
 from vernal.core.skeleton import kernel, split
 from vernal.distributions import Distribution
@@ -62,7 +63,7 @@ def _refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> No
         return np.zeros(ys.batch_shape + ys.event_shape) if isinstance(ys, Distribution) else ys
 
     try:
-        shape = jax.eval_shape(output, batch).shape
+        shape = eval_shape(output, batch).shape
         if {shape, batch[1].shape} != {(_PROBE,), (_PROBE, 1)}:
             return
         program = jax.make_jaxpr(lambda b: objective(_first_member(model), b, key)[0])(batch)

@@ -134,11 +134,12 @@ def _per_axis(function: Function, axes: Any, *trees: Any) -> Any:
 
 def _length(tree: Any, axes: Any, given: Any = None) -> int | None:
     """The one length of the mapped axes. With none, or several, JAX is to give the error."""
-    lengths = set() if given is None else {int(given)}
+    lengths: set[int | None] = set() if given is None else {int(given)}
 
     def note(axis: Any, subtree: Any) -> None:
-        for shape in map(np.shape, jax.tree.leaves(subtree) if axis is not None else ()):
-            lengths.add(shape[axis] if -len(shape) <= axis < len(shape) else None)
+        if axis is not None:
+            shapes = map(np.shape, jax.tree.leaves(subtree))
+            lengths.update(s[axis] if -len(s) <= axis < len(s) else None for s in shapes)
 
     _per_axis(note, axes, tree)
     return lengths.pop() if len(lengths) == 1 else None

@@ -42,12 +42,12 @@ def filter_vmap(
 class MappedResultError(ValueError):
     """A result varies along the mapped axis, but its `out_axes` is None."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, function: Any, path: str) -> None:
         super().__init__(
             f"filter_vmap: out_axes is None for {path}, but it differs along the mapped axis. "
             "Give it an axis, or reduce it with a collective such as jax.lax.pmean."
         )
-        self.path = path
+        self.function, self.path = function, path
 
 
 class _Vmap(Wrapper):
@@ -80,13 +80,12 @@ class _Vmap(Wrapper):
             )
 
         may_share = any(x is None or callable(x) for x in jax.tree.leaves(self.out_axes, is_none))
+        out_axes = changed_options(out_axes=((0, None) if may_share else 0, 0))
         try:
-            stacked, shared = lax.vmap(
-                on_arrays, **options, **({"out_axes": (0, None)} if may_share else {})
-            )(*arrays)
+            stacked, shared = lax.vmap(on_arrays, **options, **out_axes)(*arrays)
         except ValueError:
-            if layouts and may_share:
-                _name_mapped_result(on_arrays, options, arrays, layouts[-1][1])
+            if layouts and (path := _mapped_result(on_arrays, options, arrays, layouts[-1][1])):
+                raise MappedResultError(self.function, path) from None
             raise
         skeleton, outputs = layouts[-1]
         stacked, shared = iter(stacked), iter(shared)
@@ -109,10 +108,10 @@ class _Vmap(Wrapper):
         return (*(self.in_axes.get(name, 0) for name in names), *[0] * (count - len(names)))
 
 
-def _name_mapped_result(
+def _mapped_result(
     on_arrays: Callable[..., Any], options: dict[str, Any], arrays: list[Any], outputs: list[Site]
-) -> None:
-    """JAX's error counts flattened arrays. Bisect for the first at fault, to name its path."""
+) -> str | None:
+    """The path of the first result that is mapped but has no axis; JAX's error does not say."""
     names = [site.name for site in outputs if site.axis is None]
 
     def is_any_mapped(count: int) -> bool:
@@ -124,5 +123,4 @@ def _name_mapped_result(
         return False
 
     count = bisect.bisect_left(range(len(names) + 1), True, key=is_any_mapped)
-    if 0 < count <= len(names):
-        raise MappedResultError(names[count - 1]) from None
+    return names[count - 1] if 0 < count <= len(names) else None
