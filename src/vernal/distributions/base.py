@@ -105,8 +105,8 @@ class Distribution(Formulas):
         tail = (1 - numbers) / 2
         if is_traced(tail):
             tail = jnp.where(numbers < 0, jnp.nan, tail)
-        elif isinstance(mass, list | tuple) or (np.ndim(mass) and not is_float(numbers)):
-            tail = tail.tolist()  # Lists and integers have no float width of their own.
+        elif isinstance(mass, list | tuple) or not is_float(numbers):
+            tail = np.asarray(tail).tolist()  # Lists and integers have no float width of their own.
         low, high = self._quantiles(tail, "_interval")
         return low, high
 

@@ -35,7 +35,7 @@ class Declaration(NamedTuple):
 
 
 def parameter(
-    constraint: Constraint,
+    constraint: Any,
     *,
     default: Any = dataclasses.MISSING,
     predicted: Constraint | None = None,

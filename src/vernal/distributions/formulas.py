@@ -1,8 +1,9 @@
 """The hooks that a family writes, and the defaults that derive one from another."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -26,7 +27,12 @@ class Formulas(Parametrized):
     only broadcast to the right shape. Parameters are not broadcast: compute on them as they are.
     """
 
-    support: eqx.AbstractVar[Any]  # A `Constraint`: a class attribute or a property.
+    # A `Constraint`: a class attribute or a property.
+    if TYPE_CHECKING:
+        # A type checker would take an `AbstractVar` for an argument of the constructor.
+        support: Any = dataclasses.field(init=False)
+    else:
+        support: eqx.AbstractVar[Any]
     # Whether the family is closed under a change of units, which `_in_units` then makes.
     _is_location_scale: ClassVar[bool] = False
 

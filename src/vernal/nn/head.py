@@ -60,7 +60,7 @@ class Head(Module):
         num_classes: Any = None,
         components: Any = None,
         fixed: Mapping[str, Any] | None = None,
-        constraints: Mapping[str, Constraint] | None = None,
+        constraints: Mapping[str, Any] | None = None,
         dtype: Any = None,
     ) -> None:
         _check_family(family)

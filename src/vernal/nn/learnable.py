@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from vernal.constraints import Constraint
 from vernal.core.module import Module, frozen_field
@@ -17,7 +18,8 @@ class Learnable(Module):
     """Hold a distribution's parameters unconstrained, so no optimiser can make them invalid.
 
     Calling it returns the distribution, whatever the input. Each array is learned in the shape it
-    has: one `scale` for three `loc`s stays one.
+    has: one `scale` for three `loc`s stays one. One that is bounded by another parameter is learned
+    as its distance from that bound, so in the shape of both.
 
     Args:
         distribution: The starting point.
@@ -41,7 +43,7 @@ class Learnable(Module):
         distribution: Any,
         *,
         fixed: Mapping[str, Any] | None = None,
-        constraints: Mapping[str, Constraint] | None = None,
+        constraints: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(distribution, Distribution):
             raise TypeError(
@@ -98,7 +100,7 @@ def _sorted_by_part(
 def _unconstrained(start: Distribution, name: str, domain: Constraint) -> Any:
     parameters = start._parameters()
     raw = domain._bind(parameters)._unconstrain(parameters[name])
-    if not is_traced(raw) and not jnp.isfinite(raw).all():
+    if not is_traced(raw) and not np.isfinite(raw).all():
         raise ValueError(
             f"{name} starts at {parameters[name]}, which is not strictly inside its domain "
             f"({domain}). Start it inside, or put it in fixed=."

@@ -33,7 +33,10 @@ def polynomial(coefficients: Sequence[float], x: Floats) -> Floats:
 @jax.custom_jvp
 def divide(x: Any, y: Any) -> Any:
     """`x / y`, with a gradient that does not overflow by squaring a small `y`."""
-    return x / y
+    # XLA multiplies by the reciprocal of a shared `y`, which for the largest floats rounds to 0.
+    limit = 1 / float(jnp.finfo(jnp.result_type(x, y)).tiny)
+    shrink = jnp.where(abs(y) > limit, 0.25, 1.0)
+    return (x * shrink) / (y * shrink)
 
 
 @divide.defjvp

@@ -12,7 +12,7 @@ from vernal.core.module import copy_with
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.categorical import Categorical
-from vernal.special.elementary import Floats, sqrt_or_zero
+from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
 
 class Mixture(Distribution):
@@ -189,7 +189,7 @@ class Mixture(Distribution):
         is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-rank, 0))
         unit = jnp.where(is_drawn & jnp.isfinite(sizes), sizes, 0).max(-1 - rank, keepdims=True)
         unit = jax.lax.stop_gradient(jnp.where(unit > 0, unit, 1))
-        spread = self._average((within / unit) ** 2 + (between / unit) ** 2, rank)
+        spread = self._average(divide(within, unit) ** 2 + divide(between, unit) ** 2, rank)
         return unit.squeeze(-1 - rank) * sqrt_or_zero(spread)
 
     def _covariance(self) -> Floats:

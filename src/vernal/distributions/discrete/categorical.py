@@ -15,10 +15,12 @@ from vernal.distributions.declaration import Parameter, parameter
 from vernal.special.elementary import (
     LOG_2,
     Floats,
+    divide,
     finite_peak,
     log1p,
     log_or_minus_inf,
     log_sum_exp,
+    with_value,
 )
 
 
@@ -62,7 +64,8 @@ class Categorical(Distribution):
     def _weights(self) -> Floats:
         """The masses, scaled so that the largest is 1 and their sum cannot overflow."""
         if self._logits is None:
-            return self._probs / jax.lax.stop_gradient(self._probs.max(-1, keepdims=True))
+            peak = jax.lax.stop_gradient(self._probs).max(-1, keepdims=True)
+            return with_value(divide(self._probs, peak), self._probs == peak, 1.0)
         return jnp.exp(self._log_weights())
 
     def _log_weights(self) -> Floats:

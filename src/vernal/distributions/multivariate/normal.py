@@ -15,7 +15,7 @@ from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.declaration import Parameter, parameter
 from vernal.special import linalg
-from vernal.special.elementary import HALF_LOG_2PI, Floats
+from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 
 
 class MultivariateNormal(Distribution):
@@ -166,7 +166,7 @@ class MultivariateNormal(Distribution):
         # In units of the largest entry, because the variance may overflow or underflow.
         root = self._root()
         unit = jax.lax.stop_gradient(abs(root)).max(-1, initial=0)
-        return unit * jnp.sqrt(((root / unit[..., None]) ** 2).sum(-1))
+        return unit * jnp.sqrt((divide(root, unit[..., None]) ** 2).sum(-1))
 
     def _covariance(self) -> Floats:
         if self._covariance_matrix is not None:
