@@ -1,0 +1,258 @@
+"""Families as a user would write them, and every family beside a SciPy reference."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import optimize, special, stats
+
+from vernal import constraints
+from vernal import distributions as dist
+
+
+def quick_jit(function):
+    """`jax.jit` for code that runs once on small arrays, where compiling is all the cost."""
+    options = {"xla_backend_optimization_level": 0}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False  # Later versions have no such choice.
+    return jax.jit(function, compiler_options=options)
+
+
+def run(function, *args):
+    """Compile many cases as one program, with `args` traced, and return NumPy arrays."""
+    return jax.tree.map(np.asarray, quick_jit(lambda *a: function(*a))(*args))
+
+
+class Exponential(dist.Distribution):
+    """Has one tail function, and so needs the defaults for the rest."""
+
+    rate: jax.Array = dist.parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def _log_prob(self, x):
+        return jnp.log(self.rate) - self.rate * x
+
+    def _log_sf(self, x):
+        return -self.rate * x
+
+    def _mean(self):
+        return 1 / self.rate
+
+    def _variance(self):
+        return self.rate**-2
+
+
+class Uniform(dist.Distribution):
+    """Has a constraint and a support that depend on parameters."""
+
+    low: jax.Array = dist.parameter(constraints.real)
+    high: jax.Array = dist.parameter(constraints.greater_than("low"))
+
+    @property
+    def support(self):
+        return constraints.interval(self.low, self.high)
+
+    def _log_prob(self, x):
+        return -jnp.log(self.high - self.low)
+
+    def _cdf(self, x):
+        return (x - self.low) / (self.high - self.low)
+
+    def _icdf(self, q):
+        return self.low + q * (self.high - self.low)
+
+    def _mean(self):
+        return (self.low + self.high) / 2
+
+    def _stddev(self):
+        return (self.high - self.low) / 12**0.5
+
+
+class Geometric(dist.Distribution):
+    """Is discrete and unbounded."""
+
+    probs: jax.Array = dist.parameter(constraints.unit_interval)
+    support = constraints.nonnegative_integer
+
+    def _log_prob(self, x):
+        return jnp.log(self.probs) + x * jnp.log1p(-self.probs)
+
+    def _log_sf(self, x):
+        return (x + 1) * jnp.log1p(-self.probs)
+
+    def _mean(self):
+        return 1 / self.probs - 1
+
+    def _variance(self):
+        return self._mean() / self.probs
+
+
+class Binomial(dist.Distribution):
+    """Has an integer parameter, and nothing but a mass function."""
+
+    total_count: jax.Array = dist.parameter(constraints.nonnegative_integer)
+    probs: jax.Array = dist.parameter(constraints.unit_interval)
+
+    @property
+    def support(self):
+        return constraints.integer_interval(0, self.total_count)
+
+    def _log_prob(self, x):
+        return jax.scipy.stats.binom.logpmf(x, self.total_count, self.probs)
+
+
+class Reference(NamedTuple):
+    """One distribution, in float64. `cdf` and `icdf` are those of each coordinate."""
+
+    log_prob: Callable
+    cdf: Callable
+    icdf: Callable
+    mean: np.ndarray
+    covariance: np.ndarray
+    entropy: float | None = None
+
+    @property
+    def variance(self):
+        return np.diag(self.covariance) if np.ndim(self.covariance) else self.covariance
+
+
+def scalar(d, entropy=True):
+    log_prob = d.logpdf if hasattr(d, "logpdf") else d.logpmf
+    return Reference(log_prob, d.cdf, d.ppf, d.mean(), d.var(), d.entropy() if entropy else None)
+
+
+def labels(weights):
+    return scalar(stats.rv_discrete(values=(range(len(weights)), weights / np.sum(weights))))
+
+
+def gaussian(loc, covariance):
+    joint = stats.multivariate_normal(loc, covariance)
+    each = stats.norm(loc, np.sqrt(np.diag(covariance)))
+    return Reference(joint.logpdf, each.cdf, each.ppf, loc, covariance, joint.entropy())
+
+
+def mixed(weights, parts):
+    weights = np.asarray(weights) / np.sum(weights)
+
+    def average(value):
+        return sum(w * value(part) for w, part in zip(weights, parts, strict=True))
+
+    def cdf(x):
+        return average(lambda part: part.cdf(x))
+
+    def icdf(q):
+        roots = [
+            optimize.brentq(lambda x, i=i: cdf(x)[i] - q, -1e3, 1e3, xtol=1e-14)
+            for i in np.ndindex(np.shape(mean))
+        ]
+        return np.reshape(roots, np.shape(mean))
+
+    mean = average(lambda part: part.mean)
+    second = average(lambda part: part.covariance + np.multiply.outer(part.mean, part.mean))
+    return Reference(
+        lambda x: np.log(average(lambda part: np.exp(part.log_prob(x)))),
+        cdf,
+        icdf,
+        mean,
+        second - np.multiply.outer(mean, mean),
+    )
+
+
+class Case(NamedTuple):
+    """`make(t)` has batch_shape (2,), and `reference(t, i)` is its element i, for t near 1.
+
+    Every parameter moves with t, and they have unequal ranks, so that padding matters.
+    """
+
+    make: Callable
+    reference: Callable
+    event_shape: tuple = ()
+    is_discrete: bool = False
+    reparameterized: bool = True
+
+
+PAIR = np.array([0.5, -1.0])
+TRIPLE = np.array([1.0, -0.5, 0.25])
+TABLE = np.array([[1.0, -1.0, 0.5], [0.0, 2.0, -2.0]])
+ROOT = np.array([[1.0, 0.0, 0.0], [0.5, 2.0, 0.0], [-0.75, 0.25, 0.5]])
+MATRIX = ROOT @ ROOT.T
+
+
+def spd(t):
+    return MATRIX + t * np.eye(3)
+
+
+def multivariate(name, matrix, covariance):
+    return Case(
+        lambda t: dist.MultivariateNormal(t * TABLE, **{name: matrix(t)}),
+        lambda t, i: gaussian(t * TABLE[i], covariance(matrix(t))),
+        (3,),
+    )
+
+
+def normals(locs, scale):
+    return [scalar(stats.norm(loc, scale)) for loc in locs]
+
+
+CASES = {
+    "normal": Case(
+        lambda t: dist.Normal(t * PAIR, t + 0.5),
+        lambda t, i: scalar(stats.norm(t * PAIR[i], t + 0.5)),
+    ),
+    "student_t": Case(
+        lambda t: dist.StudentT(9 * t, t * PAIR, t + 0.5),
+        lambda t, i: scalar(stats.t(9 * t, t * PAIR[i], t + 0.5)),
+    ),
+    "categorical": Case(
+        lambda t: dist.Categorical(logits=t * TABLE),
+        lambda t, i: labels(special.softmax(t * TABLE[i])),
+        is_discrete=True,
+        reparameterized=False,
+    ),
+    "independent": Case(
+        lambda t: dist.Normal(t * TABLE, t + 0.5).to_event(1),
+        lambda t, i: gaussian(t * TABLE[i], (t + 0.5) ** 2 * np.eye(3)),
+        (3,),
+    ),
+    "nested_mixture": Case(
+        lambda t: dist.Mixture(
+            dist.Categorical(probs=t + TABLE[:, :2] ** 2),
+            dist.Mixture(dist.Categorical(logits=t * TRIPLE), dist.Normal(t * TABLE, t)),
+        ),
+        lambda t, i: mixed(
+            t + TABLE[i, :2] ** 2,
+            [mixed(np.exp(t * TRIPLE), normals(t * row, t)) for row in TABLE],
+        ),
+        reparameterized=False,
+    ),
+    "mixture_of_vectors": Case(
+        lambda t: dist.Mixture(
+            dist.Categorical(logits=t * TABLE[:, :2]),
+            dist.MultivariateNormal(t * TABLE, scale_tril=t * ROOT),
+        ),
+        lambda t, i: mixed(
+            np.exp(t * TABLE[i, :2]), [gaussian(t * row, t * t * MATRIX) for row in TABLE]
+        ),
+        (3,),
+        reparameterized=False,
+    ),
+    "by_covariance": multivariate("covariance_matrix", spd, lambda m: m),
+    "by_precision": multivariate("precision_matrix", spd, np.linalg.inv),
+    "by_scale_tril": multivariate("scale_tril", lambda t: ROOT + t * np.tri(3), lambda m: m @ m.T),
+    "user_exponential": Case(
+        lambda t: Exponential(t + PAIR**2),
+        lambda t, i: scalar(stats.expon(scale=1 / (t + PAIR[i] ** 2)), entropy=False),
+    ),
+    "user_uniform": Case(
+        lambda t: Uniform(t * PAIR - 2, 3 * t),
+        lambda t, i: scalar(stats.uniform(t * PAIR[i] - 2, 3 * t - t * PAIR[i] + 2), entropy=False),
+    ),
+    "user_geometric": Case(
+        lambda t: Geometric(t / (4 + PAIR)),
+        lambda t, i: scalar(stats.geom(t / (4 + PAIR[i]), loc=-1), entropy=False),
+        is_discrete=True,
+        reparameterized=False,
+    ),
+}
