@@ -23,8 +23,17 @@ def diagonal(matrix: Any) -> Any:
     return matrix.diagonal(axis1=-2, axis2=-1)
 
 
-def symmetric_part(matrix: Any) -> Any:
-    return matrix / 2 + matrix.mT / 2
+def symmetric_part(matrix: Floats) -> Floats:
+    return _mirror_lower(_averaged(matrix))
+
+
+def _averaged(matrix: Any) -> Any:
+    """The mean of a nearly symmetric matrix and its transpose, whose sum might overflow."""
+    return matrix + (matrix.mT - matrix) / 2
+
+
+def _mirror_lower(matrix: Floats) -> Floats:
+    return jnp.tril(matrix) + jnp.tril(matrix, -1).mT
 
 
 def with_diagonal(matrix: Floats, values: Floats) -> Floats:
@@ -58,9 +67,9 @@ def jitter(matrix: Floats) -> float:
 def cholesky(matrix: Any) -> Any:
     """The lower factor of the symmetric part, or NaN. Given NumPy arrays, it uses NumPy."""
     if not isinstance(matrix, np.ndarray):
-        return jnp.linalg.cholesky(matrix)
+        return jnp.linalg.cholesky(_averaged(matrix), symmetrize_input=False)
     try:
-        return np.linalg.cholesky(symmetric_part(matrix))
+        return np.linalg.cholesky(_averaged(matrix))
     except np.linalg.LinAlgError:  # NumPy does not say which matrix failed.
         if matrix.ndim == 2:
             return np.full(matrix.shape, np.nan)
@@ -69,8 +78,7 @@ def cholesky(matrix: Any) -> Any:
 
 def times_transpose(factor: Floats) -> Floats:
     """`factor @ factor.T`, exactly symmetric."""
-    product = jnp.matmul(factor, factor.mT, precision=_PRECISION)
-    return jnp.tril(product) + jnp.tril(product, -1).mT
+    return _mirror_lower(jnp.matmul(factor, factor.mT, precision=_PRECISION))
 
 
 def multiply(matrix: Floats, vectors: Floats) -> Floats:

@@ -130,6 +130,17 @@ def test_extreme_scales_neither_overflow_nor_give_nan():
     assert_array_equal(log_prob, -inf)
 
 
+def test_variances_at_both_ends_of_the_float_range_are_kept():
+    def results(matrix):
+        d = MultivariateNormal([0, 0], covariance_matrix=matrix)
+        return d.covariance(), d.log_prob([0, 0])
+
+    covariance, log_prob = run(results, np.diag([3e38, 1.5e-38]))
+    assert_allclose(covariance, np.diag([3e38, 1.5e-38]), rtol=1e-6)
+    # The two logs, each near 44, cancel.
+    assert_allclose(log_prob, -np.log(2 * np.pi * 4.5**0.5), atol=1e-5)
+
+
 def test_gradients_are_symmetric_for_a_covariance_and_lower_for_a_factor():
     def gradients(covariance, root):
         def log_prob(**matrix):
