@@ -103,9 +103,10 @@ def advance(
         value_fn=lambda params: loss_and_state(params)[0],
     )
     is_finite = _all_finite((loss, grads)) & _has_no_nan(new_state)
-    old = (state.params, state.state, state.opt_state)
-    new = (optax.apply_updates(state.params, updates), combine(new_state, state.state), opt_state)
-    params, model_state, opt_state = choose(is_finite & is_active, new, old)
+    is_taken = is_finite & is_active
+    new = (optax.apply_updates(state.params, updates), combine(new_state, state.state))
+    params, model_state = choose(is_taken, new, (state.params, state.state))
+    opt_state = choose(_known_after(params, is_taken), opt_state, state.opt_state)
     is_skipped = ~is_finite & is_active
     return state.replace(
         params=params,
@@ -138,6 +139,16 @@ def choose(condition: Any, new: Any, old: Any) -> Any:
         return jnp.where(condition, new if is_same_type else jnp.asarray(new, old.dtype), old)
 
     return jax.tree.map(pick, new, old)
+
+
+def _known_after(arrays: Any, flag: Any) -> Any:
+    """`flag`, in a form that the compiler cannot evaluate before `arrays`.
+
+    XLA's kernel for a new parameter reads the old optimiser state. Unless it must run first, XLA
+    copies all that state at every step in order to update it in place.
+    """
+    corners = [x[(0,) * x.ndim].real for x in jax.tree.leaves(arrays) if x.size]
+    return flag & ~(sum(abs(corner) for corner in corners) < 0)
 
 
 def _all_finite(tree: Any) -> Bool[Array, ""]:
