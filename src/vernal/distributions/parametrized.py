@@ -14,6 +14,7 @@ from vernal.core.annotations import Self
 from vernal.core.batched import Batched
 from vernal.core.checks import checks_enabled
 from vernal.core.module import copy_with
+from vernal.core.scopes import without_overrides
 from vernal.core.trees import is_traced
 from vernal.distributions.conversion import as_count, as_float, as_numbers, chosen_width, is_float
 from vernal.distributions.declaration import Declaration, declarations, in_use
@@ -121,7 +122,8 @@ class Parametrized(Batched):
         if not is_traced(is_invalid):
             return value
         message = f"{type(self).__name__}: {name} must be {self._declared()[name].constraint}."
-        return eqx.error_if(value, is_invalid, message)
+        with without_overrides():
+            return eqx.error_if(value, is_invalid, message)
 
     def _is_valid(self) -> Bool[Array, "..."]:
         """Where the parameters are in their domains. It broadcasts to `batch_shape`."""

@@ -64,7 +64,7 @@ class BatchNorm(Module):
         self.count = jnp.zeros((), jnp.int32)
         self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
 
-    def __call__(self, x: Any) -> tuple[Float[Array, "..."], Self]:
+    def __call__(self, x: Any, *, key: Any = None) -> tuple[Float[Array, "..."], Self]:
         x = jnp.asarray(x)
         if x.shape[:1] != self.running_mean.shape:
             raise ValueError(

@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import eval_shape
 from jaxtyping import Array
 
 from vernal.constraints import Constraint
@@ -15,6 +16,7 @@ from vernal.core.batched import Shape
 from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, frozen_field, refuse_unknown_names
+from vernal.core.skeleton import Packed
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.distributions.conversion import as_float, as_numbers
 from vernal.distributions.declaration import Declaration, declarations, in_use
@@ -94,24 +96,25 @@ class Head(Module):
         if not self.shapes:
             raise ValueError(f"Every parameter of {name} is fixed. Leave one to predict.")
         raw = {n: jax.ShapeDtypeStruct(shape, np.float32) for n, shape in self.shapes}
-        trial = eqx.filter_eval_shape(lambda raw: _shapes_of(self._unmixed(raw)), raw)
-        if trial[0] != leading:
+        prediction = eval_shape(lambda raw: Packed(self._unmixed(raw)), raw).unpack()
+        batch_shape, event_shape = prediction.batch_shape, prediction.event_shape
+        if batch_shape != leading:
             raise ValueError(
-                f"The fixed values give this {name} batch_shape {trial[0]}, not {leading}. "
+                f"The fixed values give this {name} batch_shape {batch_shape}, not {leading}. "
                 "Fix scalars, or give event_size= to match their length."
             )
-        if event_size is None or self.joins_last_axis or trial[1][-1:] == (event_size,):
+        if event_size is None or self.joins_last_axis or event_shape[-1:] == (event_size,):
             return
-        if not trial[1]:
+        if not event_shape:
             raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
         raise ValueError(
-            f"The fixed values give this {name} event_shape {trial[1]}. Match event_size to them."
+            f"The fixed values give this {name} event_shape {event_shape}. Match event_size to them."
         )
 
     def _unmixed(self, raw: dict[str, Array]) -> Distribution:
         return self.family(**constrain(self.family, self.domains, raw, self.fixed), **self.fixed)
 
-    def __call__(self, x: Any) -> Distribution:
+    def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         if np.shape(x) != (self.linear.in_features,):
             raise ValueError(
                 f"This Head takes one vector of {self.linear.in_features} features, but got shape "
@@ -136,10 +139,6 @@ def _stored(declaration: Declaration, name: str, value: Any, dtype: Any) -> Any:
     if declaration.constraint.is_discrete or not isinstance(value, list | tuple):
         return numbers
     return as_float(numbers, jnp.promote_types(jnp.result_type(dtype or float), jnp.float32))
-
-
-def _shapes_of(distribution: Distribution) -> tuple[Shape, Shape]:
-    return distribution.batch_shape, distribution.event_shape
 
 
 def _check_family(family: Any) -> None:

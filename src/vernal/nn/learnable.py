@@ -64,7 +64,7 @@ class Learnable(Module):
             if name not in fixed
         }
 
-    def __call__(self, x: Any = None) -> Distribution:
+    def __call__(self, x: Any = None, *, key: Any = None) -> Distribution:
         values = constrain(type(self.start), self.domains, self.raw, self.start._parameters())
         return self.start.replace(**values, **{name: part() for name, part in self.parts.items()})
 

@@ -103,7 +103,7 @@ class Regressor(_Tabular):
         event_size = y.shape[1] if y.ndim == 2 else None
         self._build(x, key, width, depth, family, event_size=event_size, components=components)
 
-    def __call__(self, x: Any) -> Distribution:
+    def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         def in_units_of_y(node: Any) -> Any:
             return node._in_units(self.y_mean, self.y_scale) if _is_location_scale(node) else node
 
@@ -127,7 +127,7 @@ class Classifier(_Tabular):
             raise ValueError("num_classes must be at least 2. For labels 0 and 1, pass 2.")
         self._build(x, key, width, depth, Categorical, num_classes=num_classes)
 
-    def __call__(self, x: Any) -> Distribution:
+    def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         return self._forward(x)
 
 
