@@ -174,6 +174,6 @@ def test_a_list_is_one_input_and_a_batch_is_refused(key):
 
 
 def test_a_head_can_end_an_equinox_sequential(key):
-    linear, head = eqx.nn.Linear(2, 3, key=key), nn.Head(dist.Normal, 3, key=key)
+    linear, head = eqx.nn.Linear(2, 3, key=key), nn.Head(Normal, 3, key=key)
     prediction = eqx.nn.Sequential([linear, head])(jnp.ones(2), key=key)
     assert prediction.mean() == head(linear(jnp.ones(2))).mean()

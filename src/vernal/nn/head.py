@@ -108,7 +108,7 @@ class Head(Module):
         if not event_shape:
             raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
         raise ValueError(
-            f"The fixed values give this {name} event_shape {event_shape}. Match event_size to them."
+            f"The fixed values give this {name} event_shape {event_shape}. Match event_size to it."
         )
 
     def _unmixed(self, raw: dict[str, Array]) -> Distribution:
