@@ -140,3 +140,18 @@ def test_the_progress_bar_tells_of_an_early_stop_and_can_be_turned_off(fit, caps
     assert capsys.readouterr() == ("", "")
     fit(patience=25, progress=True)
     assert "stopped early: 100%" in capsys.readouterr().err
+
+
+def test_a_late_first_skip_leaves_no_trace_in_parameters_state_or_stopped_members(fit):
+    def fails_once_far_along(model, rows, key):
+        loss, updated = objective(model, rows, key)
+        is_bad = ~np.bool_(model.inference) & (model.position == model.bad_row)
+        return jnp.where(is_bad, jnp.nan * model.position, loss), updated
+
+    # Member 0 stops at step 75, and so never reaches its bad position. Member 2 is stuck at its.
+    with pytest.warns(UserWarning, match="member 2 skip 45 of 175 steps"):
+        run = fit(bad_row=(80, NEVER, 130), objective=fails_once_far_along, patience=25)
+    last = run.train_state.model.members
+    assert last.position.tolist() == last.visits.sum(1).tolist() == [75, 125, 130]
+    assert run.history["skipped"].tolist() == [0, 0, 45]
+    assert_array_equal(run.history["loss"][:130, 2], -np.arange(130))

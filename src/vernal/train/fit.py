@@ -215,7 +215,12 @@ def _train(
             for index, member in enumerate(members):
                 rows[:count, index] = member.batches(recorder.taken, count)
             rows = rows.reshape(capacity, *state.step.shape, batch_size)
-            chunk = run_chunk(job, state, best, rows, np.int32(recorder.taken), np.int32(count))
+            start = (state, best, rows, np.int32(recorder.taken))
+            chunk = run_chunk(job, *start, np.int32(count))
+            if chunk.is_spoiled:
+                # Replay up to that step, so that where the guard begins is not left to the clock.
+                chunk = run_chunk(job, *start, np.int32(chunk.taken) - 1)
+                job = job._replace(is_guarded=True)
             state, best = chunk.state, chunk.best
             recorder.add(chunk)
             report.refuse_untrained(state, is_final=False)

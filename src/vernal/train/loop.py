@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.lax import cond, fori_loop, scan, while_loop
+from jax.lax import cond, dynamic_update_index_in_dim, scan, while_loop
 
 from vernal.core.skeleton import kernel
 from vernal.train.state import TrainState, as_members, for_each_member
@@ -35,21 +35,30 @@ class Validation(NamedTuple):
 
 
 class Job(NamedTuple):
+    """Undoing a step that is not finite adds a tenth to every step of a small network, so a run
+    starts without that guard, and takes it up at the first such step.
+    """
+
     objective: Any
     optimizer: Any
     data: Any
     steps: Any
     validation: Validation | None
+    is_guarded: bool = False
 
 
 class Chunk(NamedTuple):
-    """Losses have a row for each step. Validation losses are NaN except at checks."""
+    """Losses have a row for each step. Validation losses are NaN except at checks.
+
+    A spoiled chunk ends with a step that was not finite, and was taken for want of the guard.
+    """
 
     state: TrainState
     best: Best | None
     taken: Any
     loss: Any
     validation_loss: Any
+    is_spoiled: Any
 
 
 @kernel
@@ -68,23 +77,26 @@ def run_chunk(
     The counts are traced, so a run compiles once however it is cut into chunks.
     """
 
-    def member_step(state: TrainState, rows: Any, is_active: Any = True) -> tuple[TrainState, Any]:
+    def member_step(state: TrainState, rows: Any) -> tuple[TrainState, Any]:
         batch = _take(job.data, rows)
-        state, logs = advance(job.objective, job.optimizer, state, batch, is_active)
-        return state, jnp.where(is_active, logs["loss"], jnp.nan)
+        return advance(job.objective, job.optimizer, state, batch, is_guarded=job.is_guarded)
+
+    def step(chunk: Chunk) -> Chunk:
+        index = chunk.taken.astype(jnp.uint32)  # Unsigned, to spare the handling of negatives.
+        state, logs = for_each_member(member_step, chunk.state, rows[index])
+        loss = jnp.where(chunk.best is None or chunk.best.is_active, logs["loss"], jnp.nan)
+        return chunk._replace(
+            state=state,
+            taken=chunk.taken + 1,
+            loss=dynamic_update_index_in_dim(chunk.loss, loss.astype(chunk.loss.dtype), index, 0),
+            is_spoiled=chunk.is_spoiled if job.is_guarded else logs["skipped"].any(),
+        )
 
     def train_until(stop: Any, chunk: Chunk) -> Chunk:
-        active = () if chunk.best is None else (chunk.best.is_active,)
-
-        def step(index: Any, carry: tuple[TrainState, Any]) -> tuple[TrainState, Any]:
-            state, loss = for_each_member(member_step, carry[0], rows[index], *active)
-            return state, carry[1].at[index].set(loss.astype(carry[1].dtype))
-
-        state, losses = fori_loop(chunk.taken, stop, step, (chunk.state, chunk.loss))
-        return chunk._replace(state=state, loss=losses, taken=stop)
+        return while_loop(lambda chunk: (chunk.taken < stop) & ~chunk.is_spoiled, step, chunk)
 
     blank = jnp.full(rows.shape[:-1], jnp.nan, jnp.result_type(float))
-    chunk = Chunk(state, best, jnp.zeros_like(count), blank, blank)
+    chunk = Chunk(state, best, jnp.zeros_like(count), blank, blank, jnp.asarray(False))
     validation = job.validation
     if validation is None:
         return train_until(count, chunk)
@@ -102,17 +114,25 @@ def run_chunk(
     def train_to_next_check(chunk: Chunk) -> Chunk:
         done = first_step + chunk.taken
         due = jnp.minimum(done - done % validation.every + validation.every, job.steps) - first_step
-        chunk = train_until(jnp.minimum(due, count), chunk)
-        return cond(chunk.taken == due, check, lambda chunk: chunk, chunk)
+        before, chunk = chunk.state, train_until(jnp.minimum(due, count), chunk)
+        # Members that have stopped are put back here, which is cheaper than at every step.
+        state, _ = for_each_member(_put_back, chunk.state, as_members(before), chunk.best)
+        is_due = (chunk.taken == due) & ~chunk.is_spoiled
+        return cond(is_due, check, lambda chunk: chunk, chunk._replace(state=state))
 
     def has_more(chunk: Any) -> Any:
-        return (chunk.taken < count) & chunk.best.is_active.any()
+        return (chunk.taken < count) & chunk.best.is_active.any() & ~chunk.is_spoiled
 
     return while_loop(has_more, train_to_next_check, chunk)
 
 
+def _put_back(state: TrainState, before: TrainState, best: Best) -> tuple[TrainState, None]:
+    return choose(best.is_active, state, before), None
+
+
 def _take(data: Any, rows: Any) -> Any:
-    return jax.tree.map(lambda array: array.at[rows].get(mode="promise_in_bounds"), data)
+    options = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+    return jax.tree.map(lambda array: array.at[rows].get(**options), data)
 
 
 def _validation_loss(objective: Any, state: TrainState, data: Any, rows: Any, size: int) -> Any:

@@ -18,7 +18,7 @@ class MemberRows:
 
     def __init__(self, seed: list[int], total: int, held_out: int, batch_size: int) -> None:
         self._seed, self._batch_size = seed, batch_size
-        rows = np.arange(total, dtype=np.int32)
+        rows = np.arange(total, dtype=np.intp)  # NumPy shuffles items of this size fastest.
         if held_out:
             self._generator(_HOLD_OUT, 0).shuffle(rows)
         self.validation, self.training = rows[:held_out], rows[held_out:]

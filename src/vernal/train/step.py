@@ -79,11 +79,11 @@ def advance(
     optimizer: Any,
     state: TrainState,
     batch: Any,
-    is_active: Any = True,
     *,
+    is_guarded: bool = True,
     value_and_grad: Any = value_and_grad,
 ) -> tuple[TrainState, Logs]:
-    """One member's step. A member that is not active stays exactly as it is."""
+    """One member's step. Unless `is_guarded`, one that is not finite is reported but taken."""
     key = jax.random.fold_in(state.key, state.step)
     static = state._static.join(())
 
@@ -103,28 +103,26 @@ def advance(
         value_fn=lambda params: loss_and_state(params)[0],
     )
     is_finite = _all_finite((loss, grads)) & _has_no_nan(new_state)
-    is_taken = is_finite & is_active
-    new = (optax.apply_updates(state.params, updates), combine(new_state, state.state))
-    params, model_state = choose(is_taken, new, (state.params, state.state))
-    opt_state = choose(_known_after(params, is_taken), opt_state, state.opt_state)
-    is_skipped = ~is_finite & is_active
+    old = (state.params, state.state, state.opt_state)
+    new = (optax.apply_updates(state.params, updates), combine(new_state, state.state), opt_state)
+    params, model_state, opt_state = choose(is_finite if is_guarded else True, new, old)
     return state.replace(
         params=params,
         state=model_state,
         opt_state=opt_state,
-        key=_moved_on(state.key, is_active),
-        step=state.step + is_active,
-        skipped=state.skipped + is_skipped,
-    ), {"loss": loss, "skipped": is_skipped}
+        key=_moved_on(state.key),
+        step=state.step + 1,
+        skipped=state.skipped + ~is_finite,
+    ), {"loss": loss, "skipped": ~is_finite}
 
 
-def _moved_on(key: Array, is_active: Any) -> Array:
+def _moved_on(key: Array) -> Array:
     """The next key of a Weyl sequence.
 
     Only the step's own key is hashed, and the compiler drops that if the model draws nothing.
     A split would stay, and cost a tenth of a small network's step.
     """
-    words = jax.random.key_data(key) + jnp.where(is_active, _GOLDEN_RATIO, np.uint32(0))
+    words = jax.random.key_data(key) + _GOLDEN_RATIO
     is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
     return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key)) if is_typed else words
 
@@ -139,16 +137,6 @@ def choose(condition: Any, new: Any, old: Any) -> Any:
         return jnp.where(condition, new if is_same_type else jnp.asarray(new, old.dtype), old)
 
     return jax.tree.map(pick, new, old)
-
-
-def _known_after(arrays: Any, flag: Any) -> Any:
-    """`flag`, in a form that the compiler cannot evaluate before `arrays`.
-
-    XLA's kernel for a new parameter reads the old optimiser state. Unless it must run first, XLA
-    copies all that state at every step in order to update it in place.
-    """
-    corners = [x[(0,) * x.ndim].real for x in jax.tree.leaves(arrays) if x.size]
-    return flag & ~(sum(abs(corner) for corner in corners) < 0)
 
 
 def _all_finite(tree: Any) -> Bool[Array, ""]:
