@@ -146,7 +146,7 @@ def test_a_late_first_skip_leaves_no_trace_in_parameters_state_or_stopped_member
     def fails_once_far_along(model, rows, key):
         loss, updated = objective(model, rows, key)
         is_bad = ~np.bool_(model.inference) & (model.position == model.bad_row)
-        return jnp.where(is_bad, jnp.nan * model.position, loss), updated
+        return jnp.where(is_bad, jnp.nan, loss), updated
 
     # Member 0 stops at step 75, and so never reaches its bad position. Member 2 is stuck at its.
     with pytest.warns(UserWarning, match="member 2 skip 45 of 175 steps"):
