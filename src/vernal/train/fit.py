@@ -17,7 +17,7 @@ from vernal.objectives import nll
 from vernal.train import defaults, report
 from vernal.train.loop import Best, Job, Validation, no_best_yet, run_chunk
 from vernal.train.reach import warn_if_short_of_the_data
-from vernal.train.rows import MemberRows, seeds
+from vernal.train.rows import MemberRows, Windows, seeds
 from vernal.train.state import TrainState, as_members, from_members
 from vernal.train.step import check_objective, warn_of_idle_state
 from vernal.train.targets import check_targets
@@ -26,8 +26,6 @@ _LEAST_CHECK_INTERVAL = 25
 # Chunks grow until they take this long: rare enough to cost nothing, often enough for Ctrl-C.
 _CHUNK_SECONDS = 0.25
 _FIRST_CHUNK_STEPS = 16
-_MOST_CHUNK_STEPS = 1024
-_MOST_CHUNK_ROWS = 2**22
 _MOST_STEPS = 2**30
 
 
@@ -138,7 +136,8 @@ def fit(
             )
         )
 
-    last, best, history = _train(job, state, members, batch_size, progress)
+    windows = Windows(members, (*state.step.shape, batch_size), steps)
+    last, best, history = _train(job, state, windows, progress)
     report.refuse_untrained(last, is_final=True)
     chosen = last
     if best is not None:
@@ -196,27 +195,27 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
 
 
 def _train(
-    job: Job, state: TrainState, members: list[MemberRows], batch_size: int, progress: bool
+    job: Job, state: TrainState, windows: Windows, progress: bool
 ) -> tuple[TrainState, Best | None, dict[str, np.ndarray]]:
     steps, validation = int(job.steps), job.validation
     best = None if validation is None else no_best_yet(state)
-    capacity = int(np.clip(_MOST_CHUNK_ROWS // (len(members) * batch_size), 1, _MOST_CHUNK_STEPS))
     recorder = report.Recorder(
         steps, None if validation is None else int(validation.every), progress
     )
     count = _FIRST_CHUNK_STEPS
     try:
         while recorder.taken < steps and (best is None or np.any(best.is_active)):
-            began, count = time.perf_counter(), min(count, capacity, steps - recorder.taken)
+            began, left_in_window = (
+                time.perf_counter(),
+                windows.size - recorder.taken % windows.size,
+            )
+            count = min(count, left_in_window, steps - recorder.taken)
             if recorder.taken < report.HOPELESS_STEPS:
                 # End a chunk just there, or whether the run is refused would depend on the clock.
                 count = min(count, report.HOPELESS_STEPS - recorder.taken)
-            rows = np.zeros((capacity, len(members), batch_size), np.int32)
-            for index, member in enumerate(members):
-                rows[:count, index] = member.batches(recorder.taken, count)
-            rows = rows.reshape(capacity, *state.step.shape, batch_size)
-            start = (state, best, rows, np.int32(recorder.taken))
+            start = (state, best, windows.around(recorder.taken), np.int32(recorder.taken))
             chunk = run_chunk(job, *start, np.int32(count))
+            windows.around(recorder.taken + windows.size)  # Drawn while the device is busy.
             if chunk.is_spoiled:
                 # Replay up to that step, so that where the guard begins is not left to the clock.
                 chunk = run_chunk(job, *start, np.int32(chunk.taken) - 1)

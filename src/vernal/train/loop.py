@@ -72,10 +72,12 @@ def no_best_yet(state: TrainState) -> Best:
 def run_chunk(
     job: Job, state: TrainState, best: Best | None, rows: Any, first_step: Any, count: Any
 ) -> Chunk:
-    """Take up to `count` steps, on `rows[:count]`.
+    """Take up to `count` steps, on `rows` from index `first_step % len(rows)` on.
 
     The counts are traced, so a run compiles once however it is cut into chunks.
     """
+
+    offset = (first_step % len(rows)).astype(jnp.uint32)
 
     def member_step(state: TrainState, rows: Any) -> tuple[TrainState, Any]:
         batch = _take(job.data, rows)
@@ -83,7 +85,7 @@ def run_chunk(
 
     def step(chunk: Chunk) -> Chunk:
         index = chunk.taken.astype(jnp.uint32)  # Unsigned, to spare the handling of negatives.
-        state, logs = for_each_member(member_step, chunk.state, rows[index])
+        state, logs = for_each_member(member_step, chunk.state, rows[offset + index])
         loss = jnp.where(chunk.best is None or chunk.best.is_active, logs["loss"], jnp.nan)
         return chunk._replace(
             state=state,

@@ -4,12 +4,15 @@ Row numbers are drawn on the host, where a shuffle costs a small part of what a 
 They depend on the member's key and the step alone.
 """
 
+import math
+
 import jax
 import numpy as np
 from jaxtyping import Array, Int
 
 # Short epochs are shuffled many at a time, up to about this many rows.
 _BLOCK_ROWS = 16384
+_WINDOW_STEPS, _WINDOW_ROWS = 1024, 2**22
 _HOLD_OUT, _SHUFFLE = 0, 1
 
 
@@ -45,6 +48,27 @@ class MemberRows:
             for number in range(start // length, (stop - 1) // length + 1)
         ]
         return np.concatenate(pieces).reshape(count, self._batch_size)
+
+
+class Windows:
+    """All members' batches, drawn for `size` steps at a time. The last two windows are kept."""
+
+    def __init__(self, members: list[MemberRows], shape: tuple[int, ...], steps: int) -> None:
+        self._members, self._shape, self._steps = members, shape, steps
+        self.size = int(np.clip(_WINDOW_ROWS // math.prod(shape), 1, _WINDOW_STEPS))
+        self._drawn: dict[int, Array] = {}
+
+    def around(self, step: int) -> Int[Array, "size *shape"]:
+        """The window that holds this step, at index `step % size`."""
+        first = step - step % self.size
+        if first not in self._drawn:
+            rows = np.zeros((self.size, len(self._members), self._shape[-1]), np.int32)
+            count = min(self.size, self._steps - first)
+            for index, member in enumerate(self._members if count > 0 else ()):
+                rows[:count, index] = member.batches(first, count)
+            self._drawn.pop(first - 2 * self.size, None)
+            self._drawn[first] = jax.device_put(rows.reshape(self.size, *self._shape))
+        return self._drawn[first]
 
 
 def seeds(keys: Array) -> list[list[int]]:
