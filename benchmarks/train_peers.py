@@ -103,11 +103,12 @@ def with_scan(x, y, members, width):
     return train, lambda models: _mean_prediction(models, x)
 
 
+# In the order of a round: `fit` runs right between its two peers, since machines drift.
 JOBS = {
-    "fit": with_vernal,
-    "fit, validating": lambda *args: with_vernal(*args, validation=0.1),
-    "Equinox loop": with_equinox_loop,
     "bare scan": with_scan,
+    "fit": with_vernal,
+    "Equinox loop": with_equinox_loop,
+    "fit, validating": lambda *args: with_vernal(*args, validation=0.1),
 }
 
 if __name__ == "__main__":

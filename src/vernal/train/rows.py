@@ -58,7 +58,7 @@ class Windows:
         self.size = int(np.clip(_WINDOW_ROWS // math.prod(shape), 1, _WINDOW_STEPS))
         self._drawn: dict[int, Array] = {}
 
-    def around(self, step: int) -> Int[Array, "size *shape"]:
+    def around(self, step: int) -> Int[Array, "size ..."]:
         """The window that holds this step, at index `step % size`."""
         first = step - step % self.size
         if first not in self._drawn:
