@@ -142,3 +142,15 @@ def test_opening_a_ready_made_scope_again_compiles_nothing(make):
 
 def test_there_are_13_names():
     assert sorted(name.removeprefix("lax.") for name in NAMES) == vn.lax.__all__
+
+
+def test_python_loops_give_a_jitted_function_jax_arrays():
+    def increment(x):
+        x += 1
+        return x.at[...].multiply(2)
+
+    given = np.zeros(2)
+    with vn.override_context(overrides.python_loops()):
+        assert vn.filter_jit(increment)(given).tolist() == [2, 2]
+        assert vn.lax.jit(increment)(1.0) == 4
+    assert given.tolist() == [0, 0]

@@ -2,6 +2,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import vernal as vn
@@ -110,3 +111,9 @@ def test_a_cell_that_returns_another_hidden_value_is_refused():
         nn.Recurrent(lambda x, hidden: x)
     with pytest.raises(TypeError, match="Give a module or a function"):
         nn.Recurrent(eqx.nn.GRUCell)
+
+
+def test_training_keeps_the_width_of_the_cell(key):
+    model = nn.Recurrent(vn.filter_checkpoint(eqx.nn.LSTMCell(3, 4, dtype=jnp.bfloat16, key=key)))
+    outputs = vn.TrainState.create(model, optax.sgd(0.1), key).model(XS.astype(jnp.bfloat16))
+    assert (outputs.shape, outputs.dtype) == ((5, 4), jnp.bfloat16)

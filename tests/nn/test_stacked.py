@@ -85,3 +85,8 @@ def test_bad_arguments_are_refused(key):
         nn.Stacked(block, 0, key=key)
     with pytest.raises(TypeError, match="checkpoint_policies"):
         nn.Stacked(block, 2, key=key, remat="yes")
+
+
+def test_layers_made_without_their_key_get_a_warning(key):
+    with pytest.warns(UserWarning, match="layers of this Stacked start with identical weights"):
+        nn.Stacked(lambda _: block(key), 2, key=key)

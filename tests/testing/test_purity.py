@@ -3,6 +3,7 @@ import itertools
 import random
 import threading
 import time
+import types
 
 import equinox as eqx
 import jax
@@ -18,6 +19,7 @@ from vernal.testing import check_pure
 
 X = jnp.ones(3)
 SETTINGS = {"calls": 0}
+CONFIG = types.ModuleType("config")
 
 
 def findings(function, *args, **kwargs):
@@ -122,7 +124,7 @@ def test_a_tracer_leaked_from_an_inner_transform_is_found():
         jax.lax.scan(lambda c, x: (c, inside.append(x)), None, x)
         return x + inside[0]
 
-    assert findings(leaky, X)[0].startswith("It leaks a tracer and then uses it.")
+    assert findings(leaky, X)[0].startswith("It leaks a tracer")
 
 
 def test_a_function_that_cannot_be_traced_gets_a_warning():
@@ -159,3 +161,23 @@ def test_the_library_is_pure(key):
 
     assert check_pure(step, state, batch) is None
     assert check_pure(transforms, dist.Normal(X, 1.0)) is None
+
+
+def test_a_slot_that_is_filled_on_first_use_is_a_leak():
+    cache = {}
+    assert "into cache['mean']" in findings(lambda x: x - cache.setdefault("mean", 2 * x), 1.0)[0]
+
+
+def test_an_iterator_and_an_attribute_of_a_python_module_are_outside_state():
+    def count(x):
+        CONFIG.calls += 1
+        return x
+
+    CONFIG.calls = 0
+    assert "state: CONFIG.calls." in findings(count, X)[0]
+    items = iter([0] * 9)
+    assert "state: items." in findings(lambda x: x + next(items), X)[0]
+
+
+def test_a_jitted_closure_over_a_tracer_is_no_leak():
+    assert check_pure(lambda x: vn.filter_jit(lambda y: x * y)(x), X) is None

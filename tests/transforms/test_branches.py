@@ -96,3 +96,15 @@ def test_no_tracer_outlives_a_second_attempt():
 
     with jax.checking_leaks():
         assert jax.jit(choose)(PAIR).mean().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.uint8])
+def test_a_python_number_of_the_same_kind_takes_a_narrower_dtype(dtype):
+    zero = 0 if dtype == jnp.uint8 else 0.0
+    assert vn.filter_cond(True, lambda: zero, lambda: jnp.ones((), dtype)).dtype == dtype
+    assert vn.stack([zero, jnp.ones((), dtype)]).dtype == dtype
+
+
+def test_a_second_attempt_leaks_nothing_that_a_branch_closes_over():
+    with jax.checking_leaks():
+        assert jax.jit(lambda x: vn.filter_cond(x[0] < 0, lambda: 0, lambda: x[1]))(PAIR) == 2

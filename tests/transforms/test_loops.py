@@ -208,3 +208,28 @@ def test_the_axis_of_an_associative_scan_is_resolved_for_each_value(reverse):
 def test_an_associative_scan_names_a_static_value_that_changes():
     with pytest.raises(TypeError, match=r"elems\[1\] is 'a' going in but 'aa'"):
         vn.filter_associative_scan(lambda a, b: (b[0], a[1] + b[1]), (jnp.ones(4), "a"))
+
+
+def test_one_promotion_may_lead_to_another():
+    (total, before), _ = vn.filter_scan(lambda c, x: ((c[0] + x, c[0]), None), (0, 0), jnp.ones(3))
+    assert (float(total), float(before), before.dtype) == (3.0, 2.0, jnp.float32)
+
+
+def test_a_distribution_of_python_numbers_takes_the_width_of_the_data(x64):
+    xs = np.ones(3, np.float32)
+    d, _ = vn.filter_scan(lambda d, x: (d.replace(loc=d.loc + x), None), dist.Normal(0.0, 1.0), xs)
+    assert (d.dtype, float(d.loc)) == (jnp.float32, 3.0)
+
+
+@pytest.mark.parametrize("mode", [jax.checking_leaks, jax.disable_jit])
+def test_widening_works_in_the_debugging_modes_of_jax(mode):
+    def run(locs):
+        return vn.filter_scan(lambda d, _: (d.replace(scale=locs), d), dist.Normal(locs), length=2)
+
+    with mode():
+        assert jax.jit(run)(jnp.array([2.0, 3.0]))[1].stddev().tolist() == [[1, 1], [2, 3]]
+
+
+def test_a_python_number_among_the_elements_of_an_associative_scan_is_static():
+    sums, two = vn.filter_associative_scan(lambda a, b: (a[0] + b[0], a[1]), (jnp.ones(3), 2))
+    assert (sums.tolist(), two) == ([1, 2, 3], 2)

@@ -83,3 +83,8 @@ def test_eval_shape_makes_a_model_without_computing_and_runs_it(key):
 
 def test_eval_shape_passes_on_a_keyword_named_fun():
     assert vn.filter_eval_shape(lambda fun: fun(3), fun=jnp.zeros).shape == (3,)
+
+
+def test_jitted_modules_of_one_kind_can_be_stacked():
+    stacked = vn.stack([vn.filter_jit(Counter(2.0)), vn.filter_jit(Counter(3.0))])
+    assert vn.filter_vmap(lambda counter: counter(1.0)[0])(stacked).tolist() == [2, 3]

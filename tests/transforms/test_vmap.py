@@ -117,3 +117,9 @@ def test_a_mapped_result_without_an_axis_is_named():
 def test_bad_axes_are_refused(in_axes, args, message):
     with pytest.raises(ValueError, match=message):
         vn.filter_vmap(lambda x, y: x, in_axes)(*args)
+
+
+def test_a_mapped_layer_in_a_container_gets_a_key_for_each_slice(key):
+    per_token = vn.filter_vmap(vn.filter_vmap(eqx.nn.Dropout(0.5)))
+    masks = vn.nn.Sequential([per_token])(jnp.ones((2, 3, 64)), key=key)
+    assert len(np.unique(masks.reshape(6, 64), axis=0)) == 6

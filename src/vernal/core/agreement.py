@@ -85,7 +85,10 @@ def common_dtype(a: Any, b: Any) -> Any:
     strong: list[Any] = [dtype for x, dtype in ((a, first), (b, second)) if not is_weak(x)]
     if len(strong) == 2 or any(jnp.issubdtype(t, jax.dtypes.extended) for t in strong):
         return None
-    promoted = jax.dtypes.result_type(a, b)
+    # JAX does not read the weakness of a `ShapeDtypeStruct`, but a Python number is always weak.
+    promoted = jax.dtypes.result_type(
+        *(np.zeros((), t).item() if is_weak(x) else t for x, t in ((a, first), (b, second)))
+    )
     return promoted if all(dtype == promoted for dtype in strong) else None
 
 

@@ -17,7 +17,7 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
     """Call any module or function, and return `(output, new_module)` whatever its kind."""
     if takes_key(module):
         kwargs["key"] = key
-    result = module(*args, **kwargs)
+    result = (module if kwargs.get("key") is None else given_one_key(module))(*args, **kwargs)
     owner = _owner(module)
     name = type(owner).__name__
     returns_self = isinstance(result, tuple) and len(result) == 2 and type(result[1]) is type(owner)
@@ -42,6 +42,11 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
             "A call may change only the contents of arrays."
         )
     return output, updated if owner is module else eqx.tree_at(_owner, module, updated)
+
+
+def given_one_key(module: Any) -> Any:
+    """What to call with a single key. A mapped layer needs one for each slice, so it splits it."""
+    return getattr(module, "_call_with_one_key", module)
 
 
 def _owner(module: Any) -> Any:

@@ -85,6 +85,10 @@ class _Transformed:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
+    # `jax.export` looks for these two on the class.
+    lower = property(lambda self: self._plain.lower)
+    trace = property(lambda self: self._plain.trace)
+
     def __getattr__(self, name: str) -> Any:
         """`lower`, `trace` and the like are those of JAX's own function."""
         if name == "_plain" or name.startswith("__"):

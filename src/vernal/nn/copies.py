@@ -1,12 +1,15 @@
 """Initialising many copies of a module as one, whose arrays have a leading axis."""
 
+import warnings
 from typing import Any
 
 import equinox as eqx
 import jax
+import numpy as np
 from jax import jit
 from jax.lax import map as sequential_map
 
+from vernal.core.partition import partition
 from vernal.core.skeleton import Packed
 from vernal.core.stacking import stack
 from vernal.core.trees import is_traced
@@ -37,3 +40,17 @@ def _is_function(value: Any) -> bool:
     """Equinox's partials, methods and transformed functions are modules, but not models."""
     is_wrapper = isinstance(value, eqx.Partial) or hasattr(value, "__wrapped__")
     return callable(value) and (is_wrapper or not isinstance(value, eqx.Module))
+
+
+def warn_if_identical(copies: Any, who: str, maker: str) -> None:
+    params = jax.tree.leaves(partition(copies)[0])
+    if not params or any(map(is_traced, params)) or len(params[0]) < 2:
+        return
+    pairs = [np.asarray(p)[:2] for p in params]
+    looks_random = any(len(np.unique(pair[0])) > 2 for pair in pairs)
+    if looks_random and all(np.array_equal(*pair) for pair in pairs):
+        warnings.warn(
+            f"The {who} start with identical weights. {maker} is traced "
+            "once: draw all its randomness from the key that it is given.",
+            stacklevel=2,
+        )

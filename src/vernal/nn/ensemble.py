@@ -1,6 +1,5 @@
 """Many copies of a network, stacked."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.counts import positive_count
 from vernal.core.module import Module
-from vernal.core.partition import partition
 from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.nn.columns import remember_columns, remembered_columns
-from vernal.nn.copies import make_stacked
+from vernal.nn.copies import make_stacked, warn_if_identical
 from vernal.transforms.vmap import filter_vmap
 
 
@@ -39,7 +37,7 @@ class Ensemble(Module):
         self.members = make_stacked(make_member, positive_count(size, "size"), checked_key(key))
         if not split(self.members)[0]:
             raise ValueError("make_member returned nothing with arrays in it. Return a module.")
-        _warn_if_identical(self.members)
+        warn_if_identical(self.members, "members of this Ensemble", "make_member")
 
     def __len__(self) -> int:
         return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
@@ -75,17 +73,3 @@ class Ensemble(Module):
                 "vn.filter_vmap(lambda m: vn.predict(m, xs))(ensemble.members)."
             )
         return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)
-
-
-def _warn_if_identical(members: Any) -> None:
-    params = jax.tree.leaves(partition(members)[0])
-    if not params or any(map(is_traced, params)) or len(params[0]) < 2:
-        return
-    pairs = [np.asarray(p)[:2] for p in params]
-    looks_random = any(len(np.unique(pair[0])) > 2 for pair in pairs)
-    if looks_random and all(np.array_equal(*pair) for pair in pairs):
-        warnings.warn(
-            "The members of this Ensemble start with identical weights. make_member is traced "
-            "once: draw all its randomness from the key that it is given.",
-            stacklevel=2,
-        )

@@ -55,7 +55,12 @@ class Recurrent(Module):
             if not callable(part) or isinstance(part, type):
                 raise TypeError(f"Recurrent: {name} is {part!r}. Give a module or a function.")
         self.cell, self.readout = cell, readout
-        self.initial = _zeros_for(cell) if initial is None else numbers_to_arrays(initial)
+        if initial is None and not isinstance(_unwrapped(cell), eqx.nn.GRUCell | eqx.nn.LSTMCell):
+            raise ValueError(
+                f"Recurrent cannot tell what hidden value a {type(cell).__name__} starts from. "
+                "Pass it, as in initial=jnp.zeros(size)."
+            )
+        self.initial = numbers_to_arrays(initial)
         self.reverse, self.remat = reverse, checked_remat(remat)
 
     def __call__(self, xs: Any, *, key: Any = None) -> Any:
@@ -77,7 +82,9 @@ class Recurrent(Module):
             return (hidden, updatable_state((cell, readout))), y
 
         keys = split_key(key, Mapped(xs, 0, "xs").size("Recurrent"))
-        start = (self.initial if hidden is None else hidden, updatable_state(layers))
+        if hidden is None:
+            hidden = _zeros_for(_unwrapped(self.cell)) if self.initial is None else self.initial
+        start = (hidden, updatable_state(layers))
         (hidden, state), ys = filter_scan(
             with_remat(step, self.remat), start, (xs, keys), reverse=self.reverse
         )
@@ -86,16 +93,11 @@ class Recurrent(Module):
 
 
 def _unwrapped(cell: Any) -> Any:
-    return _unwrapped(cell.layer) if isinstance(cell, Frozen) else cell
+    inner = cell.layer if isinstance(cell, Frozen) else getattr(cell, "__wrapped__", None)
+    return cell if inner is None else _unwrapped(inner)
 
 
 def _zeros_for(cell: Any) -> Any:
-    cell = _unwrapped(cell)
-    if not isinstance(cell, eqx.nn.GRUCell | eqx.nn.LSTMCell):
-        raise ValueError(
-            f"Recurrent cannot tell what hidden value a {type(cell).__name__} starts from. "
-            "Pass it, as in initial=jnp.zeros(size)."
-        )
     # Weakly typed, to take on the float width of the cell's results.
     zeros = jnp.full(cell.hidden_size, 0.0)
     return (zeros, zeros) if isinstance(cell, eqx.nn.LSTMCell) else zeros

@@ -6,10 +6,10 @@ from typing import Any
 from vernal.core.agreement import first_difference
 from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.counts import positive_count
-from vernal.core.module import Module, field
+from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import split
-from vernal.nn.copies import make_stacked
+from vernal.nn.copies import make_stacked, warn_if_identical
 from vernal.transforms.loops import filter_scan
 from vernal.transforms.staging import filter_checkpoint
 
@@ -20,6 +20,9 @@ class Stacked(Module):
     Layer i is `make_layer(jax.random.split(key, depth)[i])`, with its own weights and state, and
     in a call its own key. `layers` is one layer whose arrays have a leading axis of `depth`.
     Arguments after the first go to every layer as they are.
+
+    `make_layer` is traced once. All its randomness must come from its key, and the layer must hold
+    its arrays in a module or an `eqx.Partial`, not in a closure.
 
     Args:
         remat: Recompute each layer's intermediates in the backward pass, in place of storing
@@ -38,12 +41,13 @@ class Stacked(Module):
     def __init__(self, make_layer: Any, depth: Any, *, key: Any, remat: Any = False) -> None:
         self.depth, self.remat = positive_count(depth, "depth"), checked_remat(remat)
         self.layers = make_stacked(make_layer, self.depth, checked_key(key))
+        warn_if_identical(self.layers, "layers of this Stacked", "make_layer")
 
     def __call__(self, x: Any, *args: Any, key: Any = None, **kwargs: Any) -> Any:
         def through_layer(x: Any, layer_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
             layer, key = layer_and_key
             y, layer = call(layer, x, *args, key=key, **kwargs)
-            if difference := first_difference(x, y):
+            if difference := first_difference(x, numbers_to_arrays(y)):
                 raise TypeError(
                     f"Stacked feeds each layer's output to the next, but "
                     f"{difference.explain('x', 'going in', 'coming out')}. Put layers that "

@@ -8,11 +8,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
 from jax import eval_shape
 
-from vernal.core.skeleton import Packed, split
+from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.testing.snapshot import TRACER, Snapshot, changes, snapshot
 
 # Part of every trace cache key: a new value makes jitted code run its Python again.
@@ -26,7 +27,7 @@ _LEAK_FIX = "Return the value instead, or keep it in a state field."
 def check_pure(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
     """Raise an `AssertionError` that names each way in which `fn(*args, **kwargs)` is not pure.
 
-    It calls `fn` two or three times and traces it, on copies of the arguments, and finds a mutated
+    It traces `fn` and calls it two or three times, on copies of the arguments, and finds a mutated
     argument, a draw from NumPy's or Python's global generator, outside state that changes from
     call to call, a result that does, and a leaked tracer. What `fn` does to outside state is done.
 
@@ -40,13 +41,17 @@ def check_pure(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
     """
     if not callable(fn):
         raise TypeError(f"check_pure takes a function and then its arguments, not {fn!r}.")
-    findings: list[str] = []
+    # Tracing comes first: a call would fill the very slots that a tracer could leak into.
+    leaks, obstacle = _from_tracing(fn, args, kwargs)
     try:
-        findings += _from_calls(fn, args, kwargs)
+        findings = [*_from_calls(fn, args, kwargs), *leaks]
     except jax.errors.UnexpectedTracerError as error:
-        findings.append(f"It leaks a tracer and then uses it. {_LEAK_FIX} JAX says: {error}")
-    else:
-        findings += _from_tracing(fn, args, kwargs, must_trace=not findings)
+        findings = leaks or [f"It leaks a tracer and then uses it. {_LEAK_FIX} JAX says: {error}"]
+    if obstacle and not findings:
+        warnings.warn(
+            f"check_pure could not look for leaked tracers, as tracing failed: {obstacle}",
+            stacklevel=2,
+        )
     if findings:
         name = getattr(fn, "__name__", type(fn).__name__)
         raise AssertionError("\n- ".join([f"{name} is not pure.", *dict.fromkeys(findings)]))
@@ -59,7 +64,7 @@ class _Call(NamedTuple):
 
 
 def _call(fn: Any, args: Any, kwargs: Any) -> _Call:
-    args, kwargs = _copied((args, kwargs))
+    args, kwargs = _copies(args, kwargs)
     arguments = _by_name(fn, args, kwargs)
     before = snapshot(arguments)
     with _attempt(object()):
@@ -91,28 +96,41 @@ def _from_calls(fn: Any, args: Any, kwargs: Any) -> Iterator[str]:
         )
 
 
-def _from_tracing(fn: Any, args: Any, kwargs: Any, must_trace: bool) -> Iterator[str]:
-    arrays, skeleton = split(_copied((args, kwargs)))
+def _from_tracing(fn: Any, args: Any, kwargs: Any) -> tuple[list[str], str | None]:
+    """The leaks found, and what stopped the trace if it was something else."""
+    obstacle = None
+    # Python floats are traced as `jax.jit` would, or if that fails kept as `filter_jit` would.
+    for is_traced in (lambda x: eqx.is_array(x) or isinstance(x, float), eqx.is_array):
+        try:
+            _trace(fn, *split(_copies(args, kwargs), is_traced))
+        except Exception as error:
+            if kept := [path for path, value in snapshot({"fn": fn}).items() if value is TRACER]:
+                return [f"It leaks a tracer into {_listed(kept)}. {_LEAK_FIX}"], None
+            if not str(error).startswith("Leaked"):
+                obstacle = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                continue
+            if not all(map(_is_held_by_a_cache, str(error).strip().split("\n\n")[1:] or [""])):
+                return [f"It leaks a tracer. {_LEAK_FIX} JAX says: {error}"], None
+        return [], None
+    return [], obstacle
 
+
+def _trace(fn: Any, arrays: list[Any], skeleton: Skeleton) -> None:
     def on_arrays(arrays: list[Any]) -> Packed:
         args, kwargs = skeleton.join(arrays)
         return Packed(fn(*args, **kwargs))
 
-    try:
-        with _attempt(object()), jax.checking_leaks():
-            eval_shape(on_arrays, arrays)
-    except Exception as error:
-        kept = [path for path, value in snapshot({"fn": fn}).items() if value is TRACER]
-        if kept:
-            yield f"It leaks a tracer into {_listed(kept)}. {_LEAK_FIX}"
-        elif str(error).startswith("Leaked") or isinstance(error, jax.errors.UnexpectedTracerError):
-            yield f"It leaks a tracer. {_LEAK_FIX} JAX says: {error}"
-        elif must_trace:
-            warnings.warn(
-                f"check_pure could not look for leaked tracers, because the function cannot be "
-                f"traced: {type(error).__name__}: {str(error).splitlines()[0]}",
-                stacklevel=3,
-            )
+    with _attempt(object()), jax.checking_leaks():
+        eval_shape(on_arrays, arrays)
+
+
+def _is_held_by_a_cache(chain_of_references: str) -> bool:
+    """JAX's cache keeps a jitted closure over a tracer, but has no way to use it again."""
+    return "WeakrefLRUCache" in chain_of_references
+
+
+def _copies(args: Any, kwargs: Any) -> tuple[Any, Any]:
+    return tuple(map(_copied, args)), {name: _copied(value) for name, value in kwargs.items()}
 
 
 def _copied(value: Any) -> Any:

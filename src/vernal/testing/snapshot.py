@@ -7,6 +7,7 @@ import functools
 import hashlib
 import itertools
 import numbers
+import operator
 import random
 import sys
 import types
@@ -82,6 +83,8 @@ def _summary(value: Any) -> Any:
         return [_summary(part) for part in value.get_state()]
     if type(value) is random.Random:
         return value.getstate()
+    if isinstance(value, Iterator):
+        return type(value), operator.length_hint(value)
     if isinstance(value, dict | list | collections.deque):
         return type(value), len(value)
     return type(value)
@@ -103,7 +106,7 @@ def _parts(value: Any) -> Named:
         yield ".__class__", type(value)
     elif callable(value) and hasattr(value, "__wrapped__"):
         yield ".__wrapped__", getattr(value, "__wrapped__")  # noqa: B009
-    else:
+    elif hasattr(value, "tree_flatten"):
         yield from ((str(key), child) for key, child in children(value) or ())
 
 
@@ -123,9 +126,11 @@ def _variables(function: types.FunctionType) -> Named:
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # The variable is not yet assigned.
             yield name, cell.cell_contents
-    for name in dict.fromkeys(_names(code)):
-        if name in function.__globals__:
-            yield name, function.__globals__[name]
+    names = list(dict.fromkeys(_names(code)))
+    for name in filter(function.__globals__.__contains__, names):
+        yield name, (value := function.__globals__[name])
+        if isinstance(value, types.ModuleType) and _is_outside_libraries(value.__name__):
+            yield from ((f"{name}.{n}", vars(value)[n]) for n in names if n in vars(value))
     positional = reversed(code.co_varnames[: code.co_argcount])
     defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
     for name, default in (defaults | (function.__kwdefaults__ or {})).items():
@@ -144,6 +149,10 @@ def _is_users(definition: Any) -> bool:
     is_function = isinstance(definition, types.FunctionType)
     # A wrapper copies `__module__` from what it wraps, but has globals of its own.
     module = definition.__globals__.get("__name__") if is_function else definition.__module__
+    return _is_outside_libraries(module)
+
+
+def _is_outside_libraries(module: Any) -> bool:
     return str(module).partition(".")[0] not in _LIBRARIES
 
 

@@ -216,10 +216,11 @@ def _train(
             start = (state, best, windows.around(recorder.taken), np.int32(recorder.taken))
             chunk = run_chunk(job, *start, np.int32(count))
             windows.around(recorder.taken + windows.size)  # Drawn while the device is busy.
-            if chunk.is_spoiled:
+            needs_guard = job.is_guarded or bool(chunk.is_spoiled)
+            while chunk.is_spoiled:
                 # Replay up to that step, so that where the guard begins is not left to the clock.
                 chunk = run_chunk(job, *start, np.int32(chunk.taken) - 1)
-                job = job._replace(is_guarded=True)
+            job = job._replace(is_guarded=needs_guard)
             state, best = chunk.state, chunk.best
             recorder.add(chunk)
             report.refuse_untrained(state, is_final=False)

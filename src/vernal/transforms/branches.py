@@ -4,19 +4,17 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from jax import eval_shape
-
 from vernal import lax
 from vernal.core.agreement import common_shapes, conform, first_difference, has_shape
 from vernal.core.batched import full_shapes
 from vernal.core.module import numbers_to_arrays
-from vernal.core.scopes import find_override
 from vernal.core.skeleton import split
+from vernal.transforms.carry import array_types, has_one_try
 
 Branch = Callable[..., Any]
 
 _FIXES = {
-    "structure": "Return the same containers and fields from every branch.",
+    "structure": "Return the same containers, fields and parameters from every branch.",
     "static value": "Only arrays can differ: make it an array, or choose with a Python `if`.",
     "shape": "Broadcast or pad the results to one shape.",
     "dtype": "Cast the results to one dtype with astype.",
@@ -53,10 +51,6 @@ def filter_switch(index: Any, branches: Sequence[Branch], *operands: Any) -> Any
     )
 
 
-class _TooNarrowError(Exception):
-    """A branch needs wider arrays than one before it has returned, so all must start again."""
-
-
 class _Results:
     """What the branches have returned so far, as stand-ins of the shapes that suit them all."""
 
@@ -64,9 +58,9 @@ class _Results:
         self._caller, self._keep_compact = caller, keep_compact
         self._first: str | None = None
         self._shapes: Any = None
-        self.is_too_narrow = False
+        self.has_widened = False
 
-    def note(self, branch: str, result: Any) -> None:
+    def arrays(self, branch: str, result: Any) -> list[Any]:
         if self._first is None:
             shapes = result if self._keep_compact else full_shapes(result)
             self._first, self._shapes = branch, common_shapes(shapes, shapes)
@@ -77,20 +71,11 @@ class _Results:
                 + _FIXES[difference.kind]
             )
         before, self._shapes = self._shapes, common_shapes(self._shapes, result)
-        self.is_too_narrow = _types(before) != _types(self._shapes)
-
-    def arrays(self, branch: str, result: Any) -> list[Any]:
-        self.note(branch, result)
-        if self.is_too_narrow:
-            raise _TooNarrowError
+        self.has_widened |= array_types(before) != array_types(self._shapes)
         return conform(result, self._shapes)
 
     def join(self, arrays: list[Any]) -> Any:
         return split(self._shapes, has_shape)[1].join(arrays)
-
-
-def _types(shapes: Any) -> list[Any]:
-    return [(leaf.shape, leaf.dtype) for leaf in split(shapes, has_shape)[0]]
 
 
 def _choose(name: str, branches: Mapping[str, Any], operands: Any, select: Branch) -> Any:
@@ -98,21 +83,20 @@ def _choose(name: str, branches: Mapping[str, Any], operands: Any, select: Branc
     for label, branch in branches.items():
         if not callable(branch):
             raise TypeError(f"filter_{name}: {label} is {branch!r}. Give a function: `lambda: x`.")
-    # A replacement is called once, so it gets results that need no widening.
-    results = _Results(f"filter_{name}", keep_compact=not find_override(f"lax.{name}"))
+    results = _Results(f"filter_{name}", keep_compact=not has_one_try(name))
     arrays, skeleton = split(operands)
 
-    def run(finish: Branch, label: str, *arrays: Any) -> Any:
-        return finish(label, numbers_to_arrays(branches[label](*skeleton.join(arrays))))
+    def run(label: str, *arrays: Any) -> list[Any]:
+        return results.arrays(label, numbers_to_arrays(branches[label](*skeleton.join(arrays))))
 
     def attempt() -> Any:
         # New functions each time, or JAX would serve the first attempt's traces.
-        on_arrays = [functools.partial(run, results.arrays, label) for label in branches]
-        return results.join(select(on_arrays, arrays))
+        return results.join(select([functools.partial(run, label) for label in branches], arrays))
 
     try:
         return attempt()
-    except _TooNarrowError:
-        for label in branches:
-            eval_shape(functools.partial(run, results.note, label), *arrays)
+    except TypeError:
+        # JAX refuses a branch that is narrower than a later one. Now all know the widest.
+        if not results.has_widened:
+            raise
     return attempt()

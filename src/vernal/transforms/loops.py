@@ -137,7 +137,7 @@ def filter_associative_scan(
 
     def combine(first: list[Any], second: list[Any]) -> list[Any]:
         first, second = moved(first, common, places), moved(second, common, places)
-        result = operand.next_arrays(first, fn(operand.join(first), operand.join(second)))
+        result = operand.matched(first, fn(operand.join(first), operand.join(second)))
         return moved(result, places, common)
 
     options = changed_options(reverse=(reverse, False), axis=(common[0], 0))

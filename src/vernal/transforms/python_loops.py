@@ -3,6 +3,7 @@
 As JAX does, they give their bodies arrays for numbers, and refuse a carry that changes its type.
 """
 
+import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -109,8 +110,16 @@ def vmap(
     return looped
 
 
-def unchanged(fun: Function, *args: Any, **options: Any) -> Function:
-    return fun
+def eagerly(fun: Function, **options: Any) -> Function:
+    has_static = any(
+        options.get(f"static_arg{kind}") not in (None, ()) for kind in ("nums", "names")
+    )
+    kinds = np.ndarray | np.generic if has_static else np.ndarray | np.generic | numbers.Number
+
+    def as_jax(tree: Any) -> Any:
+        return jax.tree.map(lambda x: jnp.asarray(x) if isinstance(x, kinds) else x, tree)
+
+    return lambda *args, **kwargs: as_jax(fun(*as_jax(args), **as_jax(kwargs)))
 
 
 def _arrays(tree: Any) -> Any:
@@ -172,6 +181,6 @@ REPLACEMENTS: dict[str, Function] = {
     "lax.switch": switch,
     "lax.associative_scan": associative_scan,
     "vmap": vmap,
-    "jit": unchanged,
-    "checkpoint": unchanged,
+    "jit": eagerly,
+    "checkpoint": eagerly,
 }

@@ -28,13 +28,10 @@ class _Jit(Wrapper):
     donate: str
     options: dict[str, Any]
     by_equinox: Any = eqx.field(static=True, repr=False)
-    by_override: Any = eqx.field(static=True, repr=False)
 
     def __init__(self, function: Any, donate: Any, options: dict[str, Any]) -> None:
         self.function, self.donate, self.options = function, donate, options
-        entry = _entry_point(getattr(function, "__name__", type(function).__name__))
-        self.by_equinox = eqx.filter_jit(entry, donate=donate, **options)
-        self.by_override = lax.jit(entry, **options)
+        self.by_equinox = eqx.filter_jit(_entry_point(_name(function)), donate=donate, **options)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # The first argument is apart for donate="all-except-first".
@@ -47,7 +44,9 @@ class _Jit(Wrapper):
                 f"({error}). Make that argument a vn.Module, a tuple or a frozen dataclass."
             ) from None
         if find_override("jit"):
-            return self.by_override(first, rest).unpack()
+            entry = _entry_point(_name(self.function))
+            jitted = lax.jit(entry, **self.options) if self.options else _overridable(entry)
+            return jitted(first, rest).unpack()
         return self.by_equinox(first, rest, static).unpack()
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -55,6 +54,13 @@ class _Jit(Wrapper):
         donate: Any = self.donate
         jitted: Any = eqx.filter_jit(self.function, donate=donate, **self.options)
         return jitted.lower(*args, **kwargs)
+
+
+_overridable = functools.cache(lax.jit)
+
+
+def _name(function: Any) -> str:
+    return getattr(function, "__name__", type(function).__name__)
 
 
 @functools.cache

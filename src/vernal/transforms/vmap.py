@@ -11,6 +11,7 @@ from jax import eval_shape, vmap
 
 from vernal import lax
 from vernal.core.axes import Mapped, Site, sites
+from vernal.core.calling import given_one_key
 from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import is_none
 from vernal.transforms.wrapper import Wrapper, changed_options, wrap
@@ -28,7 +29,8 @@ def filter_vmap(
 
     `in_axes` and `out_axes` are prefix trees of integers, None, and functions from a leaf to one
     of those; `in_axes` may also be a dict by argument name. On a distribution an axis counts batch
-    axes only. Keyword arguments are mapped over axis 0.
+    axes only. Keyword arguments are mapped over axis 0; as a layer in one of Vernal's containers,
+    a mapped module gets a key for each slice.
 
     >>> make = lambda loc: dist.Normal(loc, 1.0).to_event(1)
     >>> d = vn.filter_vmap(make, out_axes=-1)(jnp.zeros((7, 10, 3)))
@@ -93,6 +95,12 @@ class _Vmap(Wrapper):
             next(shared) if site.axis is None else jnp.moveaxis(next(stacked), 0, site.axis)
             for site in outputs
         )
+
+    def _call_with_one_key(self, /, *args: Any, key: Any, **kwargs: Any) -> Any:
+        in_axes = self._positional_axes(len(args))
+        size = Mapped(args, in_axes, "args").size("filter_vmap", "axis_size", self.axis_size)
+        each = _Vmap(given_one_key(self.function), in_axes, self.out_axes, size, self.options)
+        return each(*args, key=jax.random.split(key, size), **kwargs)
 
     def _positional_axes(self, count: int) -> Any:
         if isinstance(self.in_axes, list):
