@@ -87,7 +87,7 @@ def common_dtype(a: Any, b: Any) -> Any:
         return None
     # JAX does not read the weakness of a `ShapeDtypeStruct`, but a Python number is always weak.
     promoted = jax.dtypes.result_type(
-        *(np.zeros((), t).item() if is_weak(x) else t for x, t in ((a, first), (b, second)))
+        *(np.zeros((), x.dtype).item() if is_weak(x) else t for x, t in ((a, first), (b, second)))
     )
     return promoted if all(dtype == promoted for dtype in strong) else None
 
