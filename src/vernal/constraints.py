@@ -32,8 +32,11 @@ __all__ = [
     "positive_definite",
     "real",
     "real_vector",
+    "simplex",
     "unit_interval",
 ]
+
+_SIMPLEX_SLACK = 1e-3  # Shares that were rounded to four decimals still sum to 1 this nearly.
 
 
 class Constraint(Module):
@@ -163,6 +166,19 @@ class _Weights(_Vector):
 
     def __str__(self) -> str:
         return "finite, at least 0 and not all 0"
+
+
+class _Simplex(_Weights):
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        return 0, 1
+
+    def _contains(self, x: Any) -> Any:
+        slack = max(_SIMPLEX_SLACK, float(jnp.finfo(jnp.result_type(x, float)).eps))
+        return super()._contains(x) & (abs(x.sum(-1, dtype=np.float32) - 1) <= slack)
+
+    def __str__(self) -> str:
+        return "at least 0, with a sum of 1"
 
 
 class _LogWeights(_Vector):
@@ -303,6 +319,7 @@ nonnegative = interval(0, math.inf)
 unit_interval = interval(0, 1)
 nonnegative_integer = integer_interval(0, math.inf)
 real_vector: Constraint = Product(real, 1)
+simplex: Constraint = _Simplex()
 weights: Constraint = _Weights()
 log_weights: Constraint = _LogWeights()
 lower_cholesky: Constraint = _LowerCholesky()

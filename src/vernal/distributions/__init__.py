@@ -3,19 +3,67 @@
 from vernal.distributions.base import Distribution
 from vernal.distributions.compound.independent import Independent
 from vernal.distributions.compound.mixture import Mixture
+from vernal.distributions.continuous.beta import Beta
+from vernal.distributions.continuous.cauchy import Cauchy
+from vernal.distributions.continuous.chi2 import Chi2
+from vernal.distributions.continuous.exponential import Exponential
+from vernal.distributions.continuous.gamma import Gamma
+from vernal.distributions.continuous.gumbel import Gumbel
+from vernal.distributions.continuous.half_cauchy import HalfCauchy
+from vernal.distributions.continuous.half_normal import HalfNormal
+from vernal.distributions.continuous.inverse_gamma import InverseGamma
+from vernal.distributions.continuous.laplace import Laplace
+from vernal.distributions.continuous.log_normal import LogNormal
+from vernal.distributions.continuous.logistic import Logistic
 from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.continuous.student_t import StudentT
+from vernal.distributions.continuous.truncated_normal import TruncatedNormal
+from vernal.distributions.continuous.uniform import Uniform
+from vernal.distributions.continuous.weibull import Weibull
 from vernal.distributions.declaration import parameter
+from vernal.distributions.discrete.bernoulli import Bernoulli
+from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.discrete.geometric import Geometric
+from vernal.distributions.discrete.negative_binomial import NegativeBinomial
+from vernal.distributions.discrete.poisson import Poisson
+from vernal.distributions.divergence import kl_divergence, kl_monte_carlo, register_kl
+from vernal.distributions.multivariate.dirichlet import Dirichlet
+from vernal.distributions.multivariate.multinomial import Multinomial
 from vernal.distributions.multivariate.normal import MultivariateNormal
 
 __all__ = [
+    "Bernoulli",
+    "Beta",
+    "Binomial",
     "Categorical",
+    "Cauchy",
+    "Chi2",
+    "Dirichlet",
     "Distribution",
+    "Exponential",
+    "Gamma",
+    "Geometric",
+    "Gumbel",
+    "HalfCauchy",
+    "HalfNormal",
     "Independent",
+    "InverseGamma",
+    "Laplace",
+    "LogNormal",
+    "Logistic",
     "Mixture",
+    "Multinomial",
     "MultivariateNormal",
+    "NegativeBinomial",
     "Normal",
+    "Poisson",
     "StudentT",
+    "TruncatedNormal",
+    "Uniform",
+    "Weibull",
+    "kl_divergence",
+    "kl_monte_carlo",
     "parameter",
+    "register_kl",
 ]

@@ -72,8 +72,9 @@ def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
 @kernel
 def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = _working(d, dtype)
-    x, support = x.astype(working), d.support
-    is_inside = support.contains(x)
+    # Before the cast: how nearly a vector must sum to 1 depends on the width that it came in.
+    support = d.support
+    x, is_inside = x.astype(working), support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
     formula, outside = (d._log_prob, -jnp.inf) if log else (d._prob, 0.0)
     result = formula(jnp.where(keep, x, support._example(x.shape, working)))

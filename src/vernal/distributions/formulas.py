@@ -11,13 +11,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.parametrized import Parametrized
-from vernal.special.elementary import Floats, log1mexp, log1p, log_or_minus_inf, sqrt_or_zero
+from vernal.special.elementary import (
+    Floats,
+    log1mexp,
+    log1p,
+    log_or_minus_inf,
+    sqrt_or_zero,
+    with_value,
+)
 from vernal.special.roots import first_integer, invert_increasing
 
-_TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf")
+_TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf", "_log_tails")
 
 
 class Formulas(Parametrized):
@@ -53,10 +61,7 @@ class Formulas(Parametrized):
         """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
         if self.support.event_rank or not self._defines("_icdf", *_TAILS):
             raise self._no_formula("sampler", "Define _sample, or for scalars a cdf to invert.")
-        dtype = self._float_type
-        # Exactly 0 has no quantile inside the support.
-        level = jax.random.uniform(key, shape, dtype) + float(jnp.finfo(dtype).eps) / 2
-        return self._icdf(level)
+        return self._icdf(random.open_uniform(key, shape, self._float_type))
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         x = self._sample(key, shape)
@@ -76,7 +81,13 @@ class Formulas(Parametrized):
     def _log_sf(self, x: Floats) -> Floats:
         return self._derive_log_tail(x, "_sf", "_cdf")
 
+    def _log_tails(self, x: Floats) -> tuple[Floats, Floats]:
+        """Both logs, for a family that gets them from one computation."""
+        return self._log_cdf(x), self._log_sf(x)
+
     def _derive_log_tail(self, x: Floats, same: str, other: str) -> Floats:
+        if self._defines("_log_tails"):
+            return self._log_tails(x)[same == "_sf"]
         if self._defines("_log" + other):
             return log1mexp(getattr(self, "_log" + other)(x))
         if self._defines(same):
@@ -124,7 +135,8 @@ class Formulas(Parametrized):
             return other - known if by_sf else known - other, slope
 
         guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
-        return invert_increasing(odds_and_slope, log_odds, guess, *self.support.bounds)
+        x = invert_increasing(odds_and_slope, log_odds, guess, *self.support.bounds)
+        return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
 
     def _first_integer(self, reached: Callable[[Floats], Array], q: Floats) -> Floats:
         shape = np.broadcast_shapes(q.shape, self.batch_shape)

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.lax import stop_gradient
 from jaxtyping import Array, Bool, Float
 
 Floats = Float[Array, "..."]
@@ -18,6 +19,9 @@ LOG_2 = math.log(2)
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 # Below this, the rounding of 1 + x costs `log(1 + x)` at most one unit in the last place.
 _PLAIN_LOG_BELOW = -0.25
+# Above this, subtracting x from expm1(x) loses under three bits.
+_SMALL_EXPONENT = 0.5
+_SMALLEST_RATIO = 1e-30  # Safely inside float32, with its inverse.
 
 
 def is_double(x: Floats) -> bool:
@@ -52,6 +56,14 @@ def log_or_minus_inf(x: Floats) -> Floats:
     return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
 
 
+def log_ratio(x: Floats, y: Floats) -> Floats:
+    """`log(x / y)` for y > 0: by the ratio, which keeps more digits, unless it is out of range."""
+    ratio, apart = stop_gradient(divide(x, y)), log_or_minus_inf(x) - jnp.log(y)
+    is_in_range = (ratio > _SMALLEST_RATIO) & (ratio < 1 / _SMALLEST_RATIO)
+    # The derivatives are those of the two logs, which cannot overflow on the way.
+    return jnp.where(is_in_range, jnp.log(ratio) + (apart - stop_gradient(apart)), apart)
+
+
 def log1p(x: Floats) -> Floats:
     """`log(1 + x)`. In float64, that of JAX 0.10 is over 100 roundings off near x = -0.41."""
     if not is_double(x):
@@ -73,6 +85,30 @@ def log1mexp(x: Floats) -> Floats:
     return jnp.where(is_near_one, near, log1p(-jnp.exp(jnp.where(is_near_one, -1, x))))
 
 
+def expm1_minus_x(x: Floats) -> Floats:
+    """`exp(x) - 1 - x`, accurate near 0 too."""
+    is_small = abs(x) < _SMALL_EXPONENT
+    small = jnp.where(is_small, x, 0)
+    series = polynomial([1 / math.factorial(n) for n in range(2, 16 if is_double(x) else 9)], small)
+    return jnp.where(is_small, small * small * series, jnp.expm1(x) - x)
+
+
+def log_sigmoid(x: Floats) -> Floats:
+    """`-log(1 + exp(-x))`, with its derivatives right at 0 and at the infinities."""
+    is_negative = x < 0
+    return jnp.where(is_negative, x, 0) - log1p(jnp.exp(jnp.where(is_negative, x, -x)))
+
+
+def capped_exp(x: Floats) -> Floats:
+    """`exp(x)`, or nearly the largest float where that overflows, so that gradients stay finite."""
+    return jnp.exp(jnp.minimum(x, math.log(jnp.finfo(x.dtype).max) - 1e-4))
+
+
+def select(condition: Any, first: Any, second: Any) -> Any:
+    """`jnp.where` for each array of two like trees."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
+
+
 def log_sum_exp(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """`log(sum(exp(x)))`, with gradient 0 where every term is -inf."""
     peak = finite_peak(x, axis)
@@ -81,10 +117,10 @@ def log_sum_exp(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
 
 def finite_peak(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """The shift that keeps `exp(x - shift)` in range."""
-    peak = jax.lax.stop_gradient(x).max(axis, keepdims=True, initial=-jnp.inf)
+    peak = stop_gradient(x).max(axis, keepdims=True, initial=-jnp.inf)
     return jnp.where(jnp.isfinite(peak), peak, 0)
 
 
 def with_value(x: Floats, where: Bool[Array, "..."], value: float) -> Floats:
     """Correct the rounding of `x` to a known exact value, and keep its derivatives."""
-    return x + jax.lax.stop_gradient(jnp.where(where, value - x, 0))
+    return x + stop_gradient(jnp.where(where, value - x, 0))

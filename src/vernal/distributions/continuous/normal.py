@@ -3,30 +3,20 @@
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from vernal import constraints
 from vernal.core.batched import Shape
-from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.continuous.location_scale import LocationScale
 from vernal.special import normal
-from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
+from vernal.special.elementary import HALF_LOG_2PI, Floats
 
 
-class Normal(Distribution):
+class Normal(LocationScale):
     """p(x) = exp(-z^2 / 2) / (scale sqrt(2 pi)), z = (x - loc) / scale. SciPy: `norm(loc, scale)`.
 
     >>> round(float(dist.Normal(0.0, 1.0).log_sf(30.0)), 2)
     -454.32
     """
-
-    loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
-    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
-    support = constraints.real
-    _is_location_scale = True
-
-    def _standardize(self, x: Floats) -> Floats:
-        return divide(x - self.loc, self.scale)
 
     def _log_density(self, z: Floats) -> Floats:
         return -z / 2 * z - (jnp.log(self.scale) + HALF_LOG_2PI)
@@ -60,9 +50,6 @@ class Normal(Distribution):
         return self.loc - self.scale * ndtri(q)
 
     def _mean(self) -> Floats:
-        return self.loc
-
-    def _mode(self) -> Floats:
         return self.loc
 
     def _stddev(self) -> Floats:

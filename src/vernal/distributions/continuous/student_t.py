@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.declaration import Parameter, parameter
@@ -15,11 +15,13 @@ from vernal.special.elementary import (
     HALF_LOG_2PI,
     LOG_2,
     Floats,
+    capped_exp,
     divide,
     log1mexp,
     log_or_minus_inf,
 )
 from vernal.special.gamma import log_half_step_ratio
+from vernal.special.logs import smaller_side
 
 
 class StudentT(Distribution):
@@ -62,11 +64,10 @@ class StudentT(Distribution):
         normal_key, gamma_key = jax.random.split(key)
         z = jax.random.normal(normal_key, shape, self.df.dtype)
         # In logs, because the chi-square underflows for small df.
-        log_chi = (jax.random.loggamma(gamma_key, self.df / 2, shape, z.dtype) + LOG_2) / 2
+        log_chi = (random.gamma(gamma_key, self.df / 2, shape).log + LOG_2) / 2
         log_w = log_or_minus_inf(abs(z)) - log_chi
         log_gap = log_w + jnp.log(self.scale) + jnp.log(self.df) / 2
-        largest = jnp.log(jnp.finfo(z.dtype).max) - 1e-4
-        w, gap = (jnp.exp(jnp.minimum(log, largest)) for log in (log_w, log_gap))
+        w, gap = capped_exp(log_w), capped_exp(log_gap)
         return self.loc + jnp.sign(z) * gap, self._log_density(w, log_w)
 
     def _log_mass_below(self, gap: Floats) -> Floats:
@@ -82,7 +83,7 @@ class StudentT(Distribution):
 
     def _offset(self, q: Floats, solve: Callable[..., Floats] = student.tail_quantile) -> Floats:
         """icdf(q) - loc."""
-        gap = solve(self.df, jnp.where(q > 0.5, 1 - q, q), self.scale)
+        gap = solve(self.df, smaller_side(q), self.scale)
         return jnp.where(q > 0.5, gap, -gap)
 
     def _icdf(self, q: Floats) -> Floats:

@@ -1,0 +1,66 @@
+"""The Cauchy distribution."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+
+from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.special.elementary import Floats, divide
+from vernal.special.logs import Tails, both_tails, smaller_side
+
+_POWER_LAW = 1e-9  # A smaller tail is scale / (pi gap) to within rounding, and may underflow.
+
+
+class Cauchy(LocationScale):
+    """p(x) = 1 / (pi scale (1 + z^2)), z = (x - loc) / scale. SciPy: `cauchy(loc, scale)`.
+
+    The mean and the variance are NaN.
+
+    >>> round(float(dist.Cauchy(0.0, 1.0).log_cdf(-1e9)), 3)
+    -21.868
+    """
+
+    def _log_prob(self, x: Floats) -> Floats:
+        # In units of the larger of the two lengths, so that neither square overflows.
+        gap = x - self.loc
+        unit = jax.lax.stop_gradient(jnp.maximum(abs(gap), self.scale))
+        squares = (gap / unit) ** 2 + (self.scale / unit) ** 2
+        return jnp.log(self.scale) - 2 * jnp.log(unit) - jnp.log(math.pi * squares)
+
+    def _mass_beyond(self, gap: Floats) -> Floats:
+        unit = jax.lax.stop_gradient(jnp.maximum(abs(gap), self.scale))
+        return jnp.arctan2(self.scale / unit, gap / unit) / math.pi
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._mass_beyond(self.loc - x)
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._mass_beyond(x - self.loc)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        is_lower = x < self.loc
+        gap = jnp.where(is_lower, self.loc - x, x - self.loc)
+        tail = self._mass_beyond(gap)
+        is_far = tail < _POWER_LAW
+        far = jnp.log(self.scale / math.pi) - jnp.log(jnp.where(is_far, gap, 1))
+        return both_tails(jnp.where(is_far, far, jnp.log(jnp.where(is_far, 1, tail))), is_lower)
+
+    def _offset(self, q: Floats) -> Floats:
+        # Each of the two angles is exact where its sine is small.
+        return divide(self.scale * jnp.sin(math.pi * (q - 0.5)), jnp.sin(math.pi * smaller_side(q)))
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc + self._offset(q)
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self._offset(q)
+
+    def _mean(self) -> Floats:
+        return jnp.full_like(self.loc, jnp.nan)
+
+    def _variance(self) -> Floats:
+        return self._mean()
+
+    def _entropy(self) -> Floats:
+        return jnp.log(self.scale) + math.log(4 * math.pi)

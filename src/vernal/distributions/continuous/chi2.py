@@ -1,0 +1,28 @@
+"""The chi-squared distribution."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal import constraints
+from vernal.distributions.continuous.gamma import GammaFormulas
+from vernal.distributions.declaration import Parameter, parameter
+
+
+class Chi2(GammaFormulas):
+    """The sum of the squares of `df` standard normals: Gamma(df / 2, 1/2). SciPy: `chi2(df)`.
+
+    >>> round(float(dist.Chi2(1.0).icdf(0.95)), 3)
+    3.841
+    """
+
+    df: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+
+    @property
+    def concentration(self) -> Any:
+        return self.df / 2
+
+    @property
+    def rate(self) -> Any:
+        return jnp.full((), 0.5, self.df.dtype)

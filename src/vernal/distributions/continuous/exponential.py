@@ -1,0 +1,48 @@
+"""The exponential distribution."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal import constraints
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats, divide, log1p
+from vernal.special.logs import Positive, Tails, hazard_tails
+
+
+class Exponential(Distribution):
+    """Waiting time between events: p(x) = rate exp(-rate x). SciPy: `expon(scale=1 / rate)`.
+
+    >>> float(dist.Exponential(2.0).log_sf(1000.0))
+    -2000.0
+    """
+
+    rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.nonnegative
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return jnp.log(self.rate) - self.rate * x
+
+    def _cdf(self, x: Floats) -> Floats:
+        return -jnp.expm1(-self.rate * x)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        return hazard_tails(Positive.of(x).times(self.rate))
+
+    def _icdf(self, q: Floats) -> Floats:
+        return divide(-log1p(-q), self.rate)
+
+    def _isf(self, q: Floats) -> Floats:
+        return divide(-jnp.log(q), self.rate)
+
+    def _mean(self) -> Floats:
+        return 1 / self.rate
+
+    def _stddev(self) -> Floats:
+        return 1 / self.rate
+
+    def _mode(self) -> Floats:
+        return jnp.zeros_like(self.rate)
+
+    def _entropy(self) -> Floats:
+        return 1 - jnp.log(self.rate)

@@ -1,0 +1,74 @@
+"""The gamma distribution."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats, divide
+from vernal.special.gamma import gamma_entropy
+from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
+from vernal.special.logs import Positive, Tails
+from vernal.special.saddle import log_gamma_density
+
+
+class GammaFormulas(Distribution):
+    """A family with a `concentration` and a `rate`, as parameters or as properties."""
+
+    if TYPE_CHECKING:
+        concentration: Any = dataclasses.field(init=False)
+        rate: Any = dataclasses.field(init=False)
+    support = constraints.nonnegative
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self._log_density(Positive.of(x).times(self.rate))
+
+    def _log_density(self, standard: Positive) -> Floats:
+        return log_gamma_density(self.concentration, standard) + jnp.log(self.rate)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        standard = random.gamma(key, self.concentration, shape)
+        is_lost = standard.value == 0
+        x = jnp.where(
+            is_lost,
+            jnp.exp(jnp.where(is_lost, standard.log - jnp.log(self.rate), 0)),
+            divide(standard.value, self.rate),
+        )
+        return x, self._log_density(standard)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        return log_gamma_tails(self.concentration, Positive.of(x).times(self.rate))
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        return rough_gamma_quantile(self.concentration, q, upper) / self.rate
+
+    def _mean(self) -> Floats:
+        return divide(self.concentration, self.rate)
+
+    def _stddev(self) -> Floats:
+        return divide(jnp.sqrt(self.concentration), self.rate)
+
+    def _mode(self) -> Floats:
+        return divide(jnp.maximum(self.concentration - 1, 0), self.rate)
+
+    def _entropy(self) -> Floats:
+        return gamma_entropy(self.concentration) - jnp.log(self.rate)
+
+
+class Gamma(GammaFormulas):
+    """p(x) ∝ x^(concentration - 1) exp(-rate x). SciPy: `gamma(concentration, scale=1 / rate)`.
+
+    >>> print(dist.Gamma(1.0, 2.0).log_prob([0.0, -1.0]).round(4))
+    [0.6931   -inf]
+    """
+
+    concentration: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)

@@ -1,0 +1,44 @@
+"""The Gumbel distribution."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.special.elementary import (
+    Floats,
+    log1p,
+)
+from vernal.special.logs import Positive, Tails, hazard_tails
+
+
+class Gumbel(LocationScale):
+    """Of maxima: the cdf is exp(-exp(-z)), z = (x - loc) / scale. SciPy: `gumbel_r(loc, scale)`.
+
+    >>> float(dist.Gumbel(0.0, 1.0).log_sf(500.0))
+    -500.0
+    """
+
+    def _log_prob(self, x: Floats) -> Floats:
+        rate = Positive.from_log(-self._standardize(x))
+        return jnp.where(rate.value == jnp.inf, 0, rate.log) - rate.value - jnp.log(self.scale)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        above, below = hazard_tails(Positive.from_log(-self._standardize(x)))
+        return below, above
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc - self.scale * jnp.log(-jnp.log(q))
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self.scale * jnp.log(-log1p(-q))
+
+    def _mean(self) -> Floats:
+        return self.loc + np.euler_gamma * self.scale
+
+    def _stddev(self) -> Floats:
+        return math.pi / math.sqrt(6) * self.scale
+
+    def _entropy(self) -> Floats:
+        return jnp.log(self.scale) + (1 + np.euler_gamma)

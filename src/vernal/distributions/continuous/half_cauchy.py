@@ -1,0 +1,65 @@
+"""The half-Cauchy distribution."""
+
+import math
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal import constraints
+from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.cauchy import Cauchy
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import (
+    LOG_2,
+    Floats,
+    divide,
+    select,
+)
+from vernal.special.logs import Tails, both_tails
+
+
+class HalfCauchy(Distribution):
+    """The distribution of |Y|, for Y ~ Cauchy(0, scale). SciPy: `halfcauchy(0, scale)`.
+
+    The mean and the variance are infinite.
+
+    >>> round(float(dist.HalfCauchy(3.0).median()), 4)
+    3.0
+    """
+
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.nonnegative
+
+    def _whole(self) -> Cauchy:
+        return Cauchy(0.0, self.scale)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self._whole()._log_prob(x) + LOG_2
+
+    def _cdf(self, x: Floats) -> Floats:
+        return 2 * Cauchy(0.0, x)._sf(self.scale)  # The same angle, seen from the other side.
+
+    def _sf(self, x: Floats) -> Floats:
+        return 2 * self._whole()._sf(x)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        shorter, longer = select(x < self.scale, (x, self.scale), (self.scale, x))
+        return both_tails(Cauchy(0.0, shorter)._log_sf(longer) + LOG_2, x < self.scale)
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.scale * divide(jnp.sin(math.pi / 2 * q), jnp.sin(math.pi / 2 * (1 - q)))
+
+    def _isf(self, q: Floats) -> Floats:
+        return self._whole()._isf(q / 2)
+
+    def _mean(self) -> Floats:
+        return jnp.full_like(self.scale, jnp.inf)
+
+    def _variance(self) -> Floats:
+        return self._mean()
+
+    def _mode(self) -> Floats:
+        return jnp.zeros_like(self.scale)
+
+    def _entropy(self) -> Floats:
+        return self._whole()._entropy() - LOG_2

@@ -1,0 +1,73 @@
+"""The inverse gamma distribution."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats, capped_exp, divide
+from vernal.special.gamma import gamma_entropy, log_minus_digamma
+from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
+from vernal.special.logs import Positive, Tails
+from vernal.special.saddle import log_gamma_density
+
+
+class InverseGamma(Distribution):
+    """That of 1 / Y, for Y ~ Gamma(concentration, rate). SciPy: `invgamma(concentration, 0, rate)`.
+
+    The mean is infinite for a concentration of at most 1, and the variance for one of at most 2.
+
+    >>> float(dist.InverseGamma(3.0, 4.0).mean())
+    2.0
+    """
+
+    concentration: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.nonnegative
+
+    def _standardize(self, x: Floats) -> Positive:
+        return Positive(divide(self.rate, x), jnp.log(self.rate) - jnp.log(x))
+
+    def _log_density(self, y: Positive) -> Floats:
+        return log_gamma_density(self.concentration, y) + 2 * y.log - jnp.log(self.rate)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        is_zero = self.rate / x == jnp.inf
+        return jnp.where(
+            is_zero,
+            -jnp.inf,
+            self._log_density(self._standardize(jnp.where(is_zero, self.rate, x))),
+        )
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        y = random.gamma(key, self.concentration, shape)
+        return capped_exp(jnp.log(self.rate) - y.log), self._log_density(y)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        above, below = log_gamma_tails(self.concentration, self._standardize(x))
+        return below, above
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        return self.rate / rough_gamma_quantile(self.concentration, q, not upper)
+
+    def _mean(self) -> Floats:
+        is_finite = self.concentration > 1
+        return jnp.where(
+            is_finite, self.rate / jnp.where(is_finite, self.concentration - 1, 1), jnp.inf
+        )
+
+    def _stddev(self) -> Floats:
+        a = jnp.where(self.concentration > 2, self.concentration, 3)
+        return jnp.where(self.concentration > 2, self.rate / (a - 1) / jnp.sqrt(a - 2), jnp.inf)
+
+    def _mode(self) -> Floats:
+        return self.rate / (self.concentration + 1)
+
+    def _entropy(self) -> Floats:
+        a = self.concentration
+        return gamma_entropy(a) + jnp.log(self.rate) - 2 * (jnp.log(a) - log_minus_digamma(a))

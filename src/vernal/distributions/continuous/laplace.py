@@ -1,0 +1,46 @@
+"""The Laplace distribution."""
+
+import math
+
+import jax.numpy as jnp
+
+from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.special.elementary import LOG_2, Floats
+from vernal.special.logs import Tails, both_tails, smaller_side
+
+
+class Laplace(LocationScale):
+    """p(x) = exp(-|z|) / (2 scale), z = (x - loc) / scale. SciPy: `laplace(loc, scale)`.
+
+    >>> float(dist.Laplace(0.0, 3.0).variance())
+    18.0
+    """
+
+    def _log_prob(self, x: Floats) -> Floats:
+        z = self._standardize(x)
+        return -jnp.sign(z) * z - (jnp.log(self.scale) + LOG_2)  # The slope at the peak is 0.
+
+    def _log_tails(self, x: Floats) -> Tails:
+        z = self._standardize(x)
+        return both_tails(jnp.where(z < 0, z, -z) - LOG_2, z < 0)
+
+    def _offset(self, q: Floats) -> Floats:
+        return jnp.where(q > 0.5, -self.scale, self.scale) * jnp.log(2 * smaller_side(q))
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc + self._offset(q)
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self._offset(q)
+
+    def _mean(self) -> Floats:
+        return self.loc
+
+    def _variance(self) -> Floats:
+        return 2 * self.scale**2
+
+    def _stddev(self) -> Floats:
+        return math.sqrt(2) * self.scale
+
+    def _entropy(self) -> Floats:
+        return jnp.log(self.scale) + (1 + LOG_2)

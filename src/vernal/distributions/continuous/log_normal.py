@@ -1,0 +1,65 @@
+"""The log-normal distribution."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats, capped_exp, sqrt_or_zero
+from vernal.special.logs import Tails
+
+
+class LogNormal(Distribution):
+    """The distribution of exp(Y), for Y ~ Normal(loc, scale). SciPy: `lognorm(scale, 0, exp(loc))`.
+
+    >>> float(dist.LogNormal(0.0, 2.0).median())
+    1.0
+    """
+
+    loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    support = constraints.nonnegative
+
+    def _of_logs(self) -> Normal:
+        return Normal(self.loc, self.scale)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        log_x = jnp.log(jnp.where(x == 0, 1, x))
+        return jnp.where(x == 0, -jnp.inf, self._of_logs()._log_prob(log_x) - log_x)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        log_x, log_prob = self._of_logs()._sample_and_log_prob(key, shape)
+        return capped_exp(log_x), log_prob - log_x
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._of_logs()._cdf(jnp.log(x))
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._of_logs()._sf(jnp.log(x))
+
+    def _log_tails(self, x: Floats) -> Tails:
+        return self._of_logs()._log_tails(jnp.log(x))
+
+    def _icdf(self, q: Floats) -> Floats:
+        return jnp.exp(self._of_logs()._icdf(q))
+
+    def _isf(self, q: Floats) -> Floats:
+        return jnp.exp(self._of_logs()._isf(q))
+
+    def _mean(self) -> Floats:
+        return jnp.exp(self.loc + self.scale**2 / 2)
+
+    def _stddev(self) -> Floats:
+        return jnp.exp(self.loc + self.scale**2) * sqrt_or_zero(-jnp.expm1(-(self.scale**2)))
+
+    def _mode(self) -> Floats:
+        return jnp.exp(self.loc - self.scale**2)
+
+    def _entropy(self) -> Floats:
+        return self._of_logs()._entropy() + self.loc

@@ -1,0 +1,44 @@
+"""The logistic distribution."""
+
+import math
+
+import jax.numpy as jnp
+
+from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.special.elementary import (
+    Floats,
+    log1p,
+    log_sigmoid,
+)
+from vernal.special.logs import Tails
+
+
+class Logistic(LocationScale):
+    """The cdf is sigmoid(z), z = (x - loc) / scale. SciPy: `logistic(loc, scale)`.
+
+    >>> float(dist.Logistic(0.0, 1.0).log_sf(500.0))
+    -500.0
+    """
+
+    def _log_prob(self, x: Floats) -> Floats:
+        below, above = self._log_tails(x)
+        return below + above - jnp.log(self.scale)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        z = self._standardize(x)
+        return log_sigmoid(z), log_sigmoid(-z)
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.loc + self.scale * (jnp.log(q) - log1p(-q))
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.loc - self.scale * (jnp.log(q) - log1p(-q))
+
+    def _mean(self) -> Floats:
+        return self.loc
+
+    def _stddev(self) -> Floats:
+        return math.pi / math.sqrt(3) * self.scale
+
+    def _entropy(self) -> Floats:
+        return jnp.log(self.scale) + 2

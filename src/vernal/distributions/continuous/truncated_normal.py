@@ -1,0 +1,114 @@
+"""The truncated normal distribution."""
+
+import math
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax.scipy.special import ndtri
+from jaxtyping import Array, Float
+
+from vernal import constraints
+from vernal.distributions import domains
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats, divide, log_or_minus_inf, sqrt_or_zero
+from vernal.special.logs import Tails, both_tails
+from vernal.special.quadrature import points_until, quadratic_reach
+
+
+class _Stretch(NamedTuple):
+    """Quadrature of the normal density over an interval, in units of `scale` from its peak."""
+
+    peak: Any
+    slope: Any  # The peak's distance from `loc`.
+    offsets: Any
+    weights: Any
+
+
+class TruncatedNormal(Distribution):
+    """Normal(loc, scale) between `low` and `high`, either of which may be infinite.
+
+    SciPy: `truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)`. All is measured from
+    the highest point inside the bounds, so nothing cancels however far out or narrow they are.
+
+    >>> round(float(dist.TruncatedNormal(0.0, 1.0, 15.0, 16.0).mean()), 4)
+    15.0661
+    """
+
+    loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+    low: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.Extended(constraints.real, -math.inf), default=-math.inf
+    )
+    high: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.Extended(constraints.greater_than("low"), math.inf), default=math.inf
+    )
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.interval(self.low, self.high)
+
+    def _peak(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The highest point in an interval, and on which side of `loc` it lies."""
+        is_above, is_below = self.loc < low, self.loc > high
+        peak = jnp.where(is_above, low, jnp.where(is_below, high, self.loc))
+        return peak, jnp.where(is_below, -1, jnp.ones_like(peak))
+
+    def _stretch(self, low: Floats, high: Floats) -> _Stretch:
+        peak, side = self._peak(low, high)
+        slope = side * self._standardize(peak, self.loc)
+        reach = quadratic_reach(slope, 1.0)
+        # An infinite bound must stay out of the arithmetic, or its gradient would be NaN.
+        lengths = jnp.stack([peak - low, high - peak])
+        is_short = lengths < reach * self.scale
+        t, weights = points_until(
+            jnp.where(is_short, divide(jnp.where(is_short, lengths, 0), self.scale), reach)
+        )
+        weights = weights * jnp.exp(-t * (slope[..., None] + t / 2))
+        offsets = jnp.concatenate([-t[0], t[1]], -1)
+        return _Stretch(peak, side * slope, offsets, jnp.concatenate([*weights], -1))
+
+    def _standardize(self, x: Floats, origin: Floats) -> Floats:
+        return divide(x - origin, self.scale)
+
+    def _log_height(self, x: Floats, whole: _Stretch) -> Floats:
+        """The log density at x, less that at the peak."""
+        z = self._standardize(x, whole.peak)
+        return -z * (whole.slope + z / 2)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        whole = self._stretch(self.low, self.high)
+        return self._log_height(x, whole) - jnp.log(whole.weights.sum(-1)) - jnp.log(self.scale)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        whole = self._stretch(self.low, self.high)
+        # A log-concave density has under two thirds of its mass on either side of its mean.
+        is_lower = x < self._mean()
+        part = self._stretch(jnp.where(is_lower, self.low, x), jnp.where(is_lower, x, self.high))
+        log_share = log_or_minus_inf(part.weights.sum(-1)) - jnp.log(whole.weights.sum(-1))
+        return both_tails(self._log_height(part.peak, whole) + log_share, is_lower)
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        return self._mean() + (-1 if upper else 1) * self._stddev() * ndtri(q)
+
+    def _moments(self) -> tuple[_Stretch, Floats, Floats]:
+        """The whole stretch, and the mean and the variance of the offset from its peak."""
+        whole = self._stretch(self.low, self.high)
+        weights = whole.weights / whole.weights.sum(-1, keepdims=True)
+        mean = (weights * whole.offsets).sum(-1)
+        return whole, mean, (weights * (whole.offsets - mean[..., None]) ** 2).sum(-1)
+
+    def _mean(self) -> Floats:
+        whole, mean, _ = self._moments()
+        return whole.peak + self.scale * mean
+
+    def _stddev(self) -> Floats:
+        return self.scale * sqrt_or_zero(self._moments()[2])
+
+    def _mode(self) -> Floats:
+        return self._peak(self.low, self.high)[0]
+
+    def _entropy(self) -> Floats:
+        whole, mean, variance = self._moments()
+        fall = whole.slope * mean + (variance + mean**2) / 2
+        return fall + jnp.log(whole.weights.sum(-1)) + jnp.log(self.scale)

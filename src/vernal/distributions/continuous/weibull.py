@@ -1,0 +1,69 @@
+"""The Weibull distribution."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal import constraints
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import (
+    Floats,
+    log1p,
+    log_ratio,
+    sqrt_or_zero,
+)
+from vernal.special.gamma import log_rising
+from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+
+
+class Weibull(Distribution):
+    """sf(x) = exp(-(x / scale)^concentration). SciPy: `weibull_min(concentration, 0, scale)`.
+
+    >>> round(float(dist.Weibull(2.0, 3.0).log_sf(4.0)), 4)
+    -8.0
+    """
+
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    concentration: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    support = constraints.nonnegative
+
+    def _hazard(self, x: Floats) -> Positive:
+        return Positive.from_log(times_log(self.concentration, log_ratio(x, self.scale)))
+
+    def _log_prob(self, x: Floats) -> Floats:
+        power = times_log(self.concentration - 1, log_ratio(x, self.scale))
+        return power - self._hazard(x).value + (jnp.log(self.concentration) - jnp.log(self.scale))
+
+    def _log_tails(self, x: Floats) -> Tails:
+        return hazard_tails(self._hazard(x))
+
+    def _at_hazard(self, hazard: Floats) -> Floats:
+        return self.scale * hazard ** (1 / self.concentration)
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self._at_hazard(-log1p(-q))
+
+    def _isf(self, q: Floats) -> Floats:
+        return self._at_hazard(-jnp.log(q))
+
+    def _log_moment(self, order: int) -> Floats:
+        """Of x / scale."""
+        return log_rising(jnp.ones_like(self.concentration), order / self.concentration)
+
+    def _mean(self) -> Floats:
+        return self.scale * jnp.exp(self._log_moment(1))
+
+    def _stddev(self) -> Floats:
+        excess = jnp.expm1(self._log_moment(2) - 2 * self._log_moment(1))
+        return self._mean() * sqrt_or_zero(jnp.maximum(excess, 0))
+
+    def _mode(self) -> Floats:
+        is_peaked = self.concentration > 1
+        return jnp.where(
+            is_peaked, self._at_hazard(jnp.where(is_peaked, 1 - 1 / self.concentration, 1)), 0
+        )
+
+    def _entropy(self) -> Floats:
+        spread = np.euler_gamma * (1 - 1 / self.concentration) + 1
+        return spread + jnp.log(self.scale) - jnp.log(self.concentration)

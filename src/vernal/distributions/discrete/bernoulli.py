@@ -1,0 +1,74 @@
+"""The Bernoulli distribution."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.discrete.chance import Chance
+from vernal.special.elementary import Floats
+from vernal.special.logs import Tails, times_log
+
+
+class Bernoulli(Chance):
+    """1 with probability `probs`, and otherwise 0. SciPy: `bernoulli(p)`.
+
+    >>> print(dist.Bernoulli(logits=jnp.inf).log_prob([1, 0]))
+    [  0. -inf]
+    """
+
+    _logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
+    _probs: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.unit_interval, alternative=True
+    )
+    support = constraints.integer_interval(0, 1)
+
+    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+        self._probs, self._logits = probs, logits
+
+    def _log_prob(self, x: Floats) -> Floats:
+        p, q = self._chances()
+        return jnp.where(x == 1, p.log, q.log)
+
+    def _prob(self, x: Floats) -> Floats:
+        p, q = self._chances()
+        return jnp.where(x == 1, p.value, q.value)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        p, q = self._chances()
+        return random.bernoulli(key, p.value, q.value, shape)
+
+    # Only x = 0 reaches the tails: at 1 they are 1 and 0.
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._chances()[1].value
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._success()
+
+    def _log_tails(self, x: Floats) -> Tails:
+        p, q = self._chances()
+        return q.log, p.log
+
+    def _icdf(self, q: Floats) -> Floats:
+        return (q > self._cdf(q)).astype(q.dtype)
+
+    def _isf(self, q: Floats) -> Floats:
+        return (q < self._success()).astype(q.dtype)
+
+    def _mean(self) -> Floats:
+        return self._success()
+
+    def _variance(self) -> Floats:
+        p, q = self._chances()
+        return p.value * q.value
+
+    def _mode(self) -> Array:
+        return self._log_odds() > 0
+
+    def _entropy(self) -> Floats:
+        return -sum((times_log(*chance) for chance in self._chances()), jnp.zeros(()))

@@ -1,0 +1,72 @@
+"""The binomial distribution."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.discrete.chance import Chance
+from vernal.special.elementary import Floats, log1p
+from vernal.special.incomplete import log_beta_tails
+from vernal.special.logs import Tails, times_log
+from vernal.special.saddle import log_beta_density
+from vernal.special.sums import expectation
+
+
+class Binomial(Chance):
+    """The successes in `total_count` trials. SciPy: `binom(n, p)`.
+
+    >>> round(float(dist.Binomial(4, probs=0.5).cdf(1)), 5)
+    0.3125
+    """
+
+    total_count: Parameter[Real[Array, "*#batch"]] = parameter(constraints.nonnegative_integer)
+    _logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
+    _probs: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.unit_interval, alternative=True
+    )
+
+    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+        self.total_count, self._probs, self._logits = total_count, probs, logits
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    def _trials(self) -> Floats:
+        return self.total_count.astype(self._float_type)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        n, (p, q) = self._trials(), self._chances()
+        between = log_beta_density(x + 1, n - x + 1, p, q) - log1p(n)
+        # At the ends the mass may be near 1, and its log is wanted to more digits than that.
+        end = times_log(n, jnp.where(x == 0, q.log, p.log))
+        return jnp.where((x == 0) | (x == n), end, between)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        return random.binomial(key, self.total_count, *self._chances(), shape)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        above, below = log_beta_tails(x + 1, jnp.maximum(self._trials() - x, 1), *self._chances())
+        return below, above
+
+    def _mean(self) -> Floats:
+        return self._trials() * self._success()
+
+    def _variance(self) -> Floats:
+        return self._mean() * self._chances()[1].value
+
+    def _mode(self) -> Floats:
+        return jnp.minimum(jnp.floor((self._trials() + 1) * self._success()), self._trials())
+
+    def _entropy(self) -> Floats:
+        return self._expectation(lambda k, log_mass: -log_mass)
+
+    def _expectation(self, function: Any) -> Floats:
+        """The mean of `function(k, log_mass)`, whose arguments have a first axis of counts."""
+        mean, variance = jnp.broadcast_arrays(self._mean(), self._variance())
+        return expectation(function, self._log_prob, mean, variance, self._trials())

@@ -1,0 +1,40 @@
+"""What families with a chance of success have in common."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from jaxtyping import Array, Float
+
+from vernal.distributions import evaluation
+from vernal.distributions.base import Distribution
+from vernal.special.elementary import Floats
+from vernal.special.logs import Positive, and_complement, sigmoids
+
+
+class Chance(Distribution):
+    """A family given by `probs` or `logits`. A subclass declares `_logits` and `_probs`."""
+
+    if TYPE_CHECKING:
+        _logits: Any = dataclasses.field(init=False)
+        _probs: Any = dataclasses.field(init=False)
+
+    @property
+    def probs(self) -> Float[Array, "..."]:
+        """The chance of success in one trial."""
+        return evaluation.statistic(self, "_success", (), self._float_type)
+
+    @property
+    def logits(self) -> Float[Array, "..."]:
+        """`log(probs / (1 - probs))`."""
+        return evaluation.statistic(self, "_log_odds", (), self._float_type)
+
+    def _chances(self) -> tuple[Positive, Positive]:
+        """Those of success and of failure."""
+        return and_complement(self._probs) if self._logits is None else sigmoids(self._logits)
+
+    def _success(self) -> Floats:
+        return self._chances()[0].value
+
+    def _log_odds(self) -> Floats:
+        p, q = self._chances()
+        return p.log - q.log if self._logits is None else self._logits

@@ -1,0 +1,68 @@
+"""The geometric distribution."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.discrete.chance import Chance
+from vernal.special.elementary import (
+    Floats,
+    divide,
+    log1p,
+)
+from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+
+
+class Geometric(Chance):
+    """The failures before the first success: p(k) = probs (1 - probs)^k. SciPy: `geom(p, loc=-1)`.
+
+    >>> float(dist.Geometric(probs=0.25).mean())
+    3.0
+    """
+
+    _logits: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.Extended(constraints.real, math.inf), alternative=True
+    )
+    _probs: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.chance_above_zero, alternative=True
+    )
+    support = constraints.nonnegative_integer
+
+    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+        self._probs, self._logits = probs, logits
+
+    def _log_prob(self, x: Floats) -> Floats:
+        p, q = self._chances()
+        return p.log + times_log(x, q.log)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        return random.negative_binomial(
+            key, jnp.ones((), self._float_type), -self._log_odds(), shape
+        )
+
+    def _log_tails(self, x: Floats) -> Tails:
+        # The log of the hazard is read only where it is tiny, and there -log(1 - p) is p.
+        p, q = self._chances()
+        return hazard_tails(Positive(-times_log(x + 1, q.log), p.log + log1p(x)))
+
+    def _mean(self) -> Floats:
+        p, q = self._chances()
+        return divide(q.value, p.value)
+
+    def _variance(self) -> Floats:
+        return divide(self._mean(), self._success())
+
+    def _mode(self) -> Floats:
+        return jnp.zeros((), self._float_type)
+
+    def _entropy(self) -> Floats:
+        # With h = -log(1 - p), it is -log(p) + (1 - p) h / p, and h / p tends to 1.
+        p, q = self._chances()
+        is_rare = p.value == 0
+        return -p.log + jnp.where(is_rare, 1, -times_log(*q) / jnp.where(is_rare, 1, p.value))

@@ -1,0 +1,61 @@
+"""The negative binomial distribution."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.discrete.chance import Chance
+from vernal.special.elementary import Floats, divide
+from vernal.special.incomplete import log_beta_tails
+from vernal.special.logs import Tails
+from vernal.special.saddle import log_beta_density
+
+
+class NegativeBinomial(Chance):
+    """The successes before `total_count` failures, which need not be a whole number.
+
+    The mean is total_count probs / (1 - probs). SciPy: `nbinom(total_count, 1 - probs)`.
+
+    >>> float(dist.NegativeBinomial(2.5, probs=0.5).variance())
+    5.0
+    """
+
+    total_count: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    _logits: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.Extended(constraints.real, -math.inf), alternative=True
+    )
+    _probs: Parameter[Float[Array, "*#batch"]] = parameter(
+        domains.chance_below_one, alternative=True
+    )
+    support = constraints.nonnegative_integer
+
+    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+        self.total_count, self._probs, self._logits = total_count, probs, logits
+
+    def _log_prob(self, x: Floats) -> Floats:
+        n, (p, q) = self.total_count, self._chances()
+        log_mass = log_beta_density(x + 1, n, p, q) + q.log - jnp.log(n + x)
+        return jnp.where(x == 0, n * q.log, log_mass)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        return random.negative_binomial(key, self.total_count, self._log_odds(), shape)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        above, below = log_beta_tails(x + 1, self.total_count, *self._chances())
+        return below, above
+
+    def _mean(self) -> Floats:
+        p, q = self._chances()
+        return self.total_count * divide(p.value, q.value)
+
+    def _variance(self) -> Floats:
+        return divide(self._mean(), self._chances()[1].value)
+
+    def _mode(self) -> Floats:
+        return jnp.floor(self._mean() * jnp.maximum(1 - 1 / self.total_count, 0))

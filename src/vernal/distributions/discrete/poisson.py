@@ -1,0 +1,59 @@
+"""The Poisson distribution."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
+from vernal.special.incomplete import log_gamma_tails
+from vernal.special.logs import Positive, Tails
+from vernal.special.saddle import log_gamma_density
+from vernal.special.sums import expectation
+
+_NEARLY_NORMAL = 1e4  # From this rate on, four terms of the entropy's series are exact.
+
+
+class Poisson(Distribution):
+    """The number of events at a `rate`: p(k) = rate^k exp(-rate) / k!. SciPy: `poisson(rate)`.
+
+    >>> round(float(dist.Poisson(1e7).log_prob(1e7)), 4)
+    -8.978
+    """
+
+    rate: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.nonnegative, predicted=constraints.positive
+    )
+    support = constraints.nonnegative_integer
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return log_gamma_density(x + 1, Positive.of(self.rate))
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        return random.poisson(key, self.rate, shape)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        above, below = log_gamma_tails(x + 1, Positive.of(self.rate))
+        return below, above
+
+    def _mean(self) -> Floats:
+        return self.rate
+
+    def _variance(self) -> Floats:
+        return self.rate
+
+    def _mode(self) -> Floats:
+        return jnp.floor(self.rate)
+
+    def _entropy(self) -> Floats:
+        is_large = self.rate > _NEARLY_NORMAL
+        small, large = jnp.where(is_large, 1, self.rate), jnp.where(is_large, self.rate, 1)
+
+        def log_mass(k: Floats) -> Floats:
+            return log_gamma_density(k + 1, Positive.of(small))
+
+        summed = expectation(lambda k, log_mass: -log_mass, log_mass, small, small, jnp.inf)
+        series = polynomial([HALF_LOG_2PI + 0.5, -1 / 12, -1 / 24, -19 / 360], 1 / large)
+        return jnp.where(is_large, jnp.log(large) / 2 + series, summed)

@@ -1,0 +1,103 @@
+"""`kl_divergence`: finding the rule for a pair of families, and what surrounds every rule."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.batched import Shape
+from vernal.core.counts import positive_count
+from vernal.core.skeleton import kernel
+from vernal.distributions.base import Distribution
+from vernal.distributions.compound.independent import Independent
+
+Rule = Callable[[Any, Any], Any]
+
+_RULES: dict[tuple[type, type], Rule] = {}
+
+
+def register_kl(first: Any, second: Any) -> Callable[[Rule], Rule]:
+    """Decorate a function `rule(p, q)` that gives KL(p || q) for two families and their subclasses.
+
+    Like a family's hooks, it sees parameters in at least float32, and need not broadcast its
+    result. Register it before anything that uses the pair is compiled.
+    """
+    for family in (first, second):
+        if not (isinstance(family, type) and issubclass(family, Distribution)):
+            raise TypeError(f"register_kl takes two distribution classes, not {family!r}.")
+
+    def register(rule: Rule) -> Rule:
+        _RULES[first, second] = rule
+        return rule
+
+    return register
+
+
+def kl_divergence(p: Any, q: Any) -> Float[Array, "..."]:
+    """KL(p || q) in closed form, in nats. Batch shapes broadcast.
+
+    >>> float(dist.kl_divergence(dist.Normal(0.0, 1.0), dist.Normal(3.0, 1.0)))
+    4.5
+    """
+    shape = _common_batch_shape(p, q)
+    if isinstance(p, Independent) and isinstance(q, Independent):
+        n = min(p.n, q.n)
+        inner = kl_divergence(p.base.to_event(p.n - n), q.base.to_event(q.n - n))
+        return inner.sum(tuple(range(-n, 0)))
+    return _apply(_rule(type(p), type(q)), p, q, shape)
+
+
+def kl_monte_carlo(p: Any, q: Any, key: Any, num_samples: Any = 1) -> Float[Array, "..."]:
+    """An unbiased estimate of KL(p || q) for any pair: the mean log ratio over draws from `p`.
+
+    Its gradient is unbiased too if `p.reparameterized`, and otherwise only in `q`.
+
+    >>> round(float(dist.kl_monte_carlo(dist.Normal(), dist.Laplace(), key, 100_000)), 2)
+    0.07
+    """
+    shape = (positive_count(num_samples, "num_samples"), *_common_batch_shape(p, q))
+    # Draws of the whole shape, so that no two elements of the result share their noise.
+    x, log_prob = p.expand(shape[1:]).sample_and_log_prob(key, shape[0])
+    return (log_prob - q.log_prob(x)).mean(0)
+
+
+def _common_batch_shape(p: Any, q: Any) -> Shape:
+    if not (isinstance(p, Distribution) and isinstance(q, Distribution)):
+        raise TypeError(f"A divergence is between two distributions, not {p!r} and {q!r}.")
+    if p.event_shape != q.event_shape:
+        raise ValueError(
+            f"p has event_shape {p.event_shape} but q has {q.event_shape}. Give both the same "
+            "one, with to_event if need be."
+        )
+    if p.support.is_discrete != q.support.is_discrete:
+        raise ValueError(
+            f"Of {type(p).__name__} and {type(q).__name__}, one has a mass and the other a "
+            "density, so their ratio means nothing. Compare two of one kind."
+        )
+    try:
+        return np.broadcast_shapes(p.batch_shape, q.batch_shape)
+    except ValueError:
+        raise ValueError(
+            f"The batch shapes of p and q, {p.batch_shape} and {q.batch_shape}, do not broadcast. "
+            "For all pairs, pass p[:, None]."
+        ) from None
+
+
+def _rule(first: type, second: type) -> Rule:
+    for pair in ((a, b) for a in first.__mro__ for b in second.__mro__):
+        if pair in _RULES:
+            return _RULES[pair]
+    raise NotImplementedError(
+        f"There is no formula for KL({first.__name__} || {second.__name__}). Estimate it with "
+        "dist.kl_monte_carlo(p, q, key, num_samples), or add one with dist.register_kl."
+    )
+
+
+@kernel
+def _apply(rule: Rule, p: Distribution, q: Distribution, shape: Shape) -> Float[Array, "..."]:
+    dtype = jnp.result_type(float, *p._width_leaves(), *q._width_leaves())
+    p, q = (d._cast(jnp.promote_types(dtype, jnp.float32)) for d in (p, q))
+    spoiled = jnp.where(p._is_valid() & q._is_valid(), 1.0, jnp.nan)
+    return (jnp.broadcast_to(rule(p, q), shape) * spoiled).astype(dtype)

@@ -1,0 +1,58 @@
+"""Constraints that only particular families need."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+
+from vernal import constraints
+from vernal.constraints import Constraint, Product
+from vernal.core.batched import Shape
+from vernal.core.module import field
+from vernal.special.elementary import Floats
+
+
+class Extended(Product):
+    """The numbers in `base`, and a few more: an infinity, say. Only `base` is learned in."""
+
+    extra: tuple[float, ...] = field(static=True)
+
+    def __init__(self, base: Constraint, *extra: float) -> None:
+        self.base, self.rank, self.extra = base, 0, extra
+
+    def _contains(self, x: Any) -> Any:
+        is_inside = self.base.contains(x)
+        for value in self.extra:
+            is_inside = is_inside | (x == value)
+        return is_inside
+
+    def __str__(self) -> str:
+        return f"{self.base}, or {' or '.join(map(str, self.extra))}"
+
+
+class Counts(Product):
+    """Vectors of whole numbers that sum to `total`."""
+
+    total: Any
+
+    def __init__(self, total: Any) -> None:
+        self.base, self.rank, self.total = constraints.nonnegative_integer, 1, total
+
+    def _contains(self, x: Any) -> Any:
+        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+        return super()._contains(x) & (wide.sum(-1) == self.total)
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        return jnp.zeros(shape[-1:], dtype)
+
+    def _hull(self, axis: int) -> Any:
+        return Product(self.base, 1)
+
+    def __str__(self) -> str:
+        return "a vector of whole numbers, at least 0, that sum to total_count"
+
+
+logit = Extended(constraints.real, -math.inf, math.inf)
+chance_below_one = Extended(constraints.unit_interval.replace(is_open=True), 0)
+chance_above_zero = Extended(constraints.unit_interval.replace(is_open=True), 1)
+positive_vector = Product(constraints.positive, 1)

@@ -1,0 +1,69 @@
+"""The Dirichlet distribution."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains
+from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.beta import Beta
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.special.elementary import Floats
+from vernal.special.gamma import dirichlet_entropy
+from vernal.special.linalg import with_diagonal
+from vernal.special.logs import Positive
+from vernal.special.saddle import log_dirichlet_density
+from vernal.special.sums import sum_of_others
+
+
+class Dirichlet(Distribution):
+    """Shares that sum to 1: p(x) ∝ prod(x^(concentration - 1)). SciPy: `dirichlet(alpha)`.
+
+    The mode is NaN unless every concentration is at least 1, and one is more.
+
+    >>> print(dist.Dirichlet([1, 3]).mean())
+    [0.25 0.75]
+    """
+
+    concentration: Parameter[Float[Array, "*batch shares"]] = parameter(domains.positive_vector)
+    support = constraints.simplex
+
+    def _check_sizes(self) -> None:
+        if self.concentration.shape[-1] < 2:
+            raise ValueError(
+                f"Dirichlet: concentration has shape {self.concentration.shape}. Give at least two "
+                "shares, along the last axis."
+            )
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return log_dirichlet_density(self.concentration, Positive.of(x))
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return random.dirichlet(key, self.concentration, shape).value
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        shares = random.dirichlet(key, self.concentration, shape)
+        return shares.value, log_dirichlet_density(self.concentration, shares)
+
+    def _marginals(self) -> Beta:
+        return Beta(self.concentration, sum_of_others(self.concentration))
+
+    def _mean(self) -> Floats:
+        return self._marginals()._mean()
+
+    def _variance(self) -> Floats:
+        return self._marginals()._variance()
+
+    def _covariance(self) -> Floats:
+        mean, total = self._mean(), self.concentration.sum(-1)[..., None, None]
+        return with_diagonal(-mean[..., None] * mean[..., None, :] / (total + 1), self._variance())
+
+    def _mode(self) -> Floats:
+        excess = self.concentration - 1
+        return jnp.where(
+            (excess >= 0).all(-1, keepdims=True), excess / excess.sum(-1, keepdims=True), jnp.nan
+        )
+
+    def _entropy(self) -> Floats:
+        return dirichlet_entropy(self.concentration)

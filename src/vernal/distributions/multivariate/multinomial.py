@@ -1,0 +1,101 @@
+"""The multinomial distribution."""
+
+from typing import Any
+
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import domains, evaluation
+from vernal.distributions.base import Distribution
+from vernal.distributions.declaration import Parameter, parameter
+from vernal.distributions.discrete.binomial import Binomial
+from vernal.distributions.discrete.categorical import Categorical
+from vernal.special.elementary import Floats, log_or_minus_inf, with_value
+from vernal.special.linalg import with_diagonal
+from vernal.special.logs import Positive
+from vernal.special.saddle import log_gamma_density
+from vernal.special.sums import sum_of_others
+
+
+class Multinomial(Distribution):
+    """How often each label comes up in `total_count` draws. SciPy: `multinomial(n, p)`.
+
+    `probs` or `logits` lie along the last axis, and need not be normalised.
+
+    >>> print(dist.Multinomial(8, probs=[1, 3]).mean())
+    [2. 6.]
+    """
+
+    total_count: Parameter[Real[Array, "*#batch"]] = parameter(constraints.nonnegative_integer)
+    _logits: Parameter[Float[Array, "*#batch classes"]] = parameter(
+        constraints.log_weights, alternative=True
+    )
+    _probs: Parameter[Float[Array, "*#batch classes"]] = parameter(
+        constraints.weights, alternative=True
+    )
+
+    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+        self.total_count, self._probs, self._logits = total_count, probs, logits
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return domains.Counts(self.total_count)
+
+    @property
+    def probs(self) -> Float[Array, "..."]:
+        """The probability of each label, normalised."""
+        return evaluation.statistic(self, "_masses", self.event_shape, self._float_type)
+
+    @property
+    def logits(self) -> Float[Array, "..."]:
+        """The log of `probs`."""
+        return evaluation.statistic(self, "_log_masses", self.event_shape, self._float_type)
+
+    def _one_draw(self) -> Categorical:
+        return Categorical(probs=self._probs, logits=self._logits)
+
+    def _masses(self) -> Floats:
+        return self._one_draw()._masses()
+
+    def _log_masses(self) -> Floats:
+        return self._one_draw()._log_masses()
+
+    def _trials(self) -> Floats:
+        return self.total_count.astype(self._float_type)
+
+    # The counts are independent Poisson variables, given that their sum is `total_count`.
+
+    def _log_poisson_masses(self, x: Floats) -> Floats:
+        rates = Positive(self._masses(), self._log_masses()).times(self._trials()[..., None])
+        return log_gamma_density(x + 1, rates)
+
+    def _log_mass_of_total(self) -> Floats:
+        return log_gamma_density(self._trials() + 1, Positive.of(self._trials()))
+
+    def _log_prob(self, x: Floats) -> Floats:
+        log_prob = self._log_poisson_masses(x).sum(-1) - self._log_mass_of_total()
+        is_certain = ((x == self._trials()[..., None]) & (self._log_masses() == 0)).any(-1)
+        return with_value(log_prob, is_certain, 0.0)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        return random.multinomial(key, self.total_count, self._masses(), shape)
+
+    def _marginals(self) -> Binomial:
+        log_odds = self._log_masses() - log_or_minus_inf(sum_of_others(self._masses()))
+        return Binomial(self.total_count[..., None], logits=log_odds)
+
+    def _mean(self) -> Floats:
+        return self._trials()[..., None] * self._masses()
+
+    def _variance(self) -> Floats:
+        return self._mean() * sum_of_others(self._masses())
+
+    def _covariance(self) -> Floats:
+        return with_diagonal(
+            -self._mean()[..., None] * self._masses()[..., None, :], self._variance()
+        )
+
+    def _entropy(self) -> Floats:
+        expected = self._marginals()._expectation(lambda k, _: self._log_poisson_masses(k))
+        return self._log_mass_of_total() - expected.sum(-1)
