@@ -8,7 +8,7 @@ demo: $(VENV)/installed-examples
 	$(BIN)/python examples/deep_ensemble.py
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check

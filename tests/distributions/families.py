@@ -171,6 +171,7 @@ class Case(NamedTuple):
     event_shape: tuple = ()
     is_discrete: bool = False
     reparameterized: bool = True
+    point: object = None  # An event inside the support, if the usual one is not.
 
 
 PAIR = np.array([0.5, -1.0])
@@ -196,7 +197,87 @@ def normals(locs, scale):
     return [scalar(stats.norm(loc, scale)) for loc in locs]
 
 
+def shares(a):
+    each = stats.beta(a, a.sum() - a)
+    joint = stats.dirichlet(a)
+
+    def log_prob(x):
+        return joint.logpdf((x / np.sum(x, -1, keepdims=True, dtype=float)).T)
+
+    return Reference(log_prob, each.cdf, each.ppf, joint.mean(), joint.cov(), joint.entropy())
+
+
+def tallies(n, p):
+    each, joint = stats.binom(n, p), stats.multinomial(n, p)
+    return Reference(joint.logpmf, each.cdf, each.ppf, joint.mean(), joint.cov(), joint.entropy())
+
+
+def like(make, frozen, *, entropy=True, **options):
+    """A scalar family's case. Both functions take t, and a number that differs by element."""
+    is_discrete = hasattr(frozen(1.0, 1.0), "pmf")
+    return Case(
+        lambda t: make(t, t + PAIR**2),
+        lambda t, i: scalar(frozen(t, t + PAIR[i] ** 2), entropy),
+        is_discrete=is_discrete,
+        reparameterized=not is_discrete,
+        **options,
+    )
+
+
 CASES = {
+    "cauchy": like(dist.Cauchy, stats.cauchy),
+    "laplace": like(dist.Laplace, stats.laplace),
+    "logistic": like(dist.Logistic, stats.logistic),
+    "gumbel": like(dist.Gumbel, stats.gumbel_r),
+    "log_normal": like(
+        lambda t, u: dist.LogNormal(t - 1, u / 8),
+        lambda t, u: stats.lognorm(u / 8, 0, np.exp(t - 1)),
+    ),
+    "uniform": like(lambda t, u: dist.Uniform(-t, u), lambda t, u: stats.uniform(-t, t + u)),
+    "exponential": like(lambda t, u: dist.Exponential(u), lambda t, u: stats.expon(0, 1 / u)),
+    "weibull": like(dist.Weibull, lambda t, u: stats.weibull_min(u, 0, t)),
+    "half_normal": like(lambda t, u: dist.HalfNormal(u), lambda t, u: stats.halfnorm(0, u)),
+    "half_cauchy": like(lambda t, u: dist.HalfCauchy(u), lambda t, u: stats.halfcauchy(0, u)),
+    "gamma": like(lambda t, u: dist.Gamma(u - 0.6, t), lambda t, u: stats.gamma(u - 0.6, 0, 1 / t)),
+    "chi2": like(lambda t, u: dist.Chi2(2 * u), lambda t, u: stats.chi2(2 * u)),
+    "inverse_gamma": like(
+        lambda t, u: dist.InverseGamma(9 * u, 15 * t), lambda t, u: stats.invgamma(9 * u, 0, 15 * t)
+    ),
+    "beta": like(dist.Beta, stats.beta, point=0.375),
+    "truncated_normal": like(
+        lambda t, u: dist.TruncatedNormal(t, u, -t, t * t),
+        lambda t, u: stats.truncnorm(-2 * t / u, (t * t - t) / u, t, u),
+    ),
+    "bernoulli": like(
+        lambda t, u: dist.Bernoulli(probs=u / 3), lambda t, u: stats.bernoulli(u / 3), point=0
+    ),
+    "binomial": like(
+        lambda t, u: dist.Binomial(7, logits=u - 2),
+        lambda t, u: stats.binom(7, special.expit(u - 2)),
+    ),
+    "poisson": like(lambda t, u: dist.Poisson(2 * u), lambda t, u: stats.poisson(2 * u)),
+    "geometric": like(
+        lambda t, u: dist.Geometric(probs=u / 5), lambda t, u: stats.geom(u / 5, loc=-1)
+    ),
+    "negative_binomial": like(
+        lambda t, u: dist.NegativeBinomial(2 * t, probs=u / 4),
+        lambda t, u: stats.nbinom(2 * t, 1 - u / 4),
+        entropy=False,
+    ),
+    "dirichlet": Case(
+        lambda t: dist.Dirichlet(t + TABLE**2),
+        lambda t, i: shares(t + TABLE[i] ** 2),
+        (3,),
+        point=[0.25, 0.125, 0.625],
+    ),
+    "multinomial": Case(
+        lambda t: dist.Multinomial(9, logits=t * TABLE / 2),
+        lambda t, i: tallies(9, special.softmax(t * TABLE[i] / 2)),
+        (3,),
+        is_discrete=True,
+        reparameterized=False,
+        point=[3, 5, 1],
+    ),
     "normal": Case(
         lambda t: dist.Normal(t * PAIR, t + 0.5),
         lambda t, i: scalar(stats.norm(t * PAIR[i], t + 0.5)),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax.tree import leaves
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from tests.distributions.families import CASES, quick_jit
 from vernal import distributions as dist
@@ -22,13 +23,24 @@ def case(request):
     return CASES[request.param]
 
 
-# Shapes do not depend on which alternative is given, nor on a user's formulas.
-REPEATS = {"by_precision", "by_scale_tril", "user_exponential", "user_geometric"}
+# Shapes follow from the declaration, so families that are declared alike need not repeat them.
+REPEATS = {"by_precision", "by_scale_tril", "user_exponential", "user_geometric", "user_uniform"}
+REPEATS |= {"cauchy", "laplace", "logistic", "gumbel", "log_normal", "exponential", "weibull"}
+REPEATS |= {"half_cauchy", "inverse_gamma", "gamma", "bernoulli", "geometric", "negative_binomial"}
+REPEATS |= {"half_normal", "beta", "poisson"}
 once_per_family = pytest.mark.parametrize("case", sorted(CASES.keys() - REPEATS), indirect=True)
+# These take long to compile, and another case runs the same code.
+SAME_QUANTILE_GRADIENTS = ["nested_mixture", "dirichlet", "chi2", "inverse_gamma", "multinomial"]
+
+
+def has_variance(case):
+    return np.isfinite(case.reference(1.0, 0).variance).all()
 
 
 def point(case):
     """An event inside the support."""
+    if case.point is not None:
+        return np.float32(case.point)
     return np.float32([0.5, -0.25, 1.0]) if case.event_shape else np.float32(1)
 
 
@@ -38,7 +50,7 @@ def expected(case, read, t=float(T)):
 
 def test_every_public_family_has_a_case():
     made = {type(jax.eval_shape(case.make, T)).__name__ for case in CASES.values()}
-    assert made >= set(dist.__all__) - {"Distribution", "parameter"}
+    assert made >= {name for name in dist.__all__ if name[0].isupper()} - {"Distribution"}
 
 
 def test_values_and_gradients_match_scipy_and_its_finite_differences(case):
@@ -59,8 +71,10 @@ def test_values_and_gradients_match_scipy_and_its_finite_differences(case):
         "variance": (lambda d: d.variance(), lambda r: r.variance),
         "covariance": (lambda d: d.covariance(), lambda r: r.covariance),
     }
-    if case is CASES["nested_mixture"]:  # The other mixture covers this slow compilation.
+    if any(case is CASES[name] for name in SAME_QUANTILE_GRADIENTS):
         others["interval"] = differentiated.pop("interval")
+    if not has_variance(case):
+        others["stddev"] = differentiated.pop("stddev")
     if case.reference(1.0, 0).entropy is not None:
         differentiated["entropy"] = (lambda d: d.entropy(), lambda r: r.entropy)
     if not case.event_shape:
@@ -162,16 +176,21 @@ def test_draws_follow_the_reference_independently_and_invalid_members_give_nan(c
         # By the Dvoretzky-Kiefer-Wolfowitz inequality, this fails with probability under 1e-5.
         for edge in x[:40]:
             assert_allclose((x <= edge).mean(0), reference.cdf(edge), atol=2.5 / DRAWS**0.5)
+        if not has_variance(case):
+            continue
         spread = np.sqrt(reference.variance)
         assert np.all(abs(x.mean(0) - reference.mean) < 4.5 * spread / DRAWS**0.5)
         error = (np.cov(x.T) - reference.covariance) / np.multiply.outer(spread, spread)
         assert abs(error).max() < 0.2  # Four standard errors for the heaviest tail here.
 
-    first_coordinates = draws[:, :2].reshape(DRAWS, 4, -1)[..., 0]
+    # By rank, since some families have no variance.
+    first_coordinates = stats.rankdata(draws[:, :2].reshape(DRAWS, 4, -1)[..., 0], axis=0)
     assert_allclose(np.corrcoef(first_coordinates.T), np.eye(4), atol=4.5 / DRAWS**0.5)
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.reparameterized])
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if case.reparameterized and has_variance(case)]
+)
 def test_gradient_through_draws_estimates_that_of_the_second_moment(name, key):
     case = CASES[name]
 

@@ -3,10 +3,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.distributions.families import Exponential, Geometric, run
+from vernal import distributions as dist
 from vernal.distributions import Categorical, Mixture, Normal, StudentT
 
 
@@ -109,3 +111,73 @@ def test_half_precision_logits_draw_their_noise_in_float32(key):
 def test_x64_keeps_the_width_of_arrays(x64, key):
     assert_allclose(Normal(0.0, 1.0).log_prob(np.float64(0.1)), -0.9239385332046727, rtol=3e-16)
     assert Normal(np.float32(0), 1.0).sample(key).dtype == np.float32
+
+
+def test_there_is_no_kink_at_logit_0():
+    assert jax.grad(lambda logit: dist.Bernoulli(logits=logit).log_prob(1))(0.0) == 0.5
+
+
+def test_gradients_on_a_boundary_are_those_from_inside():
+    def slopes(zero):
+        return [
+            jax.value_and_grad(lambda r: dist.Poisson(r).log_prob(0))(zero),
+            jax.value_and_grad(lambda p: dist.Binomial(5, probs=p).log_prob(0))(zero),
+            jax.value_and_grad(lambda x: dist.Gamma(1.0, 1.0).log_prob(x))(zero),
+            jax.value_and_grad(lambda x: dist.Laplace(x, 0.5).log_prob(0.0))(zero),
+        ]
+
+    assert_allclose(run(slopes, 0.0), [[0, -1], [0, -5], [0, -1], [0, 0]], atol=1e-6)
+
+
+def test_zero_log_zero_is_zero():
+    found = run(lambda x: [dist.Beta(1.0, 3.0).log_prob(x), dist.Gamma(1.0, 2.0).log_prob(x)], 0.0)
+    assert_allclose(found, [1.098612, 0.693147], atol=1e-6)
+
+
+def test_outside_the_support_of_a_gamma_or_a_poisson():
+    gamma = dist.Gamma(2.0, 1.0)
+    found = run(lambda: [*gamma.log_prob([-1, inf]), gamma.cdf(-1), dist.Poisson(3).log_prob(2.5)])
+    assert found == [-inf, -inf, 0, -inf]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: dist.Gamma(-0.5, 1.0), "Gamma: concentration must be .* but it is -0.5"),
+        (lambda: dist.Bernoulli(probs=1.5), "Bernoulli: probs must be .* at most 1"),
+        (lambda: dist.Bernoulli(probs=0.5, logits=0.0), "exactly one of logits, probs"),
+        (lambda: dist.Binomial(2.5, probs=0.5), "total_count must be a whole number"),
+        (lambda: dist.Geometric(probs=0), "Geometric: probs must be .* above 0"),
+        (lambda: dist.Uniform(1, 1), "high must be finite and above low"),
+        (lambda: dist.TruncatedNormal(0, 1, inf, inf), "low must be finite, or -inf"),
+        (lambda: dist.Dirichlet([1.0]), "at least two shares"),
+        (lambda: dist.Dirichlet([1, 2]).log_prob([0.2, 0.3, 0.5]), r"not the event_shape \(2,\)"),
+    ],
+)
+def test_invalid_input_is_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+def test_certain_outcomes():
+    assert dist.Bernoulli(probs=0.0).log_prob(1) == -inf
+    assert dist.Bernoulli(logits=inf).log_prob([1, 0]).tolist() == [0, -inf]
+
+
+def test_far_truncation(key):
+    d = dist.TruncatedNormal(0.0, 1.0, 15.0, 16.0)
+    log_prob, draws = run(lambda: (d.log_prob(15.1), d.sample(key, 4000)))
+    assert_allclose(log_prob, 1.207446, atol=1e-5)
+    assert_allclose(draws.mean(), 15.0661, atol=0.005)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_draws_at_a_tiny_concentration_have_a_finite_density(dtype, key):
+    def draw(concentration):
+        shares, gamma = dist.Dirichlet(concentration), dist.Gamma(concentration[0])
+        x, y = shares.sample(key, 20_000), gamma.sample(key, 20_000)
+        return x.max(1).astype(float), shares.log_prob(x), gamma.log_prob(y)
+
+    largest, *log_probs = run(draw, jnp.full(3, 1e-3, dtype))
+    assert all(np.isfinite(values.astype(float)).all() for values in log_probs)
+    assert_allclose((largest > 0.99).mean(), 0.991, atol=0.003)
