@@ -20,7 +20,6 @@ from vernal.distributions.continuous.student_t import StudentT
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
 from vernal.distributions.continuous.uniform import Uniform
 from vernal.distributions.continuous.weibull import Weibull
-from vernal.distributions.declaration import parameter
 from vernal.distributions.discrete.bernoulli import Bernoulli
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
@@ -31,6 +30,7 @@ from vernal.distributions.divergence import kl_divergence, kl_monte_carlo, regis
 from vernal.distributions.multivariate.dirichlet import Dirichlet
 from vernal.distributions.multivariate.multinomial import Multinomial
 from vernal.distributions.multivariate.normal import MultivariateNormal
+from vernal.parameters.declaration import parameter
 
 __all__ = [
     "Bernoulli",

@@ -11,8 +11,8 @@ from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
-from vernal.distributions.conversion import as_numbers, is_float
 from vernal.distributions.formulas import Formulas
+from vernal.parameters.conversion import as_numbers, is_float
 
 
 class Distribution(Formulas):

@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from vernal.core.batched import Shape
 from vernal.core.skeleton import kernel
-from vernal.distributions.conversion import as_argument, as_numbers, chosen_width
+from vernal.parameters.conversion import as_argument, as_numbers, chosen_width
 from vernal.special.elementary import Floats
 
 # The value of each tail function below the support, and above it.

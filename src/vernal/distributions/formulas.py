@@ -14,7 +14,7 @@ from jaxtyping import Array, PRNGKeyArray
 from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
-from vernal.distributions.parametrized import Parametrized
+from vernal.parameters.parametrized import Parametrized
 from vernal.special.elementary import (
     Floats,
     log1mexp,

@@ -7,7 +7,7 @@ from jaxtyping import Array
 
 from vernal.constraints import Constraint
 from vernal.core.module import refuse_unknown_names
-from vernal.distributions.declaration import declarations
+from vernal.parameters.declaration import declarations
 
 
 def free_domains(

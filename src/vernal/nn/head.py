@@ -18,9 +18,9 @@ from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, frozen_field, refuse_unknown_names
 from vernal.core.skeleton import Packed
 from vernal.distributions import Categorical, Distribution, Mixture
-from vernal.distributions.conversion import as_float, as_numbers
-from vernal.distributions.declaration import Declaration, declarations, in_use
 from vernal.nn.free_parameters import constrain, free_domains
+from vernal.parameters.conversion import as_float, as_numbers
+from vernal.parameters.declaration import Declaration, declarations, in_use
 
 
 class Head(Module):

@@ -10,8 +10,8 @@ from vernal.constraints import Constraint
 from vernal.core.module import Module, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
-from vernal.distributions.declaration import declarations
 from vernal.nn.free_parameters import constrain, free_domains
+from vernal.parameters.declaration import declarations
 
 
 class Learnable(Module):

@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.incomplete import log_beta_tails, rough_gamma_quantile

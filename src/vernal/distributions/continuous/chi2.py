@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.continuous.gamma import GammaFormulas
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 
 
 class Chi2(GammaFormulas):

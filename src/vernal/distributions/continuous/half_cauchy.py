@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 from vernal import constraints
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.cauchy import Cauchy
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     LOG_2,
     Floats,

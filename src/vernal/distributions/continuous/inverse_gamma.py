@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, capped_exp, divide
 from vernal.special.gamma import gamma_entropy, log_minus_digamma
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile

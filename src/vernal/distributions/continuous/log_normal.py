@@ -7,7 +7,7 @@ from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, capped_exp, sqrt_or_zero
 from vernal.special.logs import Tails
 

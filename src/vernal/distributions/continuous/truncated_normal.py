@@ -8,9 +8,9 @@ from jax.scipy.special import ndtri
 from jaxtyping import Array, Float
 
 from vernal import constraints
-from vernal.distributions import domains
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide, log_or_minus_inf, sqrt_or_zero
 from vernal.special.logs import Tails, both_tails
 from vernal.special.quadrature import points_until, quadratic_reach

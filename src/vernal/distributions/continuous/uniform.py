@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, divide, log_or_minus_inf, with_value
 from vernal.special.logs import Tails, both_tails, smaller_side
 

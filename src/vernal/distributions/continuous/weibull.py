@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     Floats,
     log1p,

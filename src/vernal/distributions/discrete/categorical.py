@@ -11,7 +11,7 @@ from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     LOG_2,
     Floats,

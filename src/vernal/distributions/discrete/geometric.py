@@ -8,9 +8,9 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions import domains
-from vernal.distributions.declaration import Parameter, parameter
 from vernal.distributions.discrete.chance import Chance
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     Floats,
     divide,

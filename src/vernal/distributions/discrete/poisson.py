@@ -6,7 +6,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails

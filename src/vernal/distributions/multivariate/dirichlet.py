@@ -5,10 +5,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions import domains
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.beta import Beta
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.linalg import with_diagonal

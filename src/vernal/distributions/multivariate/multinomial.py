@@ -6,11 +6,12 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions import domains, evaluation
+from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
-from vernal.distributions.declaration import Parameter, parameter
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, log_or_minus_inf, with_value
 from vernal.special.linalg import with_diagonal
 from vernal.special.logs import Positive

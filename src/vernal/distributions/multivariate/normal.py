@@ -13,7 +13,7 @@ from vernal.core.module import copy_with
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
-from vernal.distributions.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 

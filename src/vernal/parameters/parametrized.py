@@ -16,8 +16,8 @@ from vernal.core.checks import checks_enabled
 from vernal.core.module import copy_with
 from vernal.core.scopes import without_overrides
 from vernal.core.trees import is_traced
-from vernal.distributions.conversion import as_count, as_float, as_numbers, chosen_width, is_float
-from vernal.distributions.declaration import Declaration, declarations, in_use
+from vernal.parameters.conversion import as_count, as_float, as_numbers, chosen_width, is_float
+from vernal.parameters.declaration import Declaration, declarations, in_use
 
 
 class Parametrized(Batched):

@@ -1,0 +1,1 @@
+"""What distributions and bijectors share: declared, converted and validated arrays. Internal."""
