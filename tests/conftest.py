@@ -1,13 +1,23 @@
+import gc
 import os
 from pathlib import Path
-
-os.environ.setdefault("VERNAL_TYPECHECK", "1")
-# Tests compile much and run little, so they trade the speed of the code for that of the compiler.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 import hypothesis
 import jax
 import pytest
+
+# Tests compile much and run little, so they trade the speed of the code for that of the compiler.
+# To test the code that users get, set XLA_FLAGS to the empty string.
+XLA_FLAGS = ["--xla_backend_optimization_level=0", "--xla_cpu_parallel_codegen_split_count=1"]
+if jax.__version_info__ < (0, 11):
+    # The older emitters compile three times as fast. Later versions abort on the flag.
+    XLA_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
+
+os.environ.setdefault("XLA_FLAGS", " ".join(XLA_FLAGS))
+os.environ.setdefault("VERNAL_TYPECHECK", "1")
+
+# Most of what tracing allocates lives on in caches, so frequent collections find little to free.
+gc.set_threshold(200_000, 10, 1000)
 
 jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".cache" / "jax"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
