@@ -13,6 +13,7 @@ import vernal as vn
 # Docstrings leave out these imports, as the manual says.
 NAMES = {"eqx": eqx, "jax": jax, "jnp": jnp, "optax": optax, "vn": vn}
 NAMES |= {"dist": vn.distributions, "nn": vn.nn, "constraints": vn.constraints}
+NAMES |= {"bijectors": vn.bijectors}
 
 EXAMPLES = [
     test

@@ -12,7 +12,16 @@ with (
     if os.environ.get("VERNAL_TYPECHECK") == "1"
     else contextlib.nullcontext()
 ):
-    from vernal import constraints, distributions, lax, nn, objectives, overrides, testing
+    from vernal import (
+        bijectors,
+        constraints,
+        distributions,
+        lax,
+        nn,
+        objectives,
+        overrides,
+        testing,
+    )
     from vernal.core.batched import Batched
     from vernal.core.calling import BATCH_AXIS
     from vernal.core.checks import checks
@@ -49,6 +58,7 @@ __all__ = [
     "Run",
     "TrainState",
     "apply",
+    "bijectors",
     "checks",
     "combine",
     "constraints",

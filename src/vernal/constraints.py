@@ -16,7 +16,7 @@ from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import Module, field
 from vernal.special import linalg
-from vernal.special.bounded import from_interval, to_interval
+from vernal.special.bounded import from_interval, is_infinite, outermost, to_interval
 from vernal.special.elementary import Floats
 
 __all__ = [
@@ -54,6 +54,16 @@ class Constraint(Module):
     def bounds(self) -> tuple[Any, Any]:
         """The lowest and highest value of a coordinate."""
         return -math.inf, math.inf
+
+    @property
+    def _kind(self) -> type:
+        """Sets of one kind measure a density in the same coordinates."""
+        return type(self)
+
+    @property
+    def _is_box(self) -> bool:
+        """Whether `bounds` say all there is about each coordinate's range."""
+        return self._kind is _Interval
 
     def contains(self, x: Any) -> Any:
         """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
@@ -102,6 +112,10 @@ class _Interval(Constraint):
     def bounds(self) -> tuple[Any, Any]:
         return self.low, self.high
 
+    @property
+    def _kind(self) -> type:
+        return _Interval
+
     def _contains(self, x: Any) -> Any:
         if self.is_open:
             return (x > self.low) & (x < self.high)
@@ -126,12 +140,16 @@ class _Interval(Constraint):
             high=high.max(axis) if np.ndim(high) >= -axis else high,
         )
 
+    def _including(self, point: int) -> Self:
+        low, high = self.bounds
+        return self.replace(low=outermost([low, point], -1), high=outermost([high, point], 1))
+
     def __str__(self) -> str:
         above, below = ("above", "below") if self.is_open else ("at least", "at most")
         limits = [
             f"{word} {bound}"
             for word, bound in ((above, self.low), (below, self.high))
-            if not _is_unbounded(bound)
+            if not is_infinite(bound)
         ]
         return " and ".join(["a whole number" if self.is_discrete else "finite", *limits])
 
@@ -254,6 +272,10 @@ class Product(Constraint):
     def bounds(self) -> tuple[Any, Any]:
         return self.base.bounds
 
+    @property
+    def _kind(self) -> type:
+        return self.base._kind
+
     def _contains(self, x: Any) -> Any:
         return self.base.contains(x).all(tuple(range(-self.rank, 0)))
 
@@ -276,8 +298,8 @@ class Product(Constraint):
         return f"{self.base} in every entry"
 
 
-def _is_unbounded(bound: Any) -> bool:
-    return isinstance(bound, float) and math.isinf(bound)
+def over_axes(base: Constraint, rank: int) -> Constraint:
+    return Product(base, rank) if rank else base
 
 
 def _row_norms(lower: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import abc
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -33,8 +33,22 @@ class Batched(Module):
     def _core_ranks(self) -> dict[str, int]:
         """How many trailing axes of each field are not batch axes of this value.
 
-        For an array these are array axes; for a `Batched` part, the batch axes consumed.
+        For an array these are array axes; for a `Batched` part, the batch axes consumed. A part
+        in a tuple is named with its index, as "components[0]".
         """
+
+    def _part(self, name: str) -> Any:
+        field, index = _located(name)
+        return getattr(self, field) if index is None else getattr(self, field)[index]
+
+    def _with_parts(self, parts: Mapping[str, Any]) -> Self:
+        """A copy with these parts changed, running no logic at all."""
+        fields: dict[str, Any] = {}
+        for name, part in parts.items():
+            field, index = _located(name)
+            old = fields.get(field, getattr(self, field))
+            fields[field] = part if index is None else (*old[:index], part, *old[index + 1 :])
+        return copy_with(self, fields)
 
     def __check_init__(self) -> None:
         self._prepare()
@@ -50,9 +64,8 @@ class Batched(Module):
                 f"{type(self).__name__}: the batch shapes do not broadcast: {listed}. "
                 "Give them equal trailing sizes, or add size-1 axes."
             ) from None
-        for name, shape in shapes.items():
-            padded = _pad(getattr(self, name), rank - len(shape))
-            object.__setattr__(self, name, padded)
+        padded = {name: _pad(self._part(name), rank - len(shape)) for name, shape in shapes.items()}
+        vars(self).update(vars(self._with_parts(padded)))
 
     def replace(self, **fields: Any) -> Self:
         """Return a copy with these fields changed, converted, validated and padded again."""
@@ -63,7 +76,7 @@ class Batched(Module):
     def _parts(self) -> Iterator[tuple[str, Shape, Shape]]:
         """Each field's name, its batch axes here and its other axes."""
         for name, core_rank in self._core_ranks().items():
-            part = getattr(self, name)
+            part = self._part(name)
             shape = part.batch_shape if isinstance(part, Batched) else _array_shape(part)
             if shape is None:
                 raise TypeError(
@@ -99,13 +112,13 @@ class Batched(Module):
         """This value with, for each array, a stand-in broadcast to every batch axis it has."""
         fields = {}
         for name, _, core in self._parts():
-            part = getattr(self, name)
+            part = self._part(name)
             if isinstance(part, Batched):
                 fields[name] = part._full_shapes(batch_shape + self._consumed_shape(name, core))
             elif hasattr(part, "shape"):
                 weak = getattr(part, "weak_type", False)
                 fields[name] = jax.ShapeDtypeStruct(batch_shape + core, part.dtype, weak_type=weak)
-        return copy_with(self, fields)
+        return self._with_parts(fields)
 
     def _map_arrays(self, function: Callable[[Any], Any]) -> Self:
         return jax.tree.map(lambda x: function(x) if eqx.is_array(x) else x, self)
@@ -180,8 +193,13 @@ def is_batched(node: Any) -> bool:
     """Whether `node` is a whole `Batched` value; one half of a partition is a plain pytree."""
     return isinstance(node, Batched) and all(
         is_batched(part) or _array_shape(part) is not None
-        for part in (getattr(node, name) for name in node._core_ranks())
+        for part in map(node._part, node._core_ranks())
     )
+
+
+def _located(name: str) -> tuple[str, int | None]:
+    field, _, index = name.partition("[")
+    return field, int(index[:-1]) if index else None
 
 
 def _array_shape(leaf: Any) -> Shape | None:
@@ -234,6 +252,11 @@ def owners(tree: Any, root: str) -> list[tuple[str, Batched | None]]:
         for path, node in jax.tree.leaves_with_path(tree, is_leaf=is_batched)
         for _ in jax.tree.leaves(node)
     ]
+
+
+def padded_to(value: Any, rank: int) -> Any:
+    """A `Batched` value with leading size-1 axes added, if it has fewer than `rank`."""
+    return _pad(value, max(rank - len(value.batch_shape), 0))
 
 
 def _pad(part: Any, count: int) -> Any:

@@ -1,8 +1,12 @@
 """Probability distributions that are pytrees, with shapes read from their leaves."""
 
 from vernal.distributions.base import Distribution
+from vernal.distributions.compound.censored import Censored
+from vernal.distributions.compound.hidden_markov import HiddenMarkov
 from vernal.distributions.compound.independent import Independent
 from vernal.distributions.compound.mixture import Mixture
+from vernal.distributions.compound.transformed import Transformed
+from vernal.distributions.compound.zero_inflated import ZeroInflated
 from vernal.distributions.continuous.beta import Beta
 from vernal.distributions.continuous.cauchy import Cauchy
 from vernal.distributions.continuous.chi2 import Chi2
@@ -21,13 +25,16 @@ from vernal.distributions.continuous.truncated_normal import TruncatedNormal
 from vernal.distributions.continuous.uniform import Uniform
 from vernal.distributions.continuous.weibull import Weibull
 from vernal.distributions.discrete.bernoulli import Bernoulli
+from vernal.distributions.discrete.beta_binomial import BetaBinomial
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.discrete.delta import Delta
 from vernal.distributions.discrete.geometric import Geometric
 from vernal.distributions.discrete.negative_binomial import NegativeBinomial
 from vernal.distributions.discrete.poisson import Poisson
 from vernal.distributions.divergence import kl_divergence, kl_monte_carlo, register_kl
 from vernal.distributions.multivariate.dirichlet import Dirichlet
+from vernal.distributions.multivariate.low_rank_normal import LowRankMultivariateNormal
 from vernal.distributions.multivariate.multinomial import Multinomial
 from vernal.distributions.multivariate.normal import MultivariateNormal
 from vernal.parameters.declaration import parameter
@@ -35,10 +42,13 @@ from vernal.parameters.declaration import parameter
 __all__ = [
     "Bernoulli",
     "Beta",
+    "BetaBinomial",
     "Binomial",
     "Categorical",
     "Cauchy",
+    "Censored",
     "Chi2",
+    "Delta",
     "Dirichlet",
     "Distribution",
     "Exponential",
@@ -47,11 +57,13 @@ __all__ = [
     "Gumbel",
     "HalfCauchy",
     "HalfNormal",
+    "HiddenMarkov",
     "Independent",
     "InverseGamma",
     "Laplace",
     "LogNormal",
     "Logistic",
+    "LowRankMultivariateNormal",
     "Mixture",
     "Multinomial",
     "MultivariateNormal",
@@ -59,9 +71,11 @@ __all__ = [
     "Normal",
     "Poisson",
     "StudentT",
+    "Transformed",
     "TruncatedNormal",
     "Uniform",
     "Weibull",
+    "ZeroInflated",
     "kl_divergence",
     "kl_monte_carlo",
     "parameter",

@@ -1,6 +1,5 @@
 """`Distribution`: the methods that every family has."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
@@ -47,12 +46,12 @@ class Distribution(Formulas):
     @property
     def dtype(self) -> np.dtype:
         """The dtype of a draw."""
-        return np.dtype(np.int32 if self.support.is_discrete else self._float_type)
+        return np.dtype(np.int32 if self._is_discrete else self._float_type)
 
     @property
     def reparameterized(self) -> bool:
         """Whether gradients flow through `sample` to every parameter."""
-        return not self.support.is_discrete
+        return not self._is_discrete
 
     def sample(self, key: Any, shape: ShapeLike = ()) -> Array:
         """Independent draws, of shape `shape + batch_shape + event_shape`."""
@@ -146,27 +145,26 @@ class Distribution(Formulas):
         return self if n == 0 else Independent(self, n)
 
     def _event(self, x: Any) -> tuple[Any, Any]:
-        return evaluation.argument(self, x, self.event_shape, "x")
+        x, dtype = self._argument(x, "x")
+        self._shape_with(x, self.event_shape, "x")
+        return x, dtype
 
     def _quantiles(self, q: Any, hook: str) -> list[Float[Array, "..."]]:
         scalar = self._marginals() if self.event_shape else self
-        return evaluation.quantiles(scalar, *evaluation.argument(scalar, q, (), "q"), hook)
+        q, dtype = scalar._argument(q, "q")
+        scalar._shape_with(q, (), "q")
+        return evaluation.quantiles(scalar, q, dtype, hook)
 
-    def __repr__(self) -> str:
-        try:
-            shapes = [f"batch_shape={self.batch_shape}", f"event_shape={self.event_shape}"]
-        except Exception:  # Leaves may be any placeholder, and a repr must not fail.
-            shapes = []
-        return _outline(self, shapes)
+    def _shapes_shown(self) -> list[str]:
+        return [f"batch_shape={self.batch_shape}", f"event_shape={self.event_shape}"]
 
 
-def _outline(value: Any, extra: list[str] | None = None) -> str:
-    if isinstance(value, Distribution):
-        fields = ((f.name, getattr(value, f.name, None)) for f in dataclasses.fields(value))
-        shown = [f"{name.lstrip('_')}={_outline(v)}" for name, v in fields if v is not None]
-        return f"{type(value).__name__}({', '.join(shown + (extra or []))})"
-    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
-        return repr(value)
-    if value.shape == () and hasattr(value, "item") and not is_traced(value):
-        return str(value)
-    return f"{value.dtype}{list(value.shape)}"
+def checked_distribution(value: Any, owner: str, is_scalar: bool = False) -> Distribution:
+    if not isinstance(value, Distribution):
+        raise TypeError(f"{owner} takes a distribution, such as dist.Normal(0, 1), not {value!r}.")
+    if is_scalar and value.event_shape:
+        raise ValueError(
+            f"{owner} takes a distribution of numbers, but this {type(value).__name__} has "
+            f"event_shape {value.event_shape}. Apply it to each coordinate, and then call to_event."
+        )
+    return value

@@ -5,14 +5,12 @@ Each function takes a `Distribution` first.
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
 from vernal.core.skeleton import kernel
-from vernal.parameters.conversion import as_argument, as_numbers, chosen_width
 from vernal.special.elementary import Floats
 
 # The value of each tail function below the support, and above it.
@@ -24,35 +22,13 @@ _TAIL_LIMITS = {
 }
 
 
-def argument(d: Any, value: Any, event_shape: Shape, name: str) -> tuple[Any, Any]:
-    """Convert and check the argument of a method. Return it with the dtype of the result."""
-    label = f"{type(d).__name__}: {name}"
-    x = as_argument(value, label, d._float_type)
-    cut = x.ndim - len(event_shape)
-    if cut < 0 or x.shape[cut:] != event_shape:
-        raise ValueError(
-            f"{label} has shape {x.shape}, whose last axes are not the event_shape "
-            f"{event_shape}. Give whole events."
-        )
-    try:
-        np.broadcast_shapes(x.shape[:cut], d.batch_shape)
-    except ValueError:
-        raise ValueError(
-            f"{label} has shape {x.shape}, which does not broadcast against batch_shape "
-            f"{d.batch_shape} and event_shape {event_shape}. Put extra axes first, as in "
-            f"{name}[:, None]."
-        ) from None
-    width = chosen_width([value if isinstance(value, list | tuple) else as_numbers(value, label)])
-    return x, d._float_type if width is None else jnp.result_type(width, *d._width_leaves())
-
-
-def _working(d: Any, dtype: Any) -> tuple[Any, Any]:
+def in_working_precision(d: Any, dtype: Any) -> tuple[Any, Any]:
     """The distribution in the precision that formulas run in, and that precision."""
     working = jnp.promote_types(dtype, jnp.float32)
     return d._cast(working), working
 
 
-def _finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Array:
+def finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Array:
     """Broadcast and cast a result, and spoil it where the parameters are invalid."""
     is_valid = jnp.expand_dims(d._is_valid(), range(-event_rank, 0))
     result = jnp.broadcast_to(result, shape)
@@ -66,12 +42,12 @@ def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
     rank = len(d.event_shape)
     is_nan = jnp.isnan(x).any(tuple(range(-rank, 0)))
     shape = np.broadcast_shapes(is_nan.shape, d.batch_shape)
-    return _finish(d, jnp.where(is_nan, jnp.nan, result), shape, 0, dtype)
+    return finish(d, jnp.where(is_nan, jnp.nan, result), shape, 0, dtype)
 
 
 @kernel
 def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
-    d, working = _working(d, dtype)
+    d, working = in_working_precision(d, dtype)
     # Before the cast: how nearly a vector must sum to 1 depends on the width that it came in.
     support = d.support
     x, is_inside = x.astype(working), support.contains(x)
@@ -83,12 +59,12 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
 
 @kernel
 def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
-    d, working = _working(d, dtype)
+    d, working = in_working_precision(d, dtype)
     x, support = x.astype(working), d.support
     if d.event_shape:
         return _finish_at(d, getattr(d, hook)(x), x, dtype)
     low, high = support.bounds
-    is_below, is_above = (x < low) if support.is_discrete else (x <= low), x >= high
+    is_below, is_above = (x < low) if d._has_atoms else (x <= low), x >= high
     inner = jnp.floor(x) if support.is_discrete else x
     is_outside = is_below | is_above | ~jnp.isfinite(x)
     result = getattr(d, hook)(jnp.where(is_outside, support._example((), working), inner))
@@ -99,7 +75,7 @@ def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
 @kernel
 def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
     """One quantile for `_icdf` and `_isf`, and both for `_interval`."""
-    d, working = _working(d, dtype)
+    d, working = in_working_precision(d, dtype)
     shape = np.broadcast_shapes(level.shape, d.batch_shape)
     level = jnp.expand_dims(level.astype(working), range(len(shape) - level.ndim))
     is_inner = (level > 0) & (level < 1)
@@ -107,7 +83,7 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
 
     def finished(result: Floats, at_zero: Any, at_one: Any) -> Floats:
         end = jnp.where(level == 0, at_zero, jnp.where(level == 1, at_one, jnp.nan))
-        return _finish(d, jnp.where(is_inner, result, end), shape, 0, dtype)
+        return finish(d, jnp.where(is_inner, result, end), shape, 0, dtype)
 
     low, high = d.support.bounds
     if hook == "_interval":
@@ -117,14 +93,14 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
 
 @kernel
 def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
-    d, _ = _working(d, d._float_type)
-    return _finish(d, getattr(d, hook)(), d.batch_shape + event_shape, len(event_shape), dtype)
+    d, _ = in_working_precision(d, d._float_type)
+    return finish(d, getattr(d, hook)(), d.batch_shape + event_shape, len(event_shape), dtype)
 
 
 @kernel
 def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     dtype, float_type = d.dtype, d._float_type
-    d, _ = _working(d, float_type)
+    d, _ = in_working_precision(d, float_type)
     shape, event_shape, safe = sample_shape + d.batch_shape, d.event_shape, d._made_valid()
     x, log_prob = (
         safe._sample_and_log_prob(key, shape) if with_log_prob else (safe._sample(key, shape), None)
@@ -134,24 +110,5 @@ def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
             f"{type(d).__name__}._sample returned shape {x.shape}, not {shape + event_shape}. "
             "Draw noise of the whole shape, so that no two elements share it."
         )
-    x = _finish(d, moved_inside(x, safe.support, dtype), x.shape, len(event_shape), dtype)
-    return (x, _finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x
-
-
-def moved_inside(x: Array, support: Any, dtype: Any) -> Array:
-    """Move a draw that overflows `dtype`, or rounds onto a bound, to the nearest float inside."""
-    if support.is_discrete:
-        return x
-    low, high = support.bounds
-    low, high = _just_above(low, dtype), -_just_above(-high, dtype)
-    has_inside = low <= high
-    return jnp.where(has_inside & (x < low), low, jnp.where(has_inside & (x > high), high, x))
-
-
-def _just_above(bound: Any, dtype: Any) -> Any:
-    limits = jnp.finfo(dtype)
-    if isinstance(bound, float) and bound == -np.inf:
-        return float(limits.min)
-    bound = jax.lax.stop_gradient(jnp.asarray(bound, dtype))
-    # Subnormal numbers count as 0.
-    return jnp.where(bound == 0, limits.tiny, jnp.nextafter(bound, jnp.inf))
+    x = finish(d, safe._inside(x, dtype), x.shape, len(event_shape), dtype)
+    return (x, finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,6 +16,7 @@ from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.parameters.parametrized import Parametrized
+from vernal.special.bounded import moved_inside
 from vernal.special.elementary import (
     Floats,
     log1mexp,
@@ -44,6 +46,25 @@ class Formulas(Parametrized):
     # Whether the family is closed under a change of units, which `_in_units` then makes.
     _is_location_scale: ClassVar[bool] = False
 
+    @property
+    def _is_discrete(self) -> bool:
+        return self.support.is_discrete
+
+    @property
+    def _has_atoms(self) -> Any:
+        """Whether any single value may have a probability above 0."""
+        return self._is_discrete
+
+    def _atom_count(self, x: Floats) -> Any:
+        """In how many coordinates of a possible x the value of `log_prob` is a mass."""
+        return math.prod(x.shape[x.ndim - self.support.event_rank :]) if self._is_discrete else 0
+
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        """Move draws that overflow, or round onto a bound, to the nearest float inside."""
+        if self._has_atoms:  # It is for the part that has a density to move its own.
+            return draws
+        return moved_inside(draws, self.support.bounds, dtype or draws.dtype, is_finite=True)
+
     @abc.abstractmethod
     def _log_prob(self, x: Floats) -> Floats: ...
 
@@ -65,7 +86,7 @@ class Formulas(Parametrized):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         x = self._sample(key, shape)
-        return x, self._log_prob(x.astype(self._float_type))
+        return x, self._log_prob(self._inside(x).astype(self._float_type))
 
     # Any one of the four tail functions gives the others. Write both logs for accurate far tails.
 
@@ -94,7 +115,10 @@ class Formulas(Parametrized):
             return log_or_minus_inf(getattr(self, same)(x))
         if self._defines(other):
             return log1p(-getattr(self, other)(x))
-        raise self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")
+        raise self._no_cdf()
+
+    def _no_cdf(self) -> NotImplementedError:
+        return self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")
 
     def _icdf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
@@ -135,7 +159,9 @@ class Formulas(Parametrized):
             return other - known if by_sf else known - other, slope
 
         guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
-        x = invert_increasing(odds_and_slope, log_odds, guess, *self.support.bounds)
+        low, high = self.support.bounds
+        low = -math.inf if self._has_atoms else low  # The bound itself may be the root.
+        x = invert_increasing(odds_and_slope, log_odds, guess, low, high)
         return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
 
     def _first_integer(self, reached: Callable[[Floats], Array], q: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The layer that turns features into a distribution."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -148,6 +149,13 @@ def _check_family(family: Any) -> None:
         raise TypeError(
             f"{family.__name__} declares no parameters of its own. Give Head the family inside it, "
             "with components= for a mixture or event_size= for a vector."
+        )
+    if any(
+        f.name == "base" for f in dataclasses.fields(family) if f.name not in declarations(family)
+    ):
+        raise TypeError(
+            f"{family.__name__} wraps another distribution. Give Head that family, and wrap its "
+            "prediction in your own module."
         )
 
 

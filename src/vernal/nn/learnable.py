@@ -9,9 +9,9 @@ import numpy as np
 from vernal.constraints import Constraint
 from vernal.core.module import Module, frozen_field
 from vernal.core.trees import is_traced
-from vernal.distributions import Distribution
 from vernal.nn.free_parameters import constrain, free_domains
 from vernal.parameters.declaration import declarations
+from vernal.parameters.parametrized import Parametrized
 
 
 class Learnable(Module):
@@ -22,8 +22,9 @@ class Learnable(Module):
     as its distance from that bound, so in the shape of both.
 
     Args:
-        distribution: The starting point.
-        fixed: Values of parameters, or parts of a compound, that are not learned.
+        distribution: The starting point. It may be a bijector too.
+        fixed: Values of parameters, or parts of a compound, that are not learned. A listed
+            part is named as "components[0]".
         constraints: Domains to keep parameters in, in place of the family's.
 
     A name in either may be that of a parameter inside a compound, if only one part has it. The
@@ -35,7 +36,7 @@ class Learnable(Module):
 
     raw: dict[str, Any]
     parts: dict[str, "Learnable"]
-    start: Distribution = frozen_field()
+    start: Parametrized = frozen_field()
     domains: dict[str, Constraint] = frozen_field()
 
     def __init__(
@@ -45,7 +46,7 @@ class Learnable(Module):
         fixed: Mapping[str, Any] | None = None,
         constraints: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(distribution, Distribution):
+        if not isinstance(distribution, Parametrized):
             raise TypeError(
                 f"Learnable takes a distribution, such as dist.Normal(0, 1), not {distribution!r}."
             )
@@ -53,40 +54,51 @@ class Learnable(Module):
         constraints, constraints_in = _sorted_by_part(distribution, constraints or {})
         for name in fixed.keys() & (fixed_in.keys() | constraints_in.keys()):
             raise ValueError(f"{name} is fixed as a whole. Drop the entries for its parameters.")
-        start = distribution.replace(**fixed)
+        listed = {name: part for name, part in fixed.items() if "[" in name}
+        fields = {name: value for name, value in fixed.items() if name not in listed}
+        start = distribution._with_parts(listed).replace(**fields)
         self.start = start = start._cast(jnp.promote_types(start._float_type, jnp.float32))
-        defaults = {name: d.constraint for name, d in start._declared().items()}
+        learned = start._declared().keys() - start._never_learned
+        defaults = {name: d.constraint for name, d in start._declared().items() if name in learned}
         self.domains = free_domains(type(start), defaults, fixed, constraints)
         self.raw = {name: _unconstrained(start, name, d) for name, d in self.domains.items()}
         self.parts = {
             name: Learnable(part, fixed=fixed_in.get(name), constraints=constraints_in.get(name))
             for name, part in _parts(start).items()
-            if name not in fixed
+            if not {name, _field(name)} & fixed.keys()
         }
 
-    def __call__(self, x: Any = None, *, key: Any = None) -> Distribution:
+    def __call__(self, x: Any = None, *, key: Any = None) -> Any:
         values = constrain(type(self.start), self.domains, self.raw, self.start._parameters())
-        return self.start.replace(**values, **{name: part() for name, part in self.parts.items()})
+        parts = {name: part() for name, part in self.parts.items()}
+        return self.start._with_parts(parts).replace(**values)
 
 
-def _parts(distribution: Distribution) -> dict[str, Distribution]:
-    fields = {name: getattr(distribution, name) for name in distribution._core_ranks()}
-    return {name: part for name, part in fields.items() if isinstance(part, Distribution)}
+def _parts(distribution: Parametrized) -> dict[str, Parametrized]:
+    fields = {name: distribution._part(name) for name in distribution._core_ranks()}
+    return {name: part for name, part in fields.items() if isinstance(part, Parametrized)}
 
 
-def _has(distribution: Distribution, name: str) -> bool:
+def _field(part_name: str) -> str:
+    return part_name.partition("[")[0]
+
+
+def _owns(distribution: Parametrized, name: str) -> bool:
     parts = _parts(distribution)
-    is_own = name in parts or name in declarations(type(distribution))
-    return is_own or any(_has(part, name) for part in parts.values())
+    return name in {*parts, *map(_field, parts), *declarations(type(distribution))}
+
+
+def _has(distribution: Parametrized, name: str) -> bool:
+    return _owns(distribution, name) or any(_has(p, name) for p in _parts(distribution).values())
 
 
 def _sorted_by_part(
-    distribution: Distribution, options: Mapping[str, Any]
+    distribution: Parametrized, options: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The options that are the distribution's own, and those that are for each of its parts."""
     own, inner, parts = {}, {}, _parts(distribution)
     for name, value in options.items():
-        is_own = name in parts or name in declarations(type(distribution))
+        is_own = _owns(distribution, name)
         holders = [] if is_own else [n for n, part in parts.items() if _has(part, name)]
         if len(holders) > 1:
             raise ValueError(
@@ -97,7 +109,7 @@ def _sorted_by_part(
     return own, inner
 
 
-def _unconstrained(start: Distribution, name: str, domain: Constraint) -> Any:
+def _unconstrained(start: Parametrized, name: str, domain: Constraint) -> Any:
     parameters = start._parameters()
     raw = domain._bind(parameters)._unconstrain(parameters[name])
     if not is_traced(raw) and not np.isfinite(raw).all():

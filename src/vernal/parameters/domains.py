@@ -1,4 +1,4 @@
-"""Constraints that only particular families need."""
+"""Constraints that only particular families and bijectors need."""
 
 import math
 from typing import Any
@@ -30,6 +30,36 @@ class Extended(Product):
         return f"{self.base}, or {' or '.join(map(str, self.extra))}"
 
 
+class Whole(Product):
+    """The whole numbers in `base`, kept as floats so that they can be infinite."""
+
+    def __init__(self, base: Constraint) -> None:
+        self.base, self.rank = base, 0
+
+    def _contains(self, x: Any) -> Any:
+        return self.base.contains(x) & (x == x.round())
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        return jnp.ceil(self.base._example(shape, dtype))
+
+    def __str__(self) -> str:
+        return f"a whole number, and {self.base}"
+
+
+class Nonzero(Constraint):
+    def _contains(self, x: Any) -> Any:
+        return constraints.real.contains(x) & (x != 0)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        return jnp.where(raw == 0, raw + jnp.finfo(raw.dtype).eps, raw)
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return x
+
+    def __str__(self) -> str:
+        return "finite and not 0"
+
+
 class Counts(Product):
     """Vectors of whole numbers that sum to `total`."""
 
@@ -55,4 +85,8 @@ class Counts(Product):
 logit = Extended(constraints.real, -math.inf, math.inf)
 chance_below_one = Extended(constraints.unit_interval.replace(is_open=True), 0)
 chance_above_zero = Extended(constraints.unit_interval.replace(is_open=True), 1)
+lower_bound = Extended(constraints.real, -math.inf)
+upper_bound = Extended(constraints.greater_than("low"), math.inf)
+nonzero = Nonzero()
+real_matrix = Product(constraints.real, 2)
 positive_vector = Product(constraints.positive, 1)

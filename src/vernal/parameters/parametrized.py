@@ -1,7 +1,8 @@
 """Everything that follows from a family's declaration: conversion, validation and dtype."""
 
+import dataclasses
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -11,17 +12,25 @@ from jaxtyping import Array, Bool
 
 from vernal.constraints import Constraint
 from vernal.core.annotations import Self
-from vernal.core.batched import Batched
+from vernal.core.batched import Batched, Shape
 from vernal.core.checks import checks_enabled
-from vernal.core.module import copy_with
 from vernal.core.scopes import without_overrides
 from vernal.core.trees import is_traced
-from vernal.parameters.conversion import as_count, as_float, as_numbers, chosen_width, is_float
+from vernal.parameters.conversion import (
+    as_argument,
+    as_count,
+    as_float,
+    as_numbers,
+    chosen_width,
+    is_float,
+)
 from vernal.parameters.declaration import Declaration, declarations, in_use
 
 
 class Parametrized(Batched):
     """A `Batched` value whose arrays are declared with `parameter`."""
+
+    _never_learned: ClassVar[tuple[str, ...]] = ()  # Parameters that are facts about the data.
 
     def _declared(self) -> dict[str, Declaration]:
         declared = declarations(type(self))
@@ -65,6 +74,19 @@ class Parametrized(Batched):
 
     def _check_sizes(self) -> None:
         """A hook: refuse parameters whose own axes do not fit together."""
+
+    def _check_rows(self, vector: str, other: str, is_square: bool = False) -> None:
+        """Refuse a parameter that has not one row, or entry, for each coordinate of `vector`."""
+        cores = {name.lstrip("_"): core for name, _, core in self._parts()}
+        size, shape = cores[vector], cores[other]
+        if shape[:1] != size or (is_square and shape != size * 2):
+            wanted = (
+                "a square matrix with a row" if is_square else ("an entry", "a row")[len(shape) - 1]
+            )
+            raise ValueError(
+                f"{self._label(vector)} has {size[0]} coordinates, but {other} is "
+                f"{' by '.join(map(str, shape))}. Give {wanted} for each coordinate."
+            )
 
     def _check_alternatives(self) -> None:
         options = {n: d.field for n, d in declarations(type(self)).items() if d.is_alternative}
@@ -132,9 +154,9 @@ class Parametrized(Batched):
             flag = self._is_in_domain(name)
             flags.append(self._raise_if_invalid(flag, name) if checks_enabled() else flag)
         for name, _, consumed in self._parts():
-            if isinstance(part := getattr(self, name), Parametrized):
-                flag = jnp.broadcast_to(part._is_valid(), part.batch_shape)
-                flags.append(flag.all(tuple(range(-len(consumed), 0))))
+            if isinstance(part := self._part(name), Parametrized):
+                flag = part._is_valid()
+                flags.append(flag.all(tuple(range(-min(len(consumed), flag.ndim), 0))))
         return functools.reduce(jnp.logical_and, flags)
 
     def _made_valid(self) -> Self:
@@ -150,9 +172,9 @@ class Parametrized(Batched):
             example = constraint._example(value.shape, self._float_type).astype(value.dtype)
             fields[declaration.field] = values[name] = jnp.where(keep, value, example)
         for name in self._core_ranks():
-            if isinstance(part := getattr(self, name), Parametrized):
+            if isinstance(part := self._part(name), Parametrized):
                 fields[name] = part._made_valid()
-        return copy_with(self, fields)
+        return self._with_parts(fields)
 
     def _width_leaves(self) -> list[Any]:
         """The arrays that decide the float width of results."""
@@ -166,13 +188,66 @@ class Parametrized(Batched):
         """This value with its floats in `dtype`, and arrays for numbers set by `eqx.tree_at`."""
         fields = {}
         for name in self._core_ranks():
-            part = getattr(self, name)
+            part = self._part(name)
             if isinstance(part, Parametrized):
                 fields[name] = part._cast(dtype)
             else:
                 is_real = is_float(part) or isinstance(part, int | float)
                 fields[name] = jnp.asarray(part, dtype) if is_real else part
-        return copy_with(self, fields)
+        return self._with_parts(fields)
+
+    def _argument(self, value: Any, name: str) -> tuple[Any, Any]:
+        """The argument of a method as floats, and the dtype of the result."""
+        label = self._label(name)
+        x = as_argument(value, label, self._float_type)
+        given = value if isinstance(value, list | tuple) else as_numbers(value, label)
+        width = chosen_width([given])
+        return x, self._float_type if width is None else jnp.result_type(
+            width, *self._width_leaves()
+        )
+
+    def _shape_with(self, x: Any, event_shape: Shape, name: str) -> Shape:
+        """The batch axes of an argument, broadcast against those of this value."""
+        cut = x.ndim - len(event_shape)
+        if cut < 0 or x.shape[cut:] != event_shape:
+            raise ValueError(
+                f"{self._label(name)} has shape {x.shape}, whose last axes are not the event_shape "
+                f"{event_shape}. Give whole events."
+            )
+        batch_shape = self.batch_shape
+        try:
+            return np.broadcast_shapes(x.shape[:cut], batch_shape)
+        except ValueError:
+            raise ValueError(
+                f"{self._label(name)} has shape {x.shape}, which does not broadcast against "
+                f"batch_shape {batch_shape} and event_shape {event_shape}. Put extra axes first, "
+                f"as in {name}[:, None]."
+            ) from None
+
+    def _shapes_shown(self) -> list[str]:
+        return []
+
+    def __repr__(self) -> str:
+        try:
+            shapes = self._shapes_shown()
+        except Exception:  # Leaves may be any placeholder, and a repr must not fail.
+            shapes = []
+        return _outline(self, shapes)
+
+
+def _outline(value: Any, extra: list[str] | None = None) -> str:
+    if isinstance(value, Parametrized):
+        names = (f.name for f in dataclasses.fields(value) if f.repr)
+        fields = ((name.lstrip("_"), getattr(value, name, None)) for name in names)
+        shown = [f"{name}={_outline(part)}" for name, part in fields if part is not None]
+        return f"{type(value).__name__}({', '.join(shown + (extra or []))})"
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_outline, value))}]"
+    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        return repr(value)
+    if value.shape == () and hasattr(value, "item") and not is_traced(value):
+        return str(value)
+    return f"{value.dtype}{list(value.shape)}"
 
 
 def _is_readable(value: Any) -> bool:

@@ -26,6 +26,11 @@ def bernoulli(key: PRNGKeyArray, p: Floats, q: Floats, shape: Shape) -> Counts:
     return (is_rare != (p > q)).astype(jnp.int32)
 
 
+def categorical(key: PRNGKeyArray, log_weights: Floats, shape: Shape) -> Counts:
+    # The default mode never draws a label less likely than about 1e-7.
+    return jax.random.categorical(key, log_weights, shape=shape, mode="high").astype(jnp.int32)
+
+
 def poisson(key: PRNGKeyArray, rate: Floats, shape: Shape) -> Counts:
     rate = stop_gradient(rate)
     fits = rate < _LARGEST_MEAN

@@ -1,10 +1,12 @@
 """Maps between the real line and an interval, either of whose bounds may be infinite."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+from jax.lax import stop_gradient
 from jax.nn import sigmoid, softplus
 
 from vernal.special.elementary import Floats
@@ -17,7 +19,7 @@ _Lazy = Callable[[], Any]
 
 def to_interval(raw: Floats, bounds: tuple[Any, Any], is_open: bool) -> Floats:
     low, high = _inner_bounds(bounds, is_open, raw.dtype)
-    return _by_kind(
+    return by_kind(
         bounds,
         free=lambda: raw,
         above=lambda: low + softplus(raw),
@@ -28,11 +30,11 @@ def to_interval(raw: Floats, bounds: tuple[Any, Any], is_open: bool) -> Floats:
 
 def from_interval(x: Floats, bounds: tuple[Any, Any], is_open: bool) -> Floats:
     low, high = _inner_bounds(bounds, is_open, x.dtype)
-    return _by_kind(
+    return by_kind(
         bounds,
         free=lambda: x,
-        above=lambda: _inverse_softplus(x - low),
-        below=lambda: -_inverse_softplus(high - x),
+        above=lambda: inverse_softplus(x - low),
+        below=lambda: -inverse_softplus(high - x),
         between=lambda: jnp.log(x - low) - jnp.log(high - x),
     )
 
@@ -52,7 +54,7 @@ def _inner_bounds(bounds: tuple[Any, Any], is_open: bool, dtype: Any) -> tuple[A
     return low + gaps[0], high - gaps[1]
 
 
-def _by_kind(
+def by_kind(
     bounds: tuple[Any, Any], *, free: _Lazy, above: _Lazy, below: _Lazy, between: _Lazy
 ) -> Floats:
     """Call the function that suits the finite bounds, which may differ from entry to entry."""
@@ -68,5 +70,45 @@ def _if_infinite(bound: Any, then: _Lazy, otherwise: _Lazy) -> Any:
     return jnp.where(jnp.isinf(bound), then(), otherwise())
 
 
-def _inverse_softplus(y: Floats) -> Floats:
+def inverse_softplus(y: Floats) -> Floats:
     return y + jnp.log(-jnp.expm1(-y))
+
+
+def is_infinite(bound: Any) -> bool:
+    """Whether a bound is known to be infinite without looking into an array."""
+    return isinstance(bound, float) and math.isinf(bound)
+
+
+def is_unbounded(bounds: tuple[Any, Any]) -> bool:
+    return all(map(is_infinite, bounds))
+
+
+def outermost(bounds: Sequence[Any], side: int) -> Any:
+    """The highest bound, or for `side` -1 the lowest. It stays a number where it can."""
+    numbers = [bound for bound in bounds if isinstance(bound, int | float)]
+    if len(numbers) == len(bounds) or side * math.inf in numbers:
+        return (max if side > 0 else min)(numbers)
+    return functools.reduce(jnp.maximum if side > 0 else jnp.minimum, bounds)
+
+
+def moved_inside(x: Floats, bounds: tuple[Any, Any], dtype: Any, is_finite: bool = False) -> Floats:
+    """Move x, as rounded to `dtype`, off a bound or from beyond it to the nearest float inside.
+
+    Infinities count as inside an infinite bound, unless `is_finite`.
+    """
+    if is_unbounded(bounds) and not is_finite:
+        return x
+    low, high = _just_above(bounds[0], dtype, is_finite), -_just_above(-bounds[1], dtype, is_finite)
+    has_inside = low <= high
+    return jnp.where(has_inside & (x < low), low, jnp.where(has_inside & (x > high), high, x))
+
+
+def _just_above(bound: Any, dtype: Any, is_finite: bool) -> Any:
+    limits = jnp.finfo(dtype)
+    lowest = float(limits.min) if is_finite else -math.inf
+    if is_infinite(bound):
+        return lowest
+    bound = stop_gradient(jnp.asarray(bound, dtype))
+    # Subnormal numbers count as 0.
+    above = jnp.where(bound == 0, limits.tiny, jnp.nextafter(bound, jnp.inf))
+    return jnp.where(bound == -jnp.inf, lowest, above)

@@ -104,6 +104,11 @@ def capped_exp(x: Floats) -> Floats:
     return jnp.exp(jnp.minimum(x, math.log(jnp.finfo(x.dtype).max) - 1e-4))
 
 
+def clip(x: Any, low: Any, high: Any) -> Floats:
+    """`jnp.clip`, with the whole gradient for x where it is on a bound."""
+    return jnp.where(x < low, low, jnp.where(x > high, high, x))
+
+
 def select(condition: Any, first: Any, second: Any) -> Any:
     """`jnp.where` for each array of two like trees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)

@@ -1,5 +1,6 @@
 """Probabilities and rates that are carried with their logs, and tails made from them."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -51,6 +52,22 @@ def sigmoids(logit: Floats) -> tuple[Positive, Positive]:
     """The probability with this logit, and its complement."""
     first, second = (Positive(jax.nn.sigmoid(u), log_sigmoid(u)) for u in (logit, -logit))
     return first, second
+
+
+def log_sum_of_two(first: Positive, second: Positive, log_factor: Floats) -> Floats:
+    """`log(first + second * exp(log_factor))`, with the true gradient at a weight of 0 too."""
+    peak = jax.lax.stop_gradient(jnp.maximum(first.log, second.log + log_factor))
+    peak = jnp.where(jnp.isfinite(peak), peak, 0)
+    return log_or_minus_inf(times_exp(first, -peak) + times_exp(second, log_factor - peak)) + peak
+
+
+def times_exp(weight: Positive, log: Floats) -> Floats:
+    """`weight * exp(log)`. A weight of 0 has a gradient although its log has none."""
+    is_zero = weight.log == -jnp.inf
+    exponent = jnp.where(is_zero, log, weight.log + log)
+    ceiling = math.log(jnp.finfo(exponent.dtype).max) - 1
+    exponent = jnp.where(is_zero & (exponent > ceiling), ceiling, exponent)
+    return jnp.where(is_zero, weight.value, 1) * jnp.exp(exponent)
 
 
 def both_tails(log_tail: Floats, is_lower: Bool[Array, "..."]) -> Tails:

@@ -72,3 +72,29 @@ def log_dirichlet_density(a: Floats, x: Positive) -> Floats:
     # Each term has a factor exp(-scale x), which is constant on the simplex but not off it.
     rest = rest + scale * (x.value - stop_gradient(x.value)).sum(-1)
     return jnp.where((terms == -jnp.inf).any(-1), -jnp.inf, terms.sum(-1) + rest)
+
+
+def _log_factorial_rest(k: Floats) -> Floats:
+    """`log(k!) - k log(k) + k`."""
+    safe = jnp.where(k == 0, 1, k)
+    return jnp.where(k == 0, 0, stirling_error(safe) + jnp.log(safe) / 2 + HALF_LOG_2PI)
+
+
+@jit
+def log_beta_binomial_mass(a: Floats, b: Floats, k: Floats, m: Floats) -> Floats:
+    """Of k successes and m failures: likelihood times prior over posterior, at its mean."""
+    n, s = k + m, a + b
+    p, q = divide(a + k, s + n), divide(b + m, s + n)
+
+    def deviance(count: Floats, mean: Floats) -> Floats:
+        return jnp.where(
+            count == 0, mean, _deviance(jnp.where(count == 0, 1, count), Positive.of(mean))
+        )
+
+    def spread(a: Floats, b: Floats) -> Floats:
+        errors = stirling_error(a) + stirling_error(b) - stirling_error(a + b)
+        return errors - jnp.log(a * divide(b, a + b)) / 2
+
+    ways = _log_factorial_rest(n) - _log_factorial_rest(k) - _log_factorial_rest(m)
+    misfit = deviance(k, n * p) + deviance(m, n * q) + deviance(a, s * p) + deviance(b, s * q)
+    return with_value(ways + spread(a + k, b + m) - spread(a, b) - misfit, n == 0, 0.0)

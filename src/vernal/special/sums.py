@@ -5,11 +5,14 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax.lax import stop_gradient
+from jax.nn import sigmoid
 
-from vernal.special.elementary import Floats
+from vernal.special import normal
+from vernal.special.elementary import Floats, is_double
 
-# With a stride of at most a quarter of the standard deviation, these span at least 16 each way.
-_POINTS_EACH_WAY = 128
+# Terms are summed within about this distance of an end, and integrated beyond it. The change-over
+# is gradual, over this width in the log of the distance, so that each part stays smooth.
+_CHANGE_OVER, _CHANGE_WIDTH = 24.0, 0.2
 
 
 def sum_of_others(x: Floats) -> Floats:
@@ -19,26 +22,59 @@ def sum_of_others(x: Floats) -> Floats:
     return before + jnp.concatenate([x[..., :0:-1].cumsum(-1)[..., ::-1], zero], -1)
 
 
+def summation_rule(last: Floats) -> tuple[Floats, Floats, Floats]:
+    """A fixed number of points k, `last - k`, and weights, to sum a function over 0 to `last`.
+
+    The function must be smooth and, as a tail of a mass is, vary the more slowly the further from
+    both ends it matters. Sum and integral then agree to rounding, by Poisson's summation formula.
+    The points lie along a new first axis.
+    """
+    # From where and to where the change-over shows in the last digit, and the nodes up to 2^31.
+    start, end, nodes = (4.5, 120, 320) if is_double(last) else (8.0, 72, 176)
+    last, column = stop_gradient(last), (-1,) + (1,) * last.ndim
+    steps = jnp.arange(end, dtype=last.dtype).reshape(column)
+    near, far = jnp.minimum(steps, jnp.maximum(last, 0)), jnp.maximum(last - steps, 0)
+    summed = jnp.where(steps <= last, _share(steps, -1), 0)
+
+    reach = jnp.log(jnp.maximum(last / start - 1, 1))
+    logits = reach * jnp.linspace(-1, 1, nodes, dtype=last.dtype).reshape(column)
+    x, y = jnp.maximum(last, 0) * sigmoid(logits), jnp.maximum(last, 0) * sigmoid(-logits)
+    integrated = _share(x, 1) * _share(y, 1) * x * sigmoid(-logits) * (2 * reach / (nodes - 1))
+    return (
+        jnp.concatenate([near, far, x]),
+        jnp.concatenate([far, near, y]),
+        jnp.concatenate([summed, summed * _share(far, 1), integrated]),
+    )
+
+
+def _share(distance: Floats, side: int) -> Floats:
+    """How much of a term is integrated, or for `side` -1 summed."""
+    return normal.cdf(jnp.log(distance / _CHANGE_OVER) * (side / _CHANGE_WIDTH))
+
+
 def expectation(
     function: Callable[[Floats, Floats], Floats],
-    log_mass: Callable[[Floats], Floats],
+    log_mass: Callable[[Floats, Floats], Floats],
     mean: Floats,
-    variance: Floats,
-    largest: Any,
+    largest: Floats,
 ) -> Floats:
-    """The mean of a smooth `function(k, log_mass(k))` for a Poisson or binomial count k.
+    """The mean of a smooth `function(k, log_mass(k, largest - k))` for a count k.
 
-    Wide masses are summed at a stride: for so smooth a bell the error is far below rounding.
     Both functions get the counts along a new first axis.
     """
-    mean, variance = stop_gradient((mean, variance))
-    stride = jnp.maximum(jnp.floor(jnp.sqrt(variance) / 4), 1)
-    steps = jnp.arange(-_POINTS_EACH_WAY, _POINTS_EACH_WAY + 1, dtype=mean.dtype)
-    k = jnp.floor(mean) + stride * steps.reshape(-1, *[1] * mean.ndim)
-    is_possible = (k >= 0) & (k <= largest)
-    k = jnp.where(is_possible, k, 0)
-    logs = log_mass(k)
-    is_possible &= logs > -jnp.inf
+    mean, largest = jnp.broadcast_arrays(*stop_gradient((mean, largest)))
+    middle, zero = jnp.floor(mean), jnp.zeros_like(mean)
+    above = largest - middle
+    k, rest, weights = summation_rule(jnp.stack([middle, above - 1]))
+    k, rest = k + jnp.stack([zero, middle + (above > 0)]), rest + jnp.stack([above, zero])
+    k, rest, weights = (a.reshape(2 * len(a), *mean.shape) for a in (k, rest, weights))
+    logs = log_mass(k, rest)
+    is_possible = (weights > 0) & (logs > -jnp.inf)
     logs = jnp.where(is_possible, logs, 0)
-    masses = jnp.where(is_possible, jnp.exp(logs), 0)
+    masses = jnp.where(is_possible, weights * jnp.exp(logs), 0)
     return (masses * jnp.where(is_possible, function(k, logs), 0)).sum(0) / masses.sum(0)
+
+
+def last_count(mean: Floats, dispersion: Any) -> Floats:
+    """Where to end an endless sum, given the variance over the mean."""
+    return jnp.ceil(mean + 50 * (jnp.sqrt(mean * dispersion) + dispersion))

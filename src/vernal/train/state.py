@@ -15,8 +15,8 @@ from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
 from vernal.core.skeleton import Skeleton, kernel, split
 from vernal.core.trees import path_name
-from vernal.distributions import Distribution
 from vernal.nn.ensemble import Ensemble
+from vernal.parameters.parametrized import Parametrized
 
 
 class TrainState(Module):
@@ -90,7 +90,7 @@ def _start(optimizer: Any, params: Any, key: Array) -> tuple[Any, Array, Array, 
 
 def _refuse_bare_distributions(model: Any) -> None:
     for node in walk(model):
-        if not isinstance(node.value, Distribution) or node.marker is not None:
+        if not isinstance(node.value, Parametrized) or node.marker is not None:
             continue
         if any(role(leaf) is Role.PARAM for leaf in leaves(node.value)):
             raise ValueError(

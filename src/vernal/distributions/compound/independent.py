@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.module import field
-from vernal.distributions.base import Distribution
+from vernal.distributions.base import Distribution, checked_distribution
 from vernal.special.elementary import Floats, log1mexp, log_sum_exp
 
 # Above this log cdf, 1 - cdf is the sum of the coordinates' tails to within float64 rounding.
@@ -32,8 +32,7 @@ class Independent(Distribution):
         self.base, self.n = base, int(n) if isinstance(n, np.integer) else n
 
     def _prepare(self) -> None:
-        if not isinstance(self.base, Distribution):
-            raise TypeError(f"Independent takes a distribution, not {self.base!r}.")
+        checked_distribution(self.base, "Independent")
         if not isinstance(self.n, int):
             raise TypeError(
                 f"n counts the batch axes to join, so it is an integer, not {self.n!r}."
@@ -70,6 +69,19 @@ class Independent(Distribution):
     @property
     def reparameterized(self) -> bool:
         return self.base.reparameterized
+
+    @property
+    def _is_discrete(self) -> bool:
+        return self.base._is_discrete
+
+    @property
+    def _has_atoms(self) -> bool:
+        return self.base._has_atoms
+
+    def _atom_count(self, x: Floats) -> Any:
+        counts = jnp.asarray(self.base._atom_count(x))
+        shape = np.broadcast_shapes(counts.shape, self._joined_shape)
+        return jnp.broadcast_to(counts, shape).sum(self._joined_axes)
 
     def _log_prob(self, x: Floats) -> Floats:
         return self.base.log_prob(x).sum(self._joined_axes)

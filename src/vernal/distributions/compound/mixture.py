@@ -9,24 +9,28 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
-from vernal.distributions import evaluation
-from vernal.distributions.base import Distribution
+from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
 
 class Mixture(Distribution):
-    """Draw k from `mixing`, then x from `components[..., k]`: its last batch axis is mixed over.
+    """Draw k from `mixing`, then x from component k.
 
-    Components may be mixtures themselves. Moments, tails and quantiles are exact.
+    `components` is one distribution whose last batch axis is mixed over, or a list of any
+    families. Moments, tails and quantiles are exact. Where a component has a point mass, that
+    outweighs the densities of the others.
 
     >>> d = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
     >>> float(d.mean()), float(d.stddev())
     (0.0, 5.0)
+    >>> float(dist.Mixture(d.mixing, [dist.Exponential(0.25), dist.Laplace()]).mean())
+    2.0
     """
 
     mixing: Categorical
-    components: Distribution
+    components: Any
 
     def __init__(self, mixing: Any, components: Any) -> None:
         self.mixing, self.components = mixing, components
@@ -37,35 +41,62 @@ class Mixture(Distribution):
                 f"Mixture: mixing must be a Categorical, not {self.mixing!r}. "
                 "Wrap weights as Categorical(probs=weights)."
             )
-        if not isinstance(self.components, Distribution):
-            raise TypeError(
-                f"Mixture: components must be one distribution, not {self.components!r}. "
-                "Join a list with vn.stack(components, axis=-1)."
-            )
-        if self.components.batch_shape[-1:] not in ((1,), (self.mixing.num_classes,)):
+        count = self.mixing.num_classes
+        if isinstance(self.components, list | tuple):
+            members = tuple(checked_distribution(d, "Mixture") for d in self.components)
+            if len(members) != count:
+                raise ValueError(
+                    f"Mixture: mixing has {count} weights, but there are {len(members)} "
+                    "components. List one for each weight."
+                )
+            object.__setattr__(self, "components", members)
+            SideBySide(members).check()
+        elif checked_distribution(self.components, "Mixture").batch_shape[-1:] not in (
+            (1,),
+            (count,),
+        ):
             raise ValueError(
-                f"Mixture: mixing has {self.mixing.num_classes} weights, but components has "
-                f"batch_shape {self.components.batch_shape}. Put the components on the last "
-                "batch axis, one for each weight."
+                f"Mixture: mixing has {count} weights, but components has batch_shape "
+                f"{self.components.batch_shape}. Put the components on the last batch axis, one "
+                "for each weight."
             )
         super()._prepare()
 
+    @property
+    def _is_listed(self) -> bool:
+        return isinstance(self.components, tuple)
+
+    @property
+    def _stacked(self) -> Any:
+        """The components along a last batch axis."""
+        return SideBySide(self.components) if self._is_listed else self.components
+
     def _core_ranks(self) -> dict[str, int]:
+        if self._is_listed:
+            return {"mixing": 0} | {f"components[{i}]": 0 for i in range(len(self.components))}
         return {"mixing": 0, "components": 1}
 
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
-        return (self.mixing.num_classes,) if name == "components" else own
+        return (self.mixing.num_classes,) * len(own)
 
     def _width_leaves(self) -> list[Any]:
-        return self.components._width_leaves()
+        return self._stacked._width_leaves()
 
     @property
     def event_shape(self) -> Shape:
-        return self.components.event_shape
+        return self._stacked.event_shape
 
     @property
     def support(self) -> constraints.Constraint:
-        return self.components.support._hull(-1)
+        return self._stacked.hull() if self._is_listed else self.components.support._hull(-1)
+
+    @property
+    def _is_discrete(self) -> bool:
+        return self._stacked._is_discrete
+
+    @property
+    def _has_atoms(self) -> bool:
+        return self._stacked._has_atoms
 
     @property
     def reparameterized(self) -> bool:
@@ -82,11 +113,9 @@ class Mixture(Distribution):
         return self._as_categorical().logits
 
     def _is_categorical(self) -> bool:
-        inner = self.components
-        return (
-            inner._is_categorical()
-            if isinstance(inner, Mixture)
-            else isinstance(inner, Categorical)
+        return all(
+            d._is_categorical() if isinstance(d, Mixture) else isinstance(d, Categorical)
+            for d in (self.components if self._is_listed else [self.components])
         )
 
     def _as_categorical(self) -> Categorical:
@@ -111,66 +140,85 @@ class Mixture(Distribution):
         """Average over the components values that have `rank` axes after the component's."""
         return self._mixing_over(rank)._average(jnp.moveaxis(values, -1 - rank, -1))
 
+    def _log_probs(self, x: Floats) -> tuple[Floats, Any]:
+        each = self._for_each_component(x)
+        return comparable_log_probs(self._stacked, each, self.mixing._is_possible())
+
+    def _atom_count(self, x: Floats) -> Any:
+        return self._log_probs(x)[1] if _mixes_measures(self) else super()._atom_count(x)
+
     def _log_prob(self, x: Floats) -> Floats:
-        return self.mixing._log_average(self.components.log_prob(self._for_each_component(x)))
+        return self.mixing._log_average(self._log_probs(x)[0])
 
     def _prob(self, x: Floats) -> Floats:
-        return self.mixing._average(self.components.prob(self._for_each_component(x)))
+        if _mixes_measures(self):
+            return self.mixing._average(jnp.exp(self._log_probs(x)[0]))
+        return self.mixing._average(self._stacked.prob(self._for_each_component(x)))
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         choice_key, draw_key = jax.random.split(key)
-        draws = self.components._sample(draw_key, (*shape, self.mixing.num_classes))
-        return self._chosen(draws, self.mixing._sample(choice_key, shape))
+        draws = self._stacked._sample(draw_key, (*shape, self.mixing.num_classes))
+        return chosen(self._stacked._inside(draws), self.mixing._sample(choice_key, shape))
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         choice_key, draw_key = jax.random.split(key)
         count, choice = self.mixing.num_classes, self.mixing._sample(choice_key, shape)
-        draws, unrounded = self.components._sample_and_log_prob(draw_key, (*shape, count))
-        x = self._chosen(draws, choice)
-        rounded = self.components.log_prob(self._for_each_component(x))
+        draws, unrounded = self._stacked._sample_and_log_prob(draw_key, (*shape, count))
+        x = chosen(self._stacked._inside(draws), choice)
+        rounded = self._log_probs(x.astype(self._float_type))[0]
         is_chosen = jnp.arange(count) == choice[..., None]
+        if _mixes_measures(self):
+            is_chosen &= rounded > -jnp.inf
         return x, self.mixing._log_average(jnp.where(is_chosen, unrounded, rounded))
 
-    def _chosen(self, draws: Array, choice: Array) -> Array:
-        axis = choice.ndim
-        draws = evaluation.moved_inside(draws, self.components.support, draws.dtype)
-        index = jnp.expand_dims(choice, range(axis, draws.ndim))
-        return jnp.take_along_axis(draws, index, axis).squeeze(axis)
-
     def _cdf(self, x: Floats) -> Floats:
-        return self._probability(self.components.cdf(self._for_each_component(x)))
+        return self._probability(self._stacked.cdf(self._for_each_component(x)))
 
     def _sf(self, x: Floats) -> Floats:
-        return self._probability(self.components.sf(self._for_each_component(x)))
+        return self._probability(self._stacked.sf(self._for_each_component(x)))
 
     def _probability(self, values: Floats) -> Floats:
         mass, rest = self.mixing._average(values), self.mixing._average(1 - values)
         return mass / (mass + rest)  # The weights' rounding must not take it past 1.
 
     def _log_cdf(self, x: Floats) -> Floats:
-        log_cdfs = self.components.log_cdf(self._for_each_component(x))
+        log_cdfs = self._stacked.log_cdf(self._for_each_component(x))
         return self.mixing._log_average_probability(log_cdfs)
 
     def _log_sf(self, x: Floats) -> Floats:
-        log_sfs = self.components.log_sf(self._for_each_component(x))
+        log_sfs = self._stacked.log_sf(self._for_each_component(x))
         return self.mixing._log_average_probability(log_sfs)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        return self.mixing._average(self.components._rough_quantile(q[..., None], upper))
+        return self.mixing._average(self._stacked._rough_quantile(q[..., None], upper))
+
+    def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
+        x = super()._search_quantile(log_odds, guess, by_sf)
+        if not self._has_atoms:
+            return x
+        # A quantile on a point mass moves with that, as does its component's own in the same jump.
+        each, at = self._stacked, jax.lax.stop_gradient(x)[..., None]
+        jumps = jnp.where(each._atom_count(at) > 0, each.prob(at), 0)
+        levels = jax.lax.stop_gradient(jnp.where(jumps > 0, each.cdf(at) - jumps / 2, 0.5))
+        shares = jax.lax.stop_gradient(self.mixing._masses() * jumps)
+        places, total = jnp.where(shares > 0, each.icdf(levels), 0), shares.sum(-1)
+        shift = (shares * (places - jax.lax.stop_gradient(places))).sum(-1)
+        return jnp.where(total > 0, at[..., 0] + shift / jnp.where(total > 0, total, 1), x)
 
     def _marginals(self) -> Distribution:
-        rank = len(self.event_shape)
-        position = len(self.batch_shape)
+        rank, position = len(self.event_shape), len(self.batch_shape)
+        if self._is_listed:
+            return Mixture(self._mixing_over(rank), [d._marginals() for d in self.components])
         components = self.components._marginals()._map_arrays(
             lambda array: jnp.moveaxis(array, position, position + rank)
         )
         return Mixture(self._mixing_over(rank), components)
 
     def _mean(self) -> Floats:
-        return self._average(self.components.mean(), len(self.event_shape))
+        return self._average(self._stacked.mean(), len(self.event_shape))
 
     def _offsets(self) -> Floats:
-        return self._if_drawn(self.components.mean()) - self._for_each_component(self._mean())
+        return self._if_drawn(self._stacked.mean()) - self._for_each_component(self._mean())
 
     def _if_drawn(self, moments: Floats) -> Floats:
         """Zero the undefined moments of components of weight 0, which would spoil gradients."""
@@ -178,13 +226,13 @@ class Mixture(Distribution):
         return jnp.where(is_drawn | jnp.isfinite(moments), moments, 0)
 
     def _variance(self) -> Floats:
-        spread = self.components.variance() + self._offsets() ** 2
+        spread = self._stacked.variance() + self._offsets() ** 2
         return self._average(spread, len(self.event_shape))
 
     def _stddev(self) -> Floats:
         # In units of the largest term, because the variance may overflow or underflow.
         rank = len(self.event_shape)
-        within, between = self._if_drawn(self.components.stddev()), self._offsets()
+        within, between = self._if_drawn(self._stacked.stddev()), self._offsets()
         sizes = jnp.maximum(within, abs(between))
         is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-rank, 0))
         unit = jnp.where(is_drawn & jnp.isfinite(sizes), sizes, 0).max(-1 - rank, keepdims=True)
@@ -196,10 +244,33 @@ class Mixture(Distribution):
         rank, offsets = len(self.event_shape), self._offsets()
         rows = jnp.expand_dims(offsets, range(-rank, 0))
         columns = jnp.expand_dims(offsets, range(-2 * rank, -rank))
-        return self._average(self.components.covariance() + rows * columns, 2 * rank)
+        return self._average(self._stacked.covariance() + rows * columns, 2 * rank)
 
     def _mode(self) -> Array:
         return self._as_categorical()._mode() if self._is_categorical() else super()._mode()
 
     def _entropy(self) -> Floats:
         return self._as_categorical()._entropy() if self._is_categorical() else super()._entropy()
+
+
+def chosen(draws: Array, choice: Array) -> Array:
+    """Pick one along the axis that follows those of `choice`."""
+    index = jnp.expand_dims(choice, range(choice.ndim, draws.ndim))
+    return jnp.take_along_axis(draws, index, choice.ndim).squeeze(choice.ndim)
+
+
+def _mixes_measures(d: Any) -> bool:
+    return d._has_atoms and not d._is_discrete
+
+
+def comparable_log_probs(components: Any, x: Floats, is_possible: Any) -> tuple[Floats, Any]:
+    """Each component's `log_prob`, or -inf where another's is a mass in more coordinates.
+
+    The second result is that number of coordinates.
+    """
+    log_probs = components.log_prob(x)
+    if not _mixes_measures(components):
+        return log_probs, None
+    counts = components._atom_count(x)
+    most = jnp.where(is_possible & (log_probs > -jnp.inf), counts, 0).max(-1)
+    return jnp.where((counts == most[..., None]) | jnp.isnan(log_probs), log_probs, -jnp.inf), most

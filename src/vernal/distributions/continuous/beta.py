@@ -11,7 +11,7 @@ from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.incomplete import log_beta_tails, rough_gamma_quantile
 from vernal.special.logs import Tails, and_complement
-from vernal.special.saddle import log_beta_density, log_dirichlet_density
+from vernal.special.saddle import log_beta_density
 
 
 class Beta(Distribution):
@@ -37,8 +37,8 @@ class Beta(Distribution):
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
-        shares = random.dirichlet(key, self._pair(), shape)
-        return shares.value[..., 0], log_dirichlet_density(self._pair(), shares)
+        x, y = random.beta(key, self.concentration1, self.concentration0, shape)
+        return x.value, log_beta_density(self.concentration1, self.concentration0, x, y)
 
     def _log_tails(self, x: Floats) -> Tails:
         return log_beta_tails(self.concentration1, self.concentration0, *and_complement(x))

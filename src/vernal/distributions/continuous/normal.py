@@ -1,10 +1,10 @@
 """The normal distribution."""
 
-import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
 from jaxtyping import PRNGKeyArray
 
+from vernal import random
 from vernal.core.batched import Shape
 from vernal.distributions.continuous.location_scale import LocationScale
 from vernal.special import normal
@@ -28,7 +28,7 @@ class Normal(LocationScale):
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
-        z = jax.random.normal(key, shape, self.loc.dtype)
+        z = random.normal(key, shape, self.loc.dtype)
         return self.loc + self.scale * z, self._log_density(z)
 
     def _cdf(self, x: Floats) -> Floats:

@@ -62,7 +62,7 @@ class StudentT(Distribution):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
         normal_key, gamma_key = jax.random.split(key)
-        z = jax.random.normal(normal_key, shape, self.df.dtype)
+        z = random.normal(normal_key, shape, self.df.dtype)
         # In logs, because the chi-square underflows for small df.
         log_chi = (random.gamma(gamma_key, self.df / 2, shape).log + LOG_2) / 2
         log_w = log_or_minus_inf(abs(z)) - log_chi

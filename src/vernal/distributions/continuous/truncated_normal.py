@@ -11,7 +11,7 @@ from vernal import constraints
 from vernal.distributions.base import Distribution
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, divide, log_or_minus_inf, sqrt_or_zero
+from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero
 from vernal.special.logs import Tails, both_tails
 from vernal.special.quadrature import points_until, quadratic_reach
 
@@ -37,12 +37,8 @@ class TruncatedNormal(Distribution):
 
     loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
     scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
-    low: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.Extended(constraints.real, -math.inf), default=-math.inf
-    )
-    high: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.Extended(constraints.greater_than("low"), math.inf), default=math.inf
-    )
+    low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
+    high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
 
     @property
     def support(self) -> constraints.Constraint:
@@ -79,6 +75,11 @@ class TruncatedNormal(Distribution):
     def _log_prob(self, x: Floats) -> Floats:
         whole = self._stretch(self.low, self.high)
         return self._log_height(x, whole) - jnp.log(whole.weights.sum(-1)) - jnp.log(self.scale)
+
+    def _log_mass(self) -> Floats:
+        """What the whole normal has between the bounds."""
+        whole = self._stretch(self.low, self.high)
+        return jnp.log(whole.weights.sum(-1)) - whole.slope**2 / 2 - HALF_LOG_2PI
 
     def _log_tails(self, x: Floats) -> Tails:
         whole = self._stretch(self.low, self.high)

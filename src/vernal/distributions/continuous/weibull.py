@@ -2,19 +2,23 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
+from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     Floats,
+    capped_exp,
     log1p,
     log_ratio,
     sqrt_or_zero,
 )
 from vernal.special.gamma import log_rising
 from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+
+_LARGEST_LOG = 80.0  # Of a float32, with room to spare.
 
 
 class Weibull(Distribution):
@@ -34,6 +38,17 @@ class Weibull(Distribution):
     def _log_prob(self, x: Floats) -> Floats:
         power = times_log(self.concentration - 1, log_ratio(x, self.scale))
         return power - self._hazard(x).value + (jnp.log(self.concentration) - jnp.log(self.scale))
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        hazard = random.exponential(key, shape, self._float_type)
+        log_z, log_scale = jnp.log(hazard) / self.concentration, jnp.log(self.scale)
+        log_prob = jnp.log(hazard) - log_z - hazard + (jnp.log(self.concentration) - log_scale)
+        x = self.scale * capped_exp(log_z)
+        is_in_range = (x > 0) & (abs(log_z) < _LARGEST_LOG)
+        return jnp.where(is_in_range, x, capped_exp(log_z + log_scale)), log_prob
 
     def _log_tails(self, x: Floats) -> Tails:
         return hazard_tails(self._hazard(x))

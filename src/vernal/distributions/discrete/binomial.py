@@ -8,16 +8,16 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
+from vernal.distributions.discrete.trials import Trials
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, log1p
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails, times_log
 from vernal.special.saddle import log_beta_density
-from vernal.special.sums import expectation
 
 
-class Binomial(Chance):
+class Binomial(Chance, Trials):
     """The successes in `total_count` trials. SciPy: `binom(n, p)`.
 
     >>> round(float(dist.Binomial(4, probs=0.5).cdf(1)), 5)
@@ -33,19 +33,12 @@ class Binomial(Chance):
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
-    @property
-    def support(self) -> constraints.Constraint:
-        return constraints.integer_interval(0, self.total_count)
-
-    def _trials(self) -> Floats:
-        return self.total_count.astype(self._float_type)
-
-    def _log_prob(self, x: Floats) -> Floats:
+    def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         n, (p, q) = self._trials(), self._chances()
-        between = log_beta_density(x + 1, n - x + 1, p, q) - log1p(n)
+        between = log_beta_density(successes + 1, failures + 1, p, q) - log1p(n)
         # At the ends the mass may be near 1, and its log is wanted to more digits than that.
-        end = times_log(n, jnp.where(x == 0, q.log, p.log))
-        return jnp.where((x == 0) | (x == n), end, between)
+        end = times_log(n, jnp.where(successes == 0, q.log, p.log))
+        return jnp.where((successes == 0) | (failures == 0), end, between)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.binomial(key, self.total_count, *self._chances(), shape)
@@ -62,11 +55,3 @@ class Binomial(Chance):
 
     def _mode(self) -> Floats:
         return jnp.minimum(jnp.floor((self._trials() + 1) * self._success()), self._trials())
-
-    def _entropy(self) -> Floats:
-        return self._expectation(lambda k, log_mass: -log_mass)
-
-    def _expectation(self, function: Any) -> Floats:
-        """The mean of `function(k, log_mass)`, whose arguments have a first axis of counts."""
-        mean, variance = jnp.broadcast_arrays(self._mean(), self._variance())
-        return expectation(function, self._log_prob, mean, variance, self._trials())

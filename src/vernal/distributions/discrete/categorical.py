@@ -1,13 +1,12 @@
 """The categorical distribution."""
 
-import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
@@ -22,6 +21,7 @@ from vernal.special.elementary import (
     log_sum_exp,
     with_value,
 )
+from vernal.special.logs import Positive, times_exp
 
 
 class Categorical(Distribution):
@@ -110,11 +110,8 @@ class Categorical(Distribution):
         terms = jnp.where(is_possible, log_masses + log_values, -jnp.inf)
         if self._logits is not None:
             return log_sum_exp(terms)
-        # A probability of 0 has a gradient although its log has none, so it enters as a factor.
         peak = finite_peak(terms)
-        ceiling = math.log(jnp.finfo(terms.dtype).max) - 1
-        absent = self._masses() * jnp.exp(jnp.minimum(log_values - peak, ceiling))
-        total = jnp.where(is_possible, jnp.exp(terms - peak), absent).sum(-1)
+        total = times_exp(Positive(self._masses(), log_masses), log_values - peak).sum(-1)
         return log_or_minus_inf(total) + peak[..., 0]
 
     def _log_average_probability(self, log_values: Floats) -> Floats:
@@ -131,8 +128,7 @@ class Categorical(Distribution):
         return _at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        # The default mode never draws a label less likely than about 1e-7.
-        return jax.random.categorical(key, self._log_masses(), shape=shape, mode="high")
+        return random.categorical(key, self._log_masses(), shape)
 
     def _share(self, is_counted: Array) -> Floats:
         # Equal weights sum exactly, so that a quantile at k / K falls on the right label.

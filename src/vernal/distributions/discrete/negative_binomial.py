@@ -15,6 +15,7 @@ from vernal.special.elementary import Floats, divide
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails
 from vernal.special.saddle import log_beta_density
+from vernal.special.sums import expectation, last_count
 
 
 class NegativeBinomial(Chance):
@@ -56,6 +57,13 @@ class NegativeBinomial(Chance):
 
     def _variance(self) -> Floats:
         return divide(self._mean(), self._chances()[1].value)
+
+    def _expectation(self, function: Any) -> Floats:
+        largest = last_count(self._mean(), 1 / self._chances()[1].value)
+        return expectation(function, lambda k, _: self._log_prob(k), self._mean(), largest)
+
+    def _entropy(self) -> Floats:
+        return self._expectation(lambda k, log_mass: -log_mass)
 
     def _mode(self) -> Floats:
         return jnp.floor(self._mean() * jnp.maximum(1 - 1 / self.total_count, 0))

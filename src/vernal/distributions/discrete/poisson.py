@@ -11,7 +11,7 @@ from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails
 from vernal.special.saddle import log_gamma_density
-from vernal.special.sums import expectation
+from vernal.special.sums import expectation, last_count
 
 _NEARLY_NORMAL = 1e4  # From this rate on, four terms of the entropy's series are exact.
 
@@ -51,9 +51,9 @@ class Poisson(Distribution):
         is_large = self.rate > _NEARLY_NORMAL
         small, large = jnp.where(is_large, 1, self.rate), jnp.where(is_large, self.rate, 1)
 
-        def log_mass(k: Floats) -> Floats:
+        def log_mass(k: Floats, _: Floats) -> Floats:
             return log_gamma_density(k + 1, Positive.of(small))
 
-        summed = expectation(lambda k, log_mass: -log_mass, log_mass, small, small, jnp.inf)
+        summed = expectation(lambda k, log_mass: -log_mass, log_mass, small, last_count(small, 1))
         series = polynomial([HALF_LOG_2PI + 0.5, -1 / 12, -1 / 24, -19 / 360], 1 / large)
         return jnp.where(is_large, jnp.log(large) / 2 + series, summed)

@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from vernal.core.batched import padded_to
 from vernal.distributions.continuous.beta import Beta
 from vernal.distributions.continuous.cauchy import Cauchy
 from vernal.distributions.continuous.exponential import Exponential
@@ -21,7 +22,8 @@ from vernal.distributions.continuous.uniform import Uniform
 from vernal.distributions.continuous.weibull import Weibull
 from vernal.distributions.divergence.registry import register_kl
 from vernal.distributions.multivariate.dirichlet import Dirichlet
-from vernal.distributions.multivariate.normal import MultivariateNormal
+from vernal.distributions.multivariate.gaussian import Gaussian
+from vernal.distributions.multivariate.low_rank_normal import LowRankMultivariateNormal
 from vernal.special import linalg
 from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p, log_ratio
 from vernal.special.gamma import log_minus_digamma, log_rising, stirling_error
@@ -34,13 +36,22 @@ def _normal(p: Any, q: Any) -> Floats:
     return (z * z + expm1_minus_x(2 * log_ratio(p.scale, q.scale))) / 2
 
 
-@register_kl(MultivariateNormal, MultivariateNormal)
-def _multivariate_normal(p: MultivariateNormal, q: MultivariateNormal) -> Floats:
+@register_kl(Gaussian, Gaussian)
+def _gaussian(p: Gaussian, q: Gaussian) -> Floats:
     whitening = linalg.invert_lower(q._lower_root())
     root = jnp.matmul(whitening, p._lower_root(), precision="highest")
     z = linalg.multiply(whitening, p.loc - q.loc)
     spread = expm1_minus_x(2 * jnp.log(linalg.diagonal(root))) + (jnp.tril(root, -1) ** 2).sum(-1)
     return ((z * z).sum(-1) + spread.sum(-1)) / 2
+
+
+@register_kl(LowRankMultivariateNormal, LowRankMultivariateNormal)
+def _low_rank(p: LowRankMultivariateNormal, q: LowRankMultivariateNormal) -> Floats:
+    rank = max(len(d.batch_shape) for d in (p, q))
+    columns = jnp.moveaxis(padded_to(p, rank).cov_factor, -1, 0)
+    own = (p.cov_diag * q._precision_diagonal()).sum(-1) / 2
+    cross_entropy = q._energy(p.loc - q.loc) + q._energy(columns).sum(0) + own - q._log_peak()
+    return cross_entropy - p._entropy()
 
 
 @register_kl(TruncatedNormal, TruncatedNormal)

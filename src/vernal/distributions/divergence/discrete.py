@@ -5,9 +5,12 @@ from typing import Any
 import jax.numpy as jnp
 
 from vernal.distributions.discrete.bernoulli import Bernoulli
+from vernal.distributions.discrete.beta_binomial import BetaBinomial
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.discrete.delta import Delta
 from vernal.distributions.discrete.geometric import Geometric
+from vernal.distributions.discrete.negative_binomial import NegativeBinomial
 from vernal.distributions.discrete.poisson import Poisson
 from vernal.distributions.divergence.registry import register_kl
 from vernal.distributions.multivariate.multinomial import Multinomial
@@ -62,14 +65,35 @@ def _multinomial(p: Multinomial, q: Multinomial) -> Floats:
     return jnp.where(p._trials() == q._trials(), _repeated(_one_label(p, q), p._trials()), jnp.inf)
 
 
+def _summed(p: Any, q: Any, largest: Any, is_wanted: Any = True) -> Floats:
+    """The mean log ratio, for counts up to `largest`, which is the most that q allows."""
+
+    def log_ratio(k: Floats, log_mass: Floats) -> Floats:
+        return log_mass - jnp.where(is_wanted, q._log_prob(jnp.minimum(k, largest)), 0)
+
+    return p.expand(jnp.broadcast_shapes(p.batch_shape, q.batch_shape))._expectation(log_ratio)
+
+
 @register_kl(Binomial, Binomial)
 def _binomial(p: Binomial, q: Binomial) -> Floats:
-    """With unequal numbers of trials there is no closed form, so the mean log ratio is summed."""
-    p = p.expand(jnp.broadcast_shapes(p.batch_shape, q.batch_shape))
+    """With unequal numbers of trials there is no closed form."""
     n, other_n = p._trials(), q._trials()
-    is_equal, is_possible = n == other_n, p._chances()[0].log > -jnp.inf
-    summed = p._expectation(
-        lambda k, log_mass: log_mass - jnp.where(is_equal, 0, q._log_prob(jnp.minimum(k, other_n)))
-    )
-    unequal = jnp.where((n > other_n) & is_possible, jnp.inf, summed)
-    return jnp.where(is_equal, _repeated(_one_trial(p, q), n), unequal)
+    is_ruled_out = (n > other_n) & (p._chances()[0].log > -jnp.inf)
+    unequal = jnp.where(is_ruled_out, jnp.inf, _summed(p, q, other_n, n != other_n))
+    return jnp.where(n == other_n, _repeated(_one_trial(p, q), n), unequal)
+
+
+@register_kl(BetaBinomial, BetaBinomial)
+def _beta_binomial(p: BetaBinomial, q: BetaBinomial) -> Floats:
+    return jnp.where(p._trials() > q._trials(), jnp.inf, _summed(p, q, q._trials()))
+
+
+@register_kl(NegativeBinomial, NegativeBinomial)
+def _negative_binomial(p: NegativeBinomial, q: NegativeBinomial) -> Floats:
+    """The closed form for equal counts would lack the gradient in them."""
+    return _summed(p, q, jnp.inf)
+
+
+@register_kl(Delta, Delta)
+def _delta(p: Delta, q: Delta) -> Floats:
+    return jnp.where(p.v == q.v, 0.0, jnp.inf)

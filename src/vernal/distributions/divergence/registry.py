@@ -11,11 +11,11 @@ from vernal.core.batched import Shape
 from vernal.core.counts import positive_count
 from vernal.core.skeleton import kernel
 from vernal.distributions.base import Distribution
-from vernal.distributions.compound.independent import Independent
 
 Rule = Callable[[Any, Any], Any]
 
 _RULES: dict[tuple[type, type], Rule] = {}
+_REDUCTIONS: set[Rule] = set()
 
 
 def register_kl(first: Any, second: Any) -> Callable[[Rule], Rule]:
@@ -35,18 +35,20 @@ def register_kl(first: Any, second: Any) -> Callable[[Rule], Rule]:
     return register
 
 
+def reduction(rule: Rule) -> Rule:
+    """Mark a rule that only calls `kl_divergence` on parts. It sees concrete arrays as they are."""
+    _REDUCTIONS.add(rule)
+    return rule
+
+
 def kl_divergence(p: Any, q: Any) -> Float[Array, "..."]:
     """KL(p || q) in closed form, in nats. Batch shapes broadcast.
 
     >>> float(dist.kl_divergence(dist.Normal(0.0, 1.0), dist.Normal(3.0, 1.0)))
     4.5
     """
-    shape = _common_batch_shape(p, q)
-    if isinstance(p, Independent) and isinstance(q, Independent):
-        n = min(p.n, q.n)
-        inner = kl_divergence(p.base.to_event(p.n - n), q.base.to_event(q.n - n))
-        return inner.sum(tuple(range(-n, 0)))
-    return _apply(_rule(type(p), type(q)), p, q, shape)
+    shape, rule = _common_batch_shape(p, q), _rule(p, q)
+    return (_apply if rule in _REDUCTIONS else _apply_compiled)(rule, p, q, shape)
 
 
 def kl_monte_carlo(p: Any, q: Any, key: Any, num_samples: Any = 1) -> Float[Array, "..."]:
@@ -60,7 +62,11 @@ def kl_monte_carlo(p: Any, q: Any, key: Any, num_samples: Any = 1) -> Float[Arra
     shape = (positive_count(num_samples, "num_samples"), *_common_batch_shape(p, q))
     # Draws of the whole shape, so that no two elements of the result share their noise.
     x, log_prob = p.expand(shape[1:]).sample_and_log_prob(key, shape[0])
-    return (log_prob - q.log_prob(x)).mean(0)
+    log_ratio = log_prob - q.log_prob(x)
+    if p._has_atoms and not q._is_discrete:  # A density gives a point mass no probability.
+        x = x.astype(log_prob.dtype)
+        log_ratio = log_ratio + jnp.where(p._atom_count(x) > q._atom_count(x), jnp.inf, 0)
+    return log_ratio.mean(0)
 
 
 def _common_batch_shape(p: Any, q: Any) -> Shape:
@@ -71,7 +77,7 @@ def _common_batch_shape(p: Any, q: Any) -> Shape:
             f"p has event_shape {p.event_shape} but q has {q.event_shape}. Give both the same "
             "one, with to_event if need be."
         )
-    if p.support.is_discrete != q.support.is_discrete:
+    if (p._is_discrete and not q._has_atoms) or (q._is_discrete and not p._has_atoms):
         raise ValueError(
             f"Of {type(p).__name__} and {type(q).__name__}, one has a mass and the other a "
             "density, so their ratio means nothing. Compare two of one kind."
@@ -85,19 +91,25 @@ def _common_batch_shape(p: Any, q: Any) -> Shape:
         ) from None
 
 
-def _rule(first: type, second: type) -> Rule:
-    for pair in ((a, b) for a in first.__mro__ for b in second.__mro__):
+def _rule(p: Distribution, q: Distribution) -> Rule:
+    for pair in ((a, b) for a in type(p).__mro__ for b in type(q).__mro__):
         if pair in _RULES:
             return _RULES[pair]
-    raise NotImplementedError(
-        f"There is no formula for KL({first.__name__} || {second.__name__}). Estimate it with "
-        "dist.kl_monte_carlo(p, q, key, num_samples), or add one with dist.register_kl."
+    raise no_rule(p, q)
+
+
+def no_rule(p: Distribution, q: Distribution, detail: str = "") -> NotImplementedError:
+    return NotImplementedError(
+        f"There is no formula for KL({type(p).__name__} || {type(q).__name__}){detail}. Estimate "
+        "it with dist.kl_monte_carlo(p, q, key, num_samples), or add one with dist.register_kl."
     )
 
 
-@kernel
 def _apply(rule: Rule, p: Distribution, q: Distribution, shape: Shape) -> Float[Array, "..."]:
     dtype = jnp.result_type(float, *p._width_leaves(), *q._width_leaves())
     p, q = (d._cast(jnp.promote_types(dtype, jnp.float32)) for d in (p, q))
     spoiled = jnp.where(p._is_valid() & q._is_valid(), 1.0, jnp.nan)
     return (jnp.broadcast_to(rule(p, q), shape) * spoiled).astype(dtype)
+
+
+_apply_compiled = kernel(_apply)

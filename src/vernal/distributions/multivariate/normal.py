@@ -6,19 +6,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
-from vernal.core.module import copy_with
-from vernal.distributions import evaluation
-from vernal.distributions.base import Distribution
-from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 
 
-class MultivariateNormal(Distribution):
+class MultivariateNormal(Gaussian):
     """p(x) ∝ exp(-(x - loc)' inv(C) (x - loc) / 2). SciPy: `multivariate_normal(loc, C)`.
 
     Give one of `covariance_matrix` C, `precision_matrix` inv(C), and `scale_tril`, the lower
@@ -29,7 +26,6 @@ class MultivariateNormal(Distribution):
     [[2.0, 0.0], [1.0, 3.0]]
     """
 
-    loc: Parameter[Float[Array, "*#batch size"]] = parameter(constraints.real_vector)
     _scale_tril: Parameter[Float[Array, "*#batch size size"]] = parameter(
         constraints.lower_cholesky, alternative=True
     )
@@ -39,8 +35,6 @@ class MultivariateNormal(Distribution):
     _precision_matrix: Parameter[Float[Array, "*#batch size size"]] = parameter(
         constraints.positive_definite, alternative=True
     )
-    support = constraints.real_vector
-    _is_location_scale = True
 
     def __init__(
         self,
@@ -54,32 +48,7 @@ class MultivariateNormal(Distribution):
         self._covariance_matrix, self._precision_matrix = covariance_matrix, precision_matrix
 
     def _check_sizes(self) -> None:
-        (_, _, vector), (name, _, matrix) = self._parts()
-        if matrix != vector * 2:
-            raise ValueError(
-                f"MultivariateNormal: loc has {vector[0]} coordinates, but {name.lstrip('_')} is "
-                f"{matrix[0]} by {matrix[1]}. Give a square matrix with a row for each coordinate."
-            )
-
-    @property
-    def event_shape(self) -> Shape:
-        self._check_sizes()  # Again, because `eqx.tree_at` and `vmap` do not construct.
-        return self.loc.shape[-1:]
-
-    @property
-    def covariance_matrix(self) -> Float[Array, "..."]:
-        """The same as `covariance()`."""
-        return self.covariance()
-
-    @property
-    def precision_matrix(self) -> Float[Array, "..."]:
-        """The inverse of `covariance_matrix`."""
-        return evaluation.statistic(self, "_precision", self.event_shape * 2, self._float_type)
-
-    @property
-    def scale_tril(self) -> Float[Array, "..."]:
-        """The lower Cholesky factor of `covariance_matrix`."""
-        return evaluation.statistic(self, "_lower_root", self.event_shape * 2, self._float_type)
+        self._check_rows("loc", list(self._declared())[1], is_square=True)
 
     @property
     def _by_precision(self) -> bool:
@@ -107,40 +76,29 @@ class MultivariateNormal(Distribution):
     def _precision(self) -> Floats:
         if self._by_precision:
             return linalg.symmetric_part(self._precision_matrix)
-        return linalg.times_transpose(linalg.invert_lower(self._factor()).mT)
+        return super()._precision()
 
     def _log_peak(self) -> Floats:
         log_volume = jnp.log(linalg.diagonal(self._factor())).sum(-1)
         return (log_volume if self._by_precision else -log_volume) - self._size * HALF_LOG_2PI
 
-    @property
-    def _size(self) -> int:
-        return self.loc.shape[-1]
-
-    def _log_density(self, z: Floats) -> Floats:
-        energy = (z / 2 * z).sum(-1)
-        # A coordinate of z that overflows turns the later ones to NaN.
-        return self._log_peak() - jnp.where(jnp.isnan(energy), jnp.inf, energy)
-
-    def _log_prob(self, x: Floats) -> Floats:
+    def _energy(self, gap: Floats) -> Floats:
         if self._by_precision:
-            return self._log_density(linalg.multiply(self._factor().mT, x - self.loc))
-        return self._log_density(linalg.solve_lower(self._factor(), x - self.loc))
+            z = linalg.multiply(self._factor().mT, gap)
+        else:
+            z = linalg.solve_lower(self._factor(), gap)
+        return (z / 2 * z).sum(-1)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
-        z = jax.random.normal(key, shape + self.event_shape, self.loc.dtype)
+        z = random.normal(key, shape + self.event_shape, self.loc.dtype)
         if self._by_precision:
             gap = linalg.solve_lower(self._factor(), z, transpose=True)
         else:
             gap = linalg.multiply(self._factor(), z)
-        return self.loc + gap, self._log_density(z)
-
-    def _marginals(self) -> Distribution:
-        # Not through the constructor, which would refuse the NaN of an invalid matrix.
-        return copy_with(Normal(), {"loc": self.mean(), "scale": self.stddev()})
+        return self.loc + gap, self._log_density((z / 2 * z).sum(-1))
 
     def _in_units(self, shift: Any, scale: Any) -> Self:
         (_, loc), (name, matrix) = self._parameters().items()
@@ -148,12 +106,6 @@ class MultivariateNormal(Distribution):
         factors = rows if name == "scale_tril" else rows * rows.mT
         matrix = matrix / factors if self._by_precision else matrix * factors
         return self.replace(loc=shift + scale * loc, **{name: matrix})
-
-    def _mean(self) -> Floats:
-        return self.loc
-
-    def _mode(self) -> Floats:
-        return self.loc
 
     def _variance(self) -> Floats:
         if self._covariance_matrix is not None:
@@ -172,6 +124,3 @@ class MultivariateNormal(Distribution):
         if self._covariance_matrix is not None:
             return linalg.symmetric_part(self._covariance_matrix)
         return linalg.times_transpose(self._root())
-
-    def _entropy(self) -> Floats:
-        return self._size / 2 - self._log_peak()

@@ -1,0 +1,69 @@
+"""Shifts and linear maps."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from vernal import constraints
+from vernal.bijectors.base import Bijector
+from vernal.core.batched import Shape
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
+from vernal.special import linalg
+from vernal.special.elementary import Floats, divide
+
+
+class Affine(Bijector):
+    """y = shift + scale * x, for each number by itself. `scale` may be negative.
+
+    >>> print(bijectors.Affine(1.0, [2.0, -2.0]).forward(3.0))
+    [ 7. -5.]
+    """
+
+    shift: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
+    scale: Parameter[Float[Array, "*#batch"]] = parameter(domains.nonzero, default=1.0)
+    _is_affine = True
+
+    def _forward(self, x: Floats) -> Floats:
+        return self.shift + self.scale * x
+
+    def _inverse(self, y: Floats) -> Floats:
+        return divide(y - self.shift, self.scale)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        return jnp.log(abs(self.scale))
+
+    def _is_increasing(self) -> Bool[Array, "..."]:
+        return self.scale > 0
+
+
+class TriangularAffine(Bijector):
+    """y = shift + scale_tril @ x, for a lower triangular matrix with a positive diagonal.
+
+    >>> print(bijectors.TriangularAffine([0, 1], [[2, 0], [1, 3]]).forward([1, 1]))
+    [2. 5.]
+    """
+
+    shift: Parameter[Float[Array, "*#batch size"]] = parameter(constraints.real_vector)
+    scale_tril: Parameter[Float[Array, "*#batch size size"]] = parameter(constraints.lower_cholesky)
+    domain = codomain = constraints.real_vector
+    _is_affine = True
+
+    def _check_sizes(self) -> None:
+        self._check_rows("shift", "scale_tril", is_square=True)
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        if shape != self.shift.shape[-1:]:
+            raise ValueError(
+                f"This TriangularAffine maps vectors of {self.shift.shape[-1]} coordinates, not of "
+                f"{shape[0]}. Put them on the last axis."
+            )
+        return shape
+
+    def _forward(self, x: Floats) -> Floats:
+        return self.shift + linalg.multiply(jnp.tril(self.scale_tril), x)
+
+    def _inverse(self, y: Floats) -> Floats:
+        return linalg.solve_lower(jnp.tril(self.scale_tril), y - self.shift)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        return jnp.log(linalg.diagonal(self.scale_tril)).sum(-1)

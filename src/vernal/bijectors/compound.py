@@ -1,0 +1,253 @@
+"""Bijectors made of other bijectors."""
+
+import functools
+import itertools
+from typing import Any
+
+import jax.numpy as jnp
+
+from vernal import constraints
+from vernal.bijectors.base import Bijector, Mapped
+from vernal.constraints import Constraint, over_axes
+from vernal.core.batched import Shape, padded_to
+from vernal.core.module import field
+from vernal.special.elementary import Floats
+
+
+def checked_bijector(value: Any, owner: str) -> Bijector:
+    if isinstance(value, Bijector):
+        return value
+    is_class = isinstance(value, type) and issubclass(value, Bijector)
+    fix = f"Call it: {value.__name__}()." if is_class else "Join several with bijectors.Chain."
+    raise TypeError(f"{owner} takes a bijector, not {value!r}. {fix}")
+
+
+def consumed(ranks: dict[str, tuple[Bijector, int]]) -> dict[str, int]:
+    """`_core_ranks` for bijectors. One without arrays has no axes to line up, so it is no part."""
+    return {name: rank for name, (bijector, rank) in ranks.items() if bijector._core_ranks()}
+
+
+def check_same_kind(values: Constraint, bijector: Bijector, source: str) -> None:
+    """On a simplex, say, there is no density in all coordinates for a Jacobian to correct."""
+    if values._kind is not bijector.domain._kind:
+        raise ValueError(
+            f"{type(bijector._steps()[0]).__name__} takes values that are {bijector.domain}, but "
+            f"those of {source} are {values}. Go between the two with biject_to or its Inverse."
+        )
+
+
+class Block(Bijector):
+    """A map of arrays with `n` more axes, along which it is the last batch axes of `base`."""
+
+    base: Bijector
+    n: int = field(static=True)
+
+    def _prepare(self) -> None:
+        object.__setattr__(self, "base", padded_to(self.base, self.n))
+        super()._prepare()
+
+    def _core_ranks(self) -> dict[str, int]:
+        return consumed({"base": (self.base, self.n)})
+
+    @property
+    def domain(self) -> Constraint:
+        return over_axes(self.base.domain, self.n)
+
+    @property
+    def codomain(self) -> Constraint:
+        return over_axes(self.base.codomain, self.n)
+
+    @property
+    def _is_affine(self) -> bool:
+        return self.base._is_affine
+
+    def _joined(self, shape: Shape) -> Shape:
+        joined, own = shape[: self.n], self.base.batch_shape[len(self.batch_shape) :]
+        if any(size not in (1, wanted) for size, wanted in zip(own, joined, strict=False)):
+            raise ValueError(
+                f"The last batch axes of this {type(self.base).__name__}, {own}, line up with the "
+                f"axes {joined} of one value. Give them those sizes, or size 1."
+            )
+        return joined
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        return self._joined(shape) + self.base._forward_shape(shape[self.n :])
+
+    def _inverse_shape(self, shape: Shape) -> Shape:
+        return self._joined(shape) + self.base._inverse_shape(shape[self.n :])
+
+    def _total(self, log_det: Floats, value: Floats, source: Constraint) -> Floats:
+        joined = value.shape[value.ndim - source.event_rank :][: self.n]
+        shape = jnp.broadcast_shapes(log_det.shape, joined)
+        return jnp.broadcast_to(log_det, shape).sum(tuple(range(-self.n, 0)))
+
+    def _forward(self, x: Floats) -> Floats:
+        return self.base._forward(x)
+
+    def _inverse(self, y: Floats) -> Floats:
+        return self.base._inverse(y)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        return self._total(self.base._forward_log_det(x), x, self.domain)
+
+    def _inverse_log_det(self, y: Floats) -> Floats:
+        return self._total(self.base._inverse_log_det(y), y, self.codomain)
+
+    def _pull_back(self, y: Floats) -> Mapped:
+        x, log_det = self.base._pull_back(y)
+        return x, self._total(log_det, y, self.codomain)
+
+    def _is_increasing(self) -> Any:
+        return self.base._is_increasing()
+
+    def _steps(self) -> list[Bijector]:
+        return self.base._steps()
+
+
+class Inverse(Bijector):
+    """`base`, the other way.
+
+    >>> float(bijectors.Inverse(bijectors.Exp()).forward(1.0))
+    0.0
+    """
+
+    base: Bijector
+
+    def __init__(self, base: Any) -> None:
+        self.base = base
+
+    def _prepare(self) -> None:
+        checked_bijector(self.base, "Inverse")
+        super()._prepare()
+
+    def _core_ranks(self) -> dict[str, int]:
+        return consumed({"base": (self.base, 0)})
+
+    @property
+    def domain(self) -> Constraint:
+        return self.base.codomain
+
+    @property
+    def codomain(self) -> Constraint:
+        return self.base.domain
+
+    @property
+    def _is_affine(self) -> bool:
+        return self.base._is_affine
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        return self.base._inverse_shape(shape)
+
+    def _inverse_shape(self, shape: Shape) -> Shape:
+        return self.base._forward_shape(shape)
+
+    def _forward(self, x: Floats) -> Floats:
+        return self.base._inverse(x)
+
+    def _inverse(self, y: Floats) -> Floats:
+        return self.base._forward(y)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        return self.base._inverse_log_det(x)
+
+    def _inverse_log_det(self, y: Floats) -> Floats:
+        return self.base._forward_log_det(y)
+
+    def _is_increasing(self) -> Any:
+        return self.base._is_increasing()
+
+    def _steps(self) -> list[Bijector]:
+        steps = self.base._steps()[::-1]
+        return [step.base if isinstance(step, Inverse) else Inverse(step) for step in steps]
+
+
+class Chain(Bijector):
+    """The composition: `Chain([f, g])` is f(g(x)), as in Distrax and TFP. `Chain([])` is x.
+
+    `domain` is that of the last map and `codomain` that of the first, and either may be more than
+    the whole chain covers.
+
+    >>> float(bijectors.Chain([bijectors.Affine(5.0), bijectors.Exp()]).forward(0.0))
+    6.0
+    """
+
+    bijectors: tuple[Bijector, ...]
+
+    def __init__(self, bijectors: Any) -> None:
+        self.bijectors = bijectors
+
+    def _prepare(self) -> None:
+        if not isinstance(self.bijectors, list | tuple):
+            raise TypeError(f"Chain takes a list, as in Chain([f, g]), not {self.bijectors!r}.")
+        links = tuple(checked_bijector(link, "Each entry of a Chain") for link in self.bijectors)
+        object.__setattr__(self, "bijectors", links)
+        for outer, inner in itertools.pairwise(links):
+            check_same_kind(inner.codomain, outer, type(inner).__name__)
+        object.__setattr__(self, "bijectors", tuple(block.base for block in self._blocks()))
+        super()._prepare()
+
+    def _extra_ranks(self) -> list[int]:
+        """For each map, how many more axes than its own a value has when it gets there."""
+        growths = [b.codomain.event_rank - b.domain.event_rank for b in self.bijectors]
+        needs = [b.domain.event_rank - sum(growths[i + 1 :]) for i, b in enumerate(self.bijectors)]
+        return [max(needs) - need for need in needs]
+
+    def _core_ranks(self) -> dict[str, int]:
+        pairs = zip(self.bijectors, self._extra_ranks(), strict=True)
+        return consumed({f"bijectors[{index}]": pair for index, pair in enumerate(pairs)})
+
+    def _blocks(self) -> list[Block]:
+        return list(map(Block, self.bijectors, self._extra_ranks()))
+
+    @property
+    def domain(self) -> Constraint:
+        if not self.bijectors:
+            return constraints.real
+        return over_axes(self.bijectors[-1].domain, self._extra_ranks()[-1])
+
+    @property
+    def codomain(self) -> Constraint:
+        if not self.bijectors:
+            return constraints.real
+        return over_axes(self.bijectors[0].codomain, self._extra_ranks()[0])
+
+    @property
+    def _is_affine(self) -> bool:
+        return all(link._is_affine for link in self.bijectors)
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        return functools.reduce(lambda s, b: b._forward_shape(s), self._blocks()[::-1], shape)
+
+    def _inverse_shape(self, shape: Shape) -> Shape:
+        return functools.reduce(lambda s, b: b._inverse_shape(s), self._blocks(), shape)
+
+    def _forward(self, x: Floats) -> Floats:
+        return functools.reduce(lambda x, b: b._forward(x), self.bijectors[::-1], x)
+
+    def _inverse(self, y: Floats) -> Floats:
+        return functools.reduce(lambda y, b: b._inverse(y), self.bijectors, y)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        return _walk(self._blocks()[::-1], lambda b, x: (b._forward(x), b._forward_log_det(x)), x)[
+            1
+        ]
+
+    def _inverse_log_det(self, y: Floats) -> Floats:
+        return _walk(self._blocks(), lambda b, y: (b._inverse(y), b._inverse_log_det(y)), y)[1]
+
+    def _pull_back(self, y: Floats) -> Mapped:
+        return _walk(self._blocks(), Block._pull_back, y)
+
+    def _is_increasing(self) -> Any:
+        return functools.reduce(lambda a, b: a == b._is_increasing(), self.bijectors, True)
+
+    def _steps(self) -> list[Bijector]:
+        return [step for link in self.bijectors[::-1] for step in link._steps()]
+
+
+def _walk(blocks: list[Block], step: Any, value: Floats) -> Mapped:
+    total = jnp.zeros((), value.dtype)
+    for block in blocks:
+        value, log_det = step(block, value)
+        total = total + log_det
+    return value, total

@@ -1,0 +1,275 @@
+"""A distribution seen through a bijector."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import ensure_compile_time_eval, vmap
+from jax.lax import stop_gradient
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from vernal import constraints
+from vernal.bijectors import Bijector, Chain
+from vernal.bijectors.compound import Block, check_same_kind, checked_bijector, consumed
+from vernal.core.batched import Shape
+from vernal.core.module import copy_with, field
+from vernal.core.trees import is_traced
+from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound.independent import Independent
+from vernal.special import linalg
+from vernal.special.bounded import is_unbounded, moved_inside
+from vernal.special.elementary import Floats, select
+
+
+class Transformed(Distribution):
+    """The distribution of `bijector.forward(X)`, for a continuous X ~ `base`.
+
+    A map of numbers acts on each coordinate, and its last batch axes line up with the event's. A
+    map of vectors joins the last batch axis of a scalar `base` into an event. Tails and quantiles
+    need a map of numbers; moments, the mode and the entropy need an affine one.
+
+    >>> d = dist.Transformed(dist.Normal(0.0, 2.0), bijectors.Exp())
+    >>> float(d.median())
+    1.0
+    """
+
+    base: Distribution
+    bijector: Bijector
+    _joined_rank: int = field(static=True, repr=False)
+
+    def __init__(self, base: Any, bijector: Any) -> None:
+        self.base, self.bijector, self._joined_rank = base, bijector, 0
+
+    def _prepare(self) -> None:
+        base = checked_distribution(self.base, "Transformed")
+        bijector = checked_bijector(self.bijector, "Transformed")
+        if base._has_atoms:
+            raise ValueError(
+                f"Transformed needs a base with a density, but this {type(base).__name__} has "
+                "point masses. Transform its draws, or transform first and then censor or mix."
+            )
+        check_same_kind(base.support, bijector, type(base).__name__)
+        rank = len(base.event_shape) - bijector.domain.event_rank
+        if len(base.batch_shape) < -rank:
+            raise ValueError(
+                f"Transformed: the bijector maps arrays, but the base has batch_shape "
+                f"{base.batch_shape} and event_shape {base.event_shape}. Give it an axis of "
+                "coordinates with base.expand(size)."
+            )
+        block, base = Block(bijector, max(rank, 0)), base.to_event(max(-rank, 0))
+        block._forward_shape(base.event_shape)
+        vars(self).update(base=base, bijector=block.base, _joined_rank=block.n)
+        super()._prepare()
+        with ensure_compile_time_eval():
+            fits = self._fits_domain()
+            if not is_traced(fits) and not jnp.all(fits):
+                raise ValueError(
+                    f"Transformed: the support of this {type(base).__name__} reaches outside the "
+                    "domain of the bijector. Choose a base that lies inside it."
+                )
+
+    def _core_ranks(self) -> dict[str, int]:
+        return {"base": 0} | consumed({"bijector": (self.bijector, self._joined_rank)})
+
+    def _consumed_shape(self, name: str, own: Shape) -> Shape:
+        return self.base.event_shape[: len(own)]
+
+    def _width_leaves(self) -> list[Any]:
+        return self.base._width_leaves() + self.bijector._width_leaves()
+
+    def _is_valid(self) -> Bool[Array, "..."]:
+        return super()._is_valid() & self._fits_domain()
+
+    def _fits_domain(self) -> Any:
+        """Follow the bounds through each step of the bijector."""
+        steps, fits = stop_gradient(self.bijector._steps()), True
+        if all(is_unbounded(step.domain.bounds) for step in steps):
+            return fits
+        ends = stop_gradient(self.base.support.bounds)
+        for step in steps:
+            ends, (low, high) = [jnp.asarray(e, self._float_type) for e in ends], step.domain.bounds
+            for is_inside in ((low <= end) & (end <= high) for end in ends):
+                fits &= is_inside.all(tuple(range(len(self.batch_shape), is_inside.ndim)))
+            ends = map(step._forward, ends) if step._is_elementwise else step.codomain.bounds
+        return fits
+
+    @property
+    def _map(self) -> Block:
+        """The bijector as a map of whole events."""
+        return Block(self.bijector, self._joined_rank)
+
+    @property
+    def _is_monotone(self) -> bool:
+        return all(step._is_elementwise for step in self.bijector._steps())
+
+    @property
+    def event_shape(self) -> Shape:
+        return self._map._forward_shape(self.base.event_shape)
+
+    @property
+    def _is_discrete(self) -> bool:
+        return False
+
+    @property
+    def reparameterized(self) -> bool:
+        return self.base.reparameterized
+
+    @property
+    def support(self) -> constraints.Constraint:
+        """For a map of vectors this is its whole codomain, which the draws may not fill."""
+        if not self._is_monotone or self._is_onto_all():
+            return self._map.codomain
+        ends = self._ends()
+        low, high = select(self._is_increasing(), ends, ends[::-1])
+        return constraints.over_axes(constraints.interval(low, high), len(self.event_shape))
+
+    def _is_onto_all(self) -> bool:
+        return self.bijector._is_affine and is_unbounded(self.base.support.bounds)
+
+    def _ends(self) -> list[Floats]:
+        """Where the base's two bounds go."""
+
+        def image(bound: Any) -> Floats:
+            x = jnp.asarray(bound, dtype)
+            limit = stop_gradient(bijector._forward(x))
+            # An infinity must stay out of what is differentiated.
+            is_finite = jnp.isfinite(x) & jnp.isfinite(limit)
+            inner = jnp.where(is_finite, x, self.base.support._example((), dtype))
+            return jnp.where(is_finite, bijector._forward(inner), limit)
+
+        dtype = jnp.promote_types(self._float_type, jnp.float32)
+        bijector = self.bijector._cast(dtype)
+        return list(map(image, self.base.support.bounds))
+
+    def _on_numbers(self) -> Bijector:
+        """A monotone bijector, without the event axes that it may have been given."""
+        return (
+            self.bijector if self.bijector._is_elementwise else Chain(self.bijector._steps()[::-1])
+        )
+
+    def _is_increasing(self) -> Any:
+        return self._on_numbers()._is_increasing()
+
+    def _pulled_back(self, y: Floats) -> tuple[Floats, Floats]:
+        """The x of a y in the support, on the same side of each bound however it has rounded."""
+        x, log_det = self._map._pull_back(y)
+        bounds = self.base.support.bounds
+        if is_unbounded(bounds):
+            return x, log_det
+        (low, high), inside = bounds, moved_inside(x, bounds, x.dtype)
+        if not self._is_monotone:
+            return jnp.where((x == low) | (x == high), inside, x), log_det
+        at_low, at_high = (y == end for end in self._ends())
+        nearest = jnp.where(at_low, low, jnp.where(at_high, high, inside))
+        return jnp.where(nearest == x, x, nearest), log_det
+
+    def _is_at_infinity(self, y: Floats) -> Any:
+        """Whether y is on a bound that only an infinite x reaches."""
+        if self._is_onto_all():
+            return False
+        if self._is_monotone:
+            (low, high), ends = self.base.support.bounds, self._ends()
+            flags = (jnp.isinf(low) & (y == ends[0])) | (jnp.isinf(high) & (y == ends[1]))
+        else:
+            flags = y == self._map.codomain.bounds[0]
+        return flags.any(tuple(range(-len(self.event_shape), 0)))
+
+    def _log_prob(self, x: Floats) -> Floats:
+        source, log_det = self._pulled_back(x)
+        log_prob = self.base.log_prob(source)
+        is_impossible = self._is_at_infinity(x) | (log_prob == -jnp.inf)
+        return jnp.where(is_impossible, -jnp.inf, log_prob + log_det)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self.bijector._forward(self.base._inside(self.base._sample(key, shape)))
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        raw, log_prob = self.base._sample_and_log_prob(key, shape)
+        x = self.base._inside(raw)
+        if not (self.bijector._is_affine or is_unbounded(self.base.support.bounds)):
+            # The density and the Jacobian must be those of one point.
+            is_moved = (x != raw).any(tuple(range(len(shape), x.ndim)))
+            log_prob = jnp.where(is_moved, self.base.log_prob(x), log_prob)
+        return self.bijector._forward(x), log_prob - self._map._forward_log_det(x)
+
+    def _tail(self, y: Floats, same: str, other: str) -> Floats:
+        if self.event_shape:
+            if not (self._is_monotone and isinstance(self.base, Independent)):
+                raise self._no_cdf()
+            return getattr(self._marginals().to_event(len(self.event_shape)), same)(y)
+        x, is_increasing = self._pulled_back(y)[0], self._is_increasing()
+        if is_increasing is True:
+            return getattr(self.base, same)(x)
+        return jnp.where(is_increasing, getattr(self.base, same)(x), getattr(self.base, other)(x))
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._tail(x, "cdf", "sf")
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._tail(x, "sf", "cdf")
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self._tail(x, "log_cdf", "log_sf")
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return self._tail(x, "log_sf", "log_cdf")
+
+    def _icdf(self, q: Floats) -> Floats:
+        if self._is_increasing() is True:
+            return self.bijector._forward(self.base._icdf(q))
+        return self._interval(q)[0]
+
+    def _isf(self, q: Floats) -> Floats:
+        if self._is_increasing() is True:
+            return self.bijector._forward(self.base._isf(q))
+        return self._interval(q)[1]
+
+    def _interval(self, tail: Floats) -> Floats:
+        ends = self.bijector._forward(self.base._interval(tail))
+        return jnp.where(self._is_increasing(), ends, ends[::-1])
+
+    def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
+        same, other = (self.base._rough_quantile(q, side) for side in (upper, not upper))
+        return self.bijector._forward(jnp.where(self._is_increasing(), same, other))
+
+    def _marginals(self) -> Distribution:
+        if not self._is_monotone:
+            return super()._marginals()
+        parts = {"base": self.base._marginals(), "bijector": self._on_numbers(), "_joined_rank": 0}
+        return copy_with(self, parts)
+
+    def _mean(self) -> Floats:
+        if not self.bijector._is_affine:
+            return super()._mean()
+        return self.bijector._forward(self.base.mean())
+
+    def _mode(self) -> Floats:
+        if not self.bijector._is_affine:
+            return super()._mode()
+        return self.bijector._forward(self.base.mode())
+
+    def _entropy(self) -> Floats:
+        if not self.bijector._is_affine:
+            return super()._entropy()
+        origin = jnp.zeros(self.base.event_shape, self._float_type)
+        return self.base.entropy() + self._map._forward_log_det(origin)
+
+    def _stddev(self) -> Floats:
+        if not self.bijector._is_affine:
+            raise self._no_formula("variance", "Estimate it as d.sample(key, n).var(0).")
+        if self._is_monotone:
+            return abs(self.bijector._linear(self.base.stddev()))
+        size = math.prod(self.event_shape)
+        variances = linalg.diagonal(self._covariance().reshape(*self.batch_shape, size, size))
+        return jnp.sqrt(variances).reshape(self.batch_shape + self.event_shape)
+
+    def _covariance(self) -> Floats:
+        if not (self.bijector._is_affine and self.event_shape):
+            return super()._covariance()
+        batch, event, size = self.batch_shape, self.event_shape, math.prod(self.event_shape)
+        matrix = jnp.broadcast_to(self.base.covariance(), batch + event * 2)
+        for _ in range(2):
+            rows = matrix.reshape(*batch, size, *event)
+            mapped = vmap(self.bijector._linear, len(batch), len(batch))(rows)
+            matrix = mapped.reshape(*batch, size, size).mT
+        return linalg.symmetric_part(matrix).reshape(batch + event * 2)

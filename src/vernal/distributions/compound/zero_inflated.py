@@ -1,0 +1,183 @@
+"""A distribution with extra zeros."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions import evaluation
+from vernal.distributions.base import Distribution, checked_distribution
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.elementary import LOG_2, Floats, divide, log1p
+from vernal.special.logs import Positive, and_complement, log_sum_of_two, sigmoids, times_log
+
+
+class ZeroInflated(Distribution):
+    """0 with probability `gate`, and otherwise a draw from the scalar distribution `base`.
+
+    Over a continuous base, `log_prob(0)` is the log of the mass `gate`, and elsewhere a density.
+
+    >>> round(float(dist.ZeroInflated(dist.Poisson(2.0), gate=0.25).prob(0)), 4)
+    0.3515
+    """
+
+    base: Distribution
+    _gate_logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
+    _gate: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.unit_interval, alternative=True
+    )
+    _has_atoms = True
+
+    def __init__(self, base: Any, gate: Any = None, *, gate_logits: Any = None) -> None:
+        self.base, self._gate, self._gate_logits = base, gate, gate_logits
+
+    def _prepare(self) -> None:
+        checked_distribution(self.base, "ZeroInflated", is_scalar=True)
+        super()._prepare()
+
+    def _core_ranks(self) -> dict[str, int]:
+        return {"base": 0} | super()._core_ranks()
+
+    @property
+    def event_shape(self) -> Shape:
+        return ()
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return self.base.support._including(0)
+
+    @property
+    def _is_discrete(self) -> bool:
+        return self.base._is_discrete
+
+    @property
+    def reparameterized(self) -> bool:
+        return False
+
+    @property
+    def gate(self) -> Float[Array, "..."]:
+        """The probability of an extra zero."""
+        return evaluation.statistic(self, "_gate_value", (), self._float_type)
+
+    @property
+    def gate_logits(self) -> Float[Array, "..."]:
+        """`log(gate / (1 - gate))`."""
+        return evaluation.statistic(self, "_log_odds", (), self._float_type)
+
+    def _chances(self) -> tuple[Positive, Positive]:
+        """Those of an extra zero and of a draw from the base."""
+        return sigmoids(self._gate_logits) if self._gate is None else and_complement(self._gate)
+
+    def _gate_value(self) -> Floats:
+        return self._chances()[0].value
+
+    def _log_odds(self) -> Floats:
+        gate, rest = self._chances()
+        return self._gate_logits if self._gate is None else gate.log - rest.log
+
+    def _log_with_zeros(self, log_base: Floats, counts_zeros: Any) -> Floats:
+        gate, rest = self._chances()
+        with_zeros = log_sum_of_two(gate, rest, log_base)
+        return jnp.where(counts_zeros, with_zeros, rest.log + log_base)
+
+    def _atom_count(self, x: Floats) -> Any:
+        return jnp.where((x == 0) & (self._gate_value() > 0), 1, self.base._atom_count(x))
+
+    def _log_prob(self, x: Floats) -> Floats:
+        # Beside a mass, a density counts for nothing.
+        is_outweighed = self._atom_count(x) > self.base._atom_count(x)
+        return self._log_with_zeros(
+            jnp.where(is_outweighed, -jnp.inf, self.base.log_prob(x)), x == 0
+        )
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
+        return self._sample_and_log_prob(key, shape)[0]
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
+        gate_key, base_key = jax.random.split(key)
+        gate, rest = self._chances()
+        x, log_prob = self.base._sample_and_log_prob(base_key, shape)
+        is_extra = random.bernoulli(gate_key, gate.value, rest.value, shape) == 1
+        x = jnp.where(is_extra, 0, self.base._inside(x))
+        return x, jnp.where(
+            x == 0, self._log_prob(jnp.zeros((), log_prob.dtype)), rest.log + log_prob
+        )
+
+    def _tail(self, of_base: Floats, counts_zeros: Any) -> Floats:
+        gate, rest = self._chances()
+        mass = jnp.where(counts_zeros, gate.value, 0) + rest.value * of_base
+        return jnp.where(mass > 1, 1, mass)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._tail(self.base.cdf(x), x >= 0)
+
+    def _sf(self, x: Floats) -> Floats:
+        return self._tail(self.base.sf(x), x < 0)
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return _log_tail(self._log_with_zeros(self.base.log_cdf(x), x >= 0), self._sf(x))
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return _log_tail(self._log_with_zeros(self.base.log_sf(x), x < 0), self._cdf(x))
+
+    def _icdf(self, q: Floats) -> Floats:
+        if self.support.is_discrete:
+            return super()._icdf(q)
+        gate, rest = (chance.value for chance in self._chances())
+        is_before = q <= rest * self.base.cdf(0)
+        return self._beside_zero(self.base.icdf, q, is_before, ~is_before & (q <= gate), -1)
+
+    def _isf(self, q: Floats) -> Floats:
+        if self.support.is_discrete:
+            return super()._isf(q)
+        gate, rest = (chance.value for chance in self._chances())
+        is_before = q < rest * self.base.sf(0)
+        return self._beside_zero(self.base.isf, q, is_before, ~is_before & (q <= gate), 1)
+
+    def _beside_zero(
+        self, invert: Any, q: Floats, is_before: Any, is_zero: Any, side: int
+    ) -> Floats:
+        """A quantile, for a tail that starts on `side` of 0 and takes in the gate on passing it."""
+        gate, rest = (chance.value for chance in self._chances())
+        level = divide(jnp.where(is_before, q, q - gate), jnp.where(is_zero, 1, rest))
+        x = invert(jnp.where(is_zero, 0.5, jnp.minimum(level, 1)))
+        return jnp.where(is_zero | ((side * x > 0) != is_before), 0, x)
+
+    def _if_drawn(self, moment: Floats) -> Floats:
+        return jnp.where(self._chances()[1].log == -jnp.inf, 0, moment)
+
+    def _mean(self) -> Floats:
+        return self._chances()[1].value * self._if_drawn(self.base.mean())
+
+    def _variance(self) -> Floats:
+        gate, rest = self._chances()
+        mean = self._if_drawn(self.base.mean())
+        between = gate.value * jnp.where(jnp.isinf(mean), 0, mean) ** 2
+        return rest.value * (self._if_drawn(self.base.variance()) + between)
+
+    def _mode(self) -> Array:
+        """Any mass outweighs a density."""
+        mode = self.base.mode()
+        x, zero = mode.astype(self._float_type), jnp.zeros((), self._float_type)
+        lead = self._atom_count(x) - self._atom_count(zero)
+        is_higher = (lead > 0) | ((lead == 0) & (self._log_prob(x) > self._log_prob(zero)))
+        return jnp.where(is_higher, mode, 0)
+
+    def _entropy(self) -> Floats:
+        """The mean of -log_prob: the base's, with its term for 0 changed."""
+        (gate, rest), zero = self._chances(), jnp.zeros((), self._float_type)
+        log_own = jnp.where(self.base._atom_count(zero) > 0, self.base.log_prob(0), -jnp.inf)
+        own, log_zero = jnp.exp(log_own), log_sum_of_two(gate, rest, log_own)
+        others = rest.value * (self.base.entropy() + times_log(own, log_own))
+        return (
+            others + times_log(*rest) * jnp.expm1(log_own) - times_log(jnp.exp(log_zero), log_zero)
+        )
+
+
+def _log_tail(direct: Floats, other: Floats) -> Floats:
+    is_high = direct > -LOG_2
+    return jnp.where(is_high, log1p(-jnp.where(is_high, other, 0)), direct)

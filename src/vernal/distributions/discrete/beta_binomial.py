@@ -1,0 +1,67 @@
+"""The beta-binomial distribution."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
+
+from vernal import constraints, random
+from vernal.core.batched import Shape
+from vernal.distributions.continuous.beta import Beta
+from vernal.distributions.discrete.trials import Trials
+from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.elementary import LOG_2, Floats, finite_peak, log_or_minus_inf
+from vernal.special.logs import Tails, both_tails
+from vernal.special.saddle import log_beta_binomial_mass
+from vernal.special.sums import summation_rule
+
+
+class BetaBinomial(Trials):
+    """The successes in `total_count` trials with one Beta chance. SciPy: `betabinom(n, a, b)`.
+
+    >>> print(dist.BetaBinomial(1.0, 1.0, 3).prob([0, 1, 2, 3]).round(4))
+    [0.25 0.25 0.25 0.25]
+    """
+
+    concentration1: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    concentration0: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    total_count: Parameter[Real[Array, "*#batch"]] = parameter(
+        constraints.nonnegative_integer, default=1
+    )
+
+    def _chance(self) -> Beta:
+        return Beta(self.concentration1, self.concentration0)
+
+    def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
+        return log_beta_binomial_mass(self.concentration1, self.concentration0, successes, failures)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
+        chance_key, count_key = jax.random.split(key)
+        p, q = random.beta(chance_key, self.concentration1, self.concentration0, shape)
+        return random.binomial(count_key, self.total_count, p, q, shape)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        """Both are summed. The one beyond x from the mean is accurate; if it is large, both are."""
+        shape = jnp.broadcast_shapes(x.shape, self.batch_shape)
+        x, rest = (jnp.broadcast_to(a, shape) for a in (x, jnp.maximum(self._trials() - x, 1)))
+        starts, ends = jnp.stack([jnp.zeros_like(x), x + 1]), jnp.stack([rest, jnp.zeros_like(x)])
+        from_start, to_end, weights = summation_rule(jnp.stack([x, rest - 1]))
+        logs = self._log_mass(starts + from_start, ends + to_end) + log_or_minus_inf(weights)
+        peak = finite_peak(logs, 0)
+        below, above = jnp.log(jnp.exp(logs - peak).sum(0)) + peak[0]
+        is_short = x + 0.5 < self._mean()
+        is_lower = is_short != (jnp.where(is_short, below, above) > -LOG_2)
+        return both_tails(jnp.minimum(jnp.where(is_lower, below, above), 0), is_lower)
+
+    def _mean(self) -> Floats:
+        return self._trials() * self._chance()._mean()
+
+    def _variance(self) -> Floats:
+        n = self._trials()
+        return n * (self.concentration1 + self.concentration0 + n) * self._chance()._variance()
+
+    def _mode(self) -> Floats:
+        """The mass rises while k (a + b - 2) < (n + 1) (a - 1); with no peak, the higher end."""
+        a, b, n = self.concentration1, self.concentration0, self._trials()
+        is_peaked = a + b > 2
+        peak = jnp.floor((n + 1) * (a - 1) / jnp.where(is_peaked, a + b - 2, 1))
+        return jnp.where(is_peaked, jnp.clip(peak, 0, n), jnp.where(a > b, n, 0))

@@ -1,0 +1,38 @@
+"""What families that count the successes in a number of trials have in common."""
+
+import abc
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from vernal import constraints
+from vernal.distributions.base import Distribution
+from vernal.special.elementary import Floats
+from vernal.special.sums import expectation
+
+
+class Trials(Distribution):
+    """A subclass declares `total_count`."""
+
+    if TYPE_CHECKING:
+        total_count: Any = dataclasses.field(init=False)
+
+    @property
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    def _trials(self) -> Floats:
+        return self.total_count.astype(self._float_type)
+
+    @abc.abstractmethod
+    def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
+        """Smooth between the whole numbers too."""
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self._log_mass(x, self._trials() - x)
+
+    def _expectation(self, function: Any) -> Floats:
+        """The mean of `function(k, log_mass)`, whose arguments have a first axis of counts."""
+        return expectation(function, self._log_mass, self._mean(), self._trials())
+
+    def _entropy(self) -> Floats:
+        return self._expectation(lambda k, log_mass: -log_mass)

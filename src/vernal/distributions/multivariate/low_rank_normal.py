@@ -1,0 +1,91 @@
+"""The multivariate normal distribution whose covariance is diagonal plus low rank."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from vernal import random
+from vernal.core.annotations import Self
+from vernal.core.batched import Shape
+from vernal.distributions.multivariate.gaussian import Gaussian
+from vernal.parameters import domains
+from vernal.parameters.declaration import Parameter, parameter
+from vernal.special import linalg
+from vernal.special.elementary import HALF_LOG_2PI, Floats
+
+
+class LowRankMultivariateNormal(Gaussian):
+    """The normal with covariance W W' + diag(`cov_diag`), where W is `cov_factor`.
+
+    For D coordinates and R columns of W, the cost is D R^2, and no D by D matrix is formed.
+
+    >>> d = dist.LowRankMultivariateNormal([0, 0], [[1], [2]], [1, 1])
+    >>> d.covariance().tolist()
+    [[2.0, 2.0], [2.0, 5.0]]
+    """
+
+    cov_factor: Parameter[Float[Array, "*#batch size rank"]] = parameter(domains.real_matrix)
+    cov_diag: Parameter[Float[Array, "*#batch size"]] = parameter(domains.positive_vector)
+
+    def _check_sizes(self) -> None:
+        self._check_rows("loc", "cov_factor")
+        self._check_rows("loc", "cov_diag")
+
+    def _whitened(self) -> tuple[Floats, Floats, Floats]:
+        """QR of the factor, in units of the diagonal, above an identity: Q's two blocks, and R.
+
+        Woodbury's identity would subtract large terms where the factor outweighs the diagonal.
+        """
+        factor = self.cov_factor * jax.lax.rsqrt(self.cov_diag)[..., None]
+        rank = factor.shape[-1]
+        identity = jnp.eye(rank, dtype=factor.dtype)
+        identity = jnp.broadcast_to(identity, (*factor.shape[:-2], rank, rank))
+        q, r = jnp.linalg.qr(jnp.concatenate([factor, identity], -2))
+        return q[..., : self._size, :], q[..., self._size :, :], r
+
+    def _log_peak(self) -> Floats:
+        log_volume = jnp.log(abs(linalg.diagonal(self._whitened()[2]))).sum(-1)
+        return -log_volume - jnp.log(self.cov_diag).sum(-1) / 2 - self._size * HALF_LOG_2PI
+
+    def _energy(self, gap: Floats) -> Floats:
+        top, bottom, _ = self._whitened()
+        z = gap * jax.lax.rsqrt(self.cov_diag)
+        along = linalg.multiply(top.mT, z)
+        across, latent = z - linalg.multiply(top, along), linalg.multiply(bottom, along)
+        return (across / 2 * across).sum(-1) + (latent / 2 * latent).sum(-1)
+
+    def _precision_diagonal(self) -> Floats:
+        return (1 - (self._whitened()[0] ** 2).sum(-1)) / self.cov_diag
+
+    def _gaps(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        noise = random.normal(key, (*shape, sum(self.cov_factor.shape[-2:])), self.loc.dtype)
+        own, shared = noise[..., : self._size], noise[..., self._size :]
+        return jnp.sqrt(self.cov_diag) * own + linalg.multiply(self.cov_factor, shared)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        return self.loc + self._gaps(key, shape)
+
+    def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
+        gap = self._gaps(key, shape)
+        return self.loc + gap, self._log_density(self._energy(gap))
+
+    def _in_units(self, shift: Any, scale: Any) -> Self:
+        factor = jnp.asarray(scale)[..., None] * self.cov_factor
+        diagonal = scale * scale * self.cov_diag
+        return self.replace(loc=shift + scale * self.loc, cov_factor=factor, cov_diag=diagonal)
+
+    def _variance(self) -> Floats:
+        return self.cov_diag + (self.cov_factor**2).sum(-1)
+
+    def _covariance(self) -> Floats:
+        return linalg.with_diagonal(linalg.times_transpose(self.cov_factor), self._variance())
+
+    def _lower_root(self) -> Floats:
+        """By QR too: the covariance may have rounded to a singular matrix."""
+        own = jnp.sqrt(self.cov_diag)[..., None] * jnp.eye(self._size, dtype=self.loc.dtype)
+        batch = jnp.broadcast_shapes(own.shape[:-2], self.cov_factor.shape[:-2])
+        blocks = [jnp.broadcast_to(m, batch + m.shape[-2:]) for m in (self.cov_factor, own)]
+        root = jnp.linalg.qr(jnp.concatenate(blocks, -1).mT)[1].mT
+        return root * jnp.sign(linalg.diagonal(root))[..., None, :]
