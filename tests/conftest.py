@@ -37,6 +37,19 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("vernal")
 
 
+def pytest_runtest_protocol(item, nextitem):
+    """Run each test as usual, but with a megabyte of Python's stack allocated in advance.
+
+    CPython keeps frames in 16 kB chunks, and maps and unmaps one at each call across a boundary,
+    which deep tracing does all the time. An oversized frame gets a chunk of twice its size.
+    """
+    runner = item.config.pluginmanager.get_plugin("runner")
+    return runner.pytest_runtest_protocol(item, nextitem)
+
+
+pytest_runtest_protocol.__code__ = pytest_runtest_protocol.__code__.replace(co_stacksize=2**17)
+
+
 @pytest.fixture
 def key():
     return jax.random.key(0)
@@ -46,3 +59,10 @@ def key():
 def x64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _frozen_heap():
+    """Hide what earlier files left from the collector: a check for leaks scans all it can see."""
+    gc.collect()
+    gc.freeze()

@@ -1,4 +1,5 @@
 import functools
+import gc
 import itertools
 import random
 import threading
@@ -179,5 +180,8 @@ def test_an_iterator_and_an_attribute_of_a_python_module_are_outside_state():
     assert "state: items." in findings(lambda x: x + next(items), X)[0]
 
 
-def test_a_jitted_closure_over_a_tracer_is_no_leak():
+def test_a_jitted_closure_over_a_tracer_is_no_leak(request):
+    # The tracer is followed back to one of JAX's caches, which the collector must be able to see.
+    gc.unfreeze()
+    request.addfinalizer(gc.freeze)
     assert check_pure(lambda x: vn.filter_jit(lambda y: x * y)(x), X) is None
