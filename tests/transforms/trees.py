@@ -9,6 +9,7 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from hypothesis import strategies as st
 
 import vernal as vn
@@ -85,16 +86,22 @@ def expanded(tree):
 def total(tree):
     """One smooth number that depends on every float in the tree, and on its position."""
     floats = [x for x in jax.tree.leaves(expanded(tree)) if eqx.is_inexact_array(x)]
-    weighted = (jnp.sin(x).ravel() * (1 + jnp.arange(x.size) / 8) for x in floats)
-    return sum((w.sum() for w in weighted), jnp.zeros(())) / 4
+    return _weighted_sines(floats) if floats else jnp.zeros(())
+
+
+@jax.jit  # Traced and differentiated once for each list of shapes, not at every use.
+def _weighted_sines(floats):
+    weights = np.concatenate([1 + np.arange(x.size) / 8 for x in floats]) / 4
+    return (jnp.sin(jnp.concatenate([x.ravel() for x in floats])) * weights).sum()
 
 
 def nudged(tree, amount):
     """Scale every float by a positive factor, and count up every integer."""
+    factor = 1 + jnp.tanh(amount) / 4
 
     def nudge(leaf):
         if eqx.is_inexact_array(leaf):
-            return leaf * (1 + jnp.tanh(amount) / 4)
+            return leaf * factor
         return leaf + 1 if eqx.is_array(leaf) and leaf.dtype == jnp.int32 else leaf
 
     return jax.tree.map(nudge, tree)
