@@ -20,6 +20,7 @@ with (
         nn,
         objectives,
         overrides,
+        stats,
         testing,
     )
     from vernal.core.batched import Batched
@@ -89,6 +90,7 @@ __all__ = [
     "predict",
     "stack",
     "state_field",
+    "stats",
     "testing",
     "unstack",
 ]

@@ -1,0 +1,81 @@
+"""SciPy's `loc` for a discrete family."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray, Real
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.distributions.base import Distribution
+from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.elementary import Floats
+from vernal.special.logs import Tails
+
+whole = constraints.integer_interval(-jnp.inf, jnp.inf)
+
+
+class Shifted(Distribution):
+    """The distribution of `loc + K`, for a count K ~ `base` and a whole number `loc`."""
+
+    base: Distribution
+    loc: Parameter[Real[Array, "*#batch"]] = parameter(whole)
+
+    def _core_ranks(self) -> dict[str, int]:
+        return {"base": 0, "loc": 0}
+
+    @property
+    def event_shape(self) -> Shape:
+        return ()
+
+    @property
+    def support(self) -> constraints.Constraint:
+        low, high = self.base.support.bounds
+        return constraints.integer_interval(low + self._shift, high + self._shift)
+
+    @property
+    def _shift(self) -> Floats:
+        return self.loc.astype(jnp.promote_types(self._float_type, jnp.float32))
+
+    def _log_prob(self, x: Floats) -> Floats:
+        return self.base._log_prob(x - self._shift)
+
+    def _prob(self, x: Floats) -> Floats:
+        return self.base._prob(x - self._shift)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
+        count = self.base._sample(key, shape).astype(jnp.int32)
+        x = count + self.loc.astype(jnp.int32)
+        has_overflowed = (count < 0) | (x < self.loc)
+        return jnp.where(has_overflowed, -1, x)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self.base._cdf(x - self._shift)
+
+    def _sf(self, x: Floats) -> Floats:
+        return self.base._sf(x - self._shift)
+
+    def _log_tails(self, x: Floats) -> Tails:
+        return self.base._log_tails(x - self._shift)
+
+    def _icdf(self, q: Floats) -> Floats:
+        return self.base._icdf(q) + self._shift
+
+    def _isf(self, q: Floats) -> Floats:
+        return self.base._isf(q) + self._shift
+
+    def _mean(self) -> Floats:
+        return self.base._mean() + self._shift
+
+    def _mode(self) -> Floats:
+        return self.base._mode() + self._shift
+
+    def _variance(self) -> Floats:
+        return self.base._variance()
+
+    def _entropy(self) -> Floats:
+        return self.base._entropy()
+
+
+def shifted(base: Distribution, loc: Any) -> Distribution:
+    return base if loc is None else Shifted(base, loc)

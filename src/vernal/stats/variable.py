@@ -1,0 +1,131 @@
+"""What every name in `vernal.stats` shares: parameters, draws, and the way to its family."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.batched import Shape, ShapeLike, as_shape
+from vernal.core.calling import checked_key
+from vernal.core.skeleton import kernel
+from vernal.distributions import evaluation
+from vernal.distributions.base import Distribution
+from vernal.parameters.declaration import Declaration, Parameter, declarations
+from vernal.parameters.parametrized import Parametrized
+from vernal.special.elementary import Floats
+from vernal.stats.unfrozen import also_unfrozen
+
+Numbers = Parameter[Array]
+# Left out, such a parameter stays None, so that `distribution` is the plain family under jit too.
+OptionalNumbers = Parameter[Array | None]
+
+
+class Variable(Parametrized):
+    """A frozen distribution. Its fields are SciPy's parameters, validated under SciPy's names."""
+
+    # Arguments that SciPy spells differently in an unfrozen call.
+    _unfrozen_names: ClassVar[Mapping[str, str]] = {}
+
+    @property
+    @abc.abstractmethod
+    def distribution(self) -> Distribution:
+        """The same distribution, as one of `vernal.distributions`."""
+
+    @property
+    def _exact(self) -> Distribution:
+        """What the methods compute with: `distribution`, unless its parameters lose digits."""
+        return self.distribution
+
+    @property
+    def _event_shape(self) -> Shape:
+        return ()
+
+    def _declared(self) -> dict[str, Declaration]:
+        defaults = self.__dataclass_fields__
+        return {
+            name: declaration
+            for name, declaration in declarations(type(self)).items()
+            if getattr(self, name) is not None or defaults[name].default is not None
+        }
+
+    @also_unfrozen
+    def rvs(self, size: ShapeLike | None = None, random_state: Any = None) -> Array:
+        """Independent draws, from the JAX key `random_state`.
+
+        `size` is the whole shape, less the axis of a vector. By default it is the parameters'.
+        """
+        key, batch = self._checked_key(random_state), self.batch_shape
+        size = batch if size is None else as_shape(size)
+        shape = (1,) * (len(batch) - len(size)) + size
+        cut = len(shape) - len(batch)
+        if any(own not in (1, asked) for own, asked in zip(batch, shape[cut:], strict=True)):
+            raise ValueError(
+                f"{self._label('size')} is {size}, which the parameters' shape {batch} does not "
+                f"broadcast to. It is the whole shape: pass size={size + batch}."
+            )
+        return _draw(self, key, shape).reshape(size + self._event_shape)
+
+    @also_unfrozen
+    def entropy(self) -> Float[Array, "..."]:
+        """The entropy, in nats."""
+        return self._statistic("entropy", 0)
+
+    def _checked_key(self, key: Any) -> Any:
+        try:
+            return checked_key(key)
+        except TypeError:
+            is_seed = isinstance(key, int | np.integer)
+            shown = (
+                f"an array of {key.dtype}{list(key.shape)}" if isinstance(key, Array) else repr(key)
+            )
+            raise TypeError(
+                f"{type(self).__name__}.rvs needs one JAX key as random_state, not "
+                f"{shown}: JAX keeps no random state. Pass "
+                f"random_state=jax.random.key({key if is_seed else 0}), and another key from "
+                "jax.random.split for each further call."
+            ) from None
+
+    def _at(self, method: str, value: Any, name: str) -> Floats:
+        """Call a method of the family that takes events or levels, named `name` in errors."""
+        x, dtype = self._argument(value, name)
+        self._shape_with(x, self._event_shape, name)
+        return _evaluate(self, dtype, 0, "_of_family", method, x)[0]
+
+    def _statistic(self, method: str, event_rank: int) -> Floats:
+        return _evaluate(self, self._float_type, event_rank, "_of_family", method)[0]
+
+    def _pair(self, hook: str, dtype: Any, *args: Any) -> tuple[Floats, Floats]:
+        low, high = _evaluate(self, dtype, 0, hook, *args)
+        return low, high
+
+    def _of_family(self, method: str, *args: Any) -> list[Any]:
+        return [getattr(self._exact, method)(*args)]
+
+
+@kernel
+def _evaluate(frozen: Any, dtype: Any, event_rank: int, hook: str, *args: Any) -> list[Floats]:
+    """The results of a hook, in `dtype`, and NaN where SciPy's parameters are invalid."""
+    frozen, working = evaluation.in_working_precision(frozen, dtype)
+    results = [jnp.asarray(result, working) for result in getattr(frozen, hook)(*args)]
+    batch = frozen.batch_shape + (1,) * event_rank
+    return [
+        evaluation.finish(frozen, r, np.broadcast_shapes(r.shape, batch), event_rank, dtype)
+        for r in results
+    ]
+
+
+@kernel
+def _draw(frozen: Any, key: Any, shape: Shape) -> Array:
+    float_type, cut = frozen._float_type, len(shape) - len(frozen.batch_shape)
+    if shape[cut:] != frozen.batch_shape:
+        frozen = frozen.expand(shape[cut:])
+    frozen, _ = evaluation.in_working_precision(frozen, float_type)
+    family = frozen._exact
+    x = family.sample(key, shape[:cut])
+    dtype = x.dtype if family.support.is_discrete else float_type
+    if dtype != x.dtype:
+        x = family._inside(x, dtype)
+    return evaluation.finish(frozen, x, x.shape, x.ndim - len(shape), dtype)

@@ -1,0 +1,171 @@
+"""Each name means what it means in SciPy. The families' own numerics are tested elsewhere."""
+
+import jax
+import numpy as np
+import pytest
+import scipy.stats
+
+from tests.distributions.families import run
+from vernal import distributions as dist
+from vernal import stats
+
+# Shape parameters in SciPy's order, and the family that is left without `loc` and `scale`.
+CONTINUOUS = {
+    "norm": ({}, dist.Normal),
+    "cauchy": ({}, dist.Cauchy),
+    "laplace": ({}, dist.Laplace),
+    "logistic": ({}, dist.Logistic),
+    "gumbel_r": ({}, dist.Gumbel),
+    "t": ({"df": 4.5}, dist.StudentT),
+    "uniform": ({}, dist.Uniform),
+    "truncnorm": ({"a": -0.25, "b": np.inf}, dist.TruncatedNormal),
+    "lognorm": ({"s": 0.75}, dist.LogNormal),
+    "expon": ({}, dist.Exponential),
+    "gamma": ({"a": 2.5}, dist.Gamma),
+    "invgamma": ({"a": 3.5}, dist.InverseGamma),
+    "chi2": ({"df": 3.0}, dist.Chi2),
+    "beta": ({"a": 2.5, "b": 1.5}, dist.Beta),
+    "weibull_min": ({"c": 1.75}, dist.Weibull),
+    "halfnorm": ({}, dist.HalfNormal),
+    "halfcauchy": ({}, dist.HalfCauchy),
+}
+DISCRETE = {
+    "bernoulli": ({"p": 0.25}, dist.Bernoulli),
+    "binom": ({"n": 7, "p": 0.25}, dist.Binomial),
+    "betabinom": ({"n": 7, "a": 2.5, "b": 0.75}, dist.BetaBinomial),
+    "poisson": ({"mu": 2.5}, dist.Poisson),
+    "geom": ({"p": 0.25}, None),
+    "nbinom": ({"n": 2.5, "p": 0.25}, dist.NegativeBinomial),
+    "categorical": ({"p": np.array([0.125, 0.5, 0.375])}, dist.Categorical),
+}
+SCALARS = CONTINUOUS | DISCRETE
+POINTS = np.array([-4.0, -2.0, -1.0, -0.5, 0.0, 1.0, 3.0])
+LEVELS = np.array([-0.5, 0.0, 0.01, 0.3, 0.9, 1.0])
+
+
+def in_scipy(name, *args, **kwargs):
+    if name == "categorical":
+        p = kwargs.pop("p")
+        return scipy.stats.rv_discrete(values=(range(len(p)), p))(**kwargs)
+    return getattr(scipy.stats, name)(*args, **kwargs)
+
+
+def placed(name):
+    return SCALARS[name][0] | ({"loc": -2} if name in DISCRETE else {"loc": -1.5, "scale": 2.25})
+
+
+def assert_close(actual, expected):
+    for key, value in expected.items():
+        assert np.shape(actual[key]) == np.shape(value), key
+        np.testing.assert_allclose(actual[key], value, rtol=2e-5, atol=1e-6, err_msg=key)
+
+
+def test_the_names_are_the_only_exports():
+    assert set(stats.__all__) == {*SCALARS, "dirichlet", "multinomial", "multivariate_normal"}
+
+
+@pytest.mark.parametrize("name", SCALARS)
+def test_parameters_have_scipys_names_order_and_meaning(name):
+    density, params = "logpmf" if name in DISCRETE else "logpdf", placed(name)
+
+    def summary(d):
+        return {density: getattr(d, density)(POINTS), "mean": d.mean(), "support": d.support()}
+
+    by_position = getattr(stats, name)(*params.values())
+    assert repr(by_position) == repr(getattr(stats, name)(**params))
+    assert_close(run(summary, by_position), summary(in_scipy(name, **params)))
+    if name != "categorical":
+        assert in_scipy(name, *params.values()).median() == in_scipy(name, **params).median()
+
+
+@pytest.mark.parametrize("name", [name for name in SCALARS if name != "geom"])
+def test_without_loc_the_distribution_is_the_plain_family_even_under_jit(name):
+    params, family = SCALARS[name]
+    assert type(jax.eval_shape(lambda d: d.distribution, getattr(stats, name)(**params))) is family
+
+
+@pytest.mark.parametrize("name", ["uniform", "truncnorm"])
+def test_bounds_of_the_family_are_in_the_units_of_x(name):
+    family = run(lambda d: d.distribution, getattr(stats, name)(**placed(name)))
+    assert (family.low, family.high) == in_scipy(name, **placed(name)).support()
+
+
+@pytest.mark.parametrize(("name", "is_placed"), [("expon", 1), ("logistic", 0), ("geom", 0)])
+def test_every_method_agrees_with_scipy(name, is_placed):
+    params = placed(name) if is_placed else SCALARS[name][0]
+    density = ("pmf", "logpmf") if name in DISCRETE else ("pdf", "logpdf")
+    calls = dict.fromkeys((*density, "cdf", "logcdf", "sf", "logsf"), (POINTS,))
+    calls |= {"ppf": (LEVELS,), "isf": (LEVELS,), "interval": ([0.0, 0.9, 1.0],)}
+    calls |= dict.fromkeys(("mean", "var", "std", "median", "entropy", "support"), ())
+
+    def unfrozen(module, params):
+        family = getattr(module, name)
+        return {method: getattr(family, method)(*args, **params) for method, args in calls.items()}
+
+    assert_close(run(lambda p: unfrozen(stats, p), params), unfrozen(scipy.stats, params))
+
+
+def test_a_discrete_loc_broadcasts_in_every_result(key):
+    def summary(d):
+        return {"var": d.var(), "entropy": d.entropy(), "ppf": d.ppf([[0], [0.5], [0.8], [1]])}
+
+    loc = np.array([-3, 0, 10])
+    d = stats.bernoulli(0.25, loc)
+    actual, draws = run(lambda d: (summary(d), d.rvs((200, 3), key)), d)
+    assert_close(actual, summary(scipy.stats.bernoulli(0.25, loc)))
+    assert draws.dtype == np.int32
+    assert (draws.min(0).tolist(), draws.max(0).tolist()) == ([-3, 0, 10], [-2, 1, 11])
+
+
+def test_parameters_lose_no_digits_on_the_way_to_the_family():
+    def values(module, p, loc, scale):
+        return {
+            "nbinom": module.nbinom.logpmf(3, 2.0, p),
+            "uniform": module.uniform.pdf(loc, loc, scale),
+            "interval": module.norm.interval(1 - 1e-12)[1],
+        }
+
+    inputs = (1e-10, 1e6, 1e-3)  # In float32, 1 - p is 1 and loc + scale is loc.
+    assert_close(run(lambda *a: values(stats, *a), *inputs), values(scipy.stats, *inputs))
+
+
+def test_dirichlet_takes_shares_along_the_first_axis_with_or_without_the_last():
+    x = np.array([[0.25, 0.125], [0.25, 0.75], [0.5, 0.125]])
+
+    def summary(d, x):
+        moments = {method: getattr(d, method)() for method in ("mean", "var", "cov")}
+        return {"whole": d.logpdf(x), "short": d.logpdf(x[:2]), **moments}
+
+    alpha = [1.5, 2.0, 4.0]
+    assert_close(run(summary, stats.dirichlet(alpha), x), summary(scipy.stats.dirichlet(alpha), x))
+
+
+def test_multinomial_takes_counts_along_the_last_axis():
+    def summary(d):
+        return {"pmf": d.pmf([[1, 1, 3], [0, 5, 0], [1, 1, 1]]), "mean": d.mean(), "cov": d.cov()}
+
+    params = {"n": 5, "p": [0.125, 0.5, 0.375]}
+    assert_close(
+        run(summary, stats.multinomial(**params)), summary(in_scipy("multinomial", **params))
+    )
+
+
+@pytest.mark.parametrize(
+    "args",
+    [(), (1.0, 2.0), ([0, 1],), ([0, 1], 2), ([0, 1], [2, 3]), (None, [[2, 1], [1, 3]])],
+    ids=str,
+)
+def test_multivariate_normal_completes_its_mean_and_cov(args):
+    ours, theirs = stats.multivariate_normal(*args), scipy.stats.multivariate_normal(*args)
+    assert (ours.mean.tolist(), ours.cov.tolist()) == (theirs.mean.tolist(), theirs.cov.tolist())
+
+
+@pytest.mark.parametrize(
+    ("x", "mean", "cov"),
+    [([1.0, 2.0, 3.0], 1.0, 2.0), (np.eye(3, 2), np.ones(2), np.array([2, 3]))],
+)
+def test_multivariate_normal_density_with_traced_short_forms(x, mean, cov):
+    def density(module, mean, cov):
+        return {"logpdf": module.multivariate_normal.logpdf(x, mean, cov)}
+
+    assert_close(run(lambda *a: density(stats, *a), mean, cov), density(scipy.stats, mean, cov))
