@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from mpmath import mp, mpf
@@ -14,12 +16,37 @@ from tests.reference.special import (
     Vector,
     beta_tails,
     gamma_tails,
+    log_beta,
     log_first,
     log_gamma,
     normalised,
     sigmoids,
     xlogy,
 )
+
+MOST_TERMS = 20_000  # Of a direct sum. An entropy that needs more is left out.
+MOST_TRIALS = 3_000  # Of a beta-binomial whose tails are summed.
+NEGLIGIBLE = 1e-40  # A term that no finite difference can see.
+
+
+def walk(dist: Family, mean: mpf, ratio: Callable[[int], mpf]) -> dict[int, mpf] | None:
+    """The masses that matter, of a count with one mode and `ratio(k)` = p(k + 1) / p(k)."""
+    if mean > 2**24:
+        return None
+    start, (low, high) = int(mp.nint(mean)), dist.support()
+    masses = {start: mp.exp(dist.log_prob(mpf(start)))}
+    for step, end in ((1, high), (-1, low)):
+        k = start
+        while k != end and masses[k] > NEGLIGIBLE and masses[start] < 1:
+            masses[k + step] = masses[k] * ratio(k) if step > 0 else masses[k] / ratio(k - 1)
+            k += step
+            if len(masses) > MOST_TERMS:
+                return None
+    return masses
+
+
+def entropy_of(masses: dict[int, mpf] | None) -> mpf | None:
+    return masses and -mp.fsum(xlogy(p, p) for p in masses.values())
 
 
 @dataclass(frozen=True)
@@ -61,8 +88,15 @@ class Multinomial(Categorical):
         ways = log_gamma(self.total_count + 1) - mp.fsum(log_gamma(k + 1) for k in x)
         return ways + mp.fsum(map(xlogy, x, self.masses()))
 
-    def entropy(self) -> None:
-        return None
+    def entropy(self) -> mpf | None:
+        """The mean of -log_prob, in which each term depends on one binomial count."""
+        n = self.total_count
+        total = n * super().entropy() - log_gamma(n + 1)
+        for p in self.masses():
+            if n > MOST_TRIALS or not (masses := Binomial(probs=p, total_count=n).counts()):
+                return None
+            total += mp.fsum(mass * log_gamma(mpf(k + 1)) for k, mass in masses.items())
+        return total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +114,49 @@ class Binomial(Bernoulli):
     def tails(self, x: mpf) -> Pair:
         return beta_tails(self.total_count - x, x + 1, *self.masses())
 
-    def entropy(self) -> None:
-        return None
+    def counts(self) -> dict[int, mpf] | None:
+        n, (q, p) = self.total_count, self.masses()
+        return walk(self, n * p, lambda k: (n - k) * p / ((k + 1) * q))
+
+    def entropy(self) -> mpf | None:
+        return entropy_of(self.counts())
+
+
+@dataclass(frozen=True)
+class BetaBinomial(Family):
+    concentration1: mpf
+    concentration0: mpf
+    total_count: mpf
+    discrete = True
+    integer_params = ("total_count",)
+
+    def support(self) -> tuple[int, int]:
+        return 0, int(self.total_count)
+
+    def has_tails(self) -> bool:
+        return self.total_count <= MOST_TRIALS
+
+    def log_prob(self, x: mpf) -> mpf:
+        a, b, n = self.concentration1, self.concentration0, self.total_count
+        ways = log_gamma(n + 1) - log_gamma(x + 1) - log_gamma(n - x + 1)
+        return ways + (log_beta(a + x, b + (n - x)) - log_beta(a, b))
+
+    def tails(self, x: mpf) -> Pair:
+        masses = every_mass(self)
+        return mp.fsum(masses[: int(x) + 1]), mp.fsum(masses[int(x) + 1 :])
+
+    def entropy(self) -> mpf | None:
+        return entropy_of(dict(enumerate(every_mass(self)))) if self.has_tails() else None
+
+
+@lru_cache(8)
+def every_mass(dist: BetaBinomial) -> list[mpf]:
+    a, b, n = dist.concentration1, dist.concentration0, int(dist.total_count)
+    with mp.workdps(80):
+        masses = [mp.exp(dist.log_prob(mpf(0)))]
+        for k in range(n):
+            masses.append(masses[-1] * (n - k) * (a + k) / ((k + 1) * (b + (n - k - 1))))
+    return masses
 
 
 @dataclass(frozen=True)
@@ -94,6 +169,9 @@ class Poisson(Family):
 
     def tails(self, x: mpf) -> Pair:
         return gamma_tails(x + 1, self.rate)[::-1]
+
+    def entropy(self) -> mpf | None:
+        return entropy_of(walk(self, self.rate, lambda k: self.rate / (k + 1)))
 
 
 @dataclass(frozen=True)
@@ -111,6 +189,10 @@ class NegativeBinomial(Family):
 
     def tails(self, x: mpf) -> Pair:
         return beta_tails(self.total_count, x + 1, 1 - self.probs, self.probs)
+
+    def entropy(self) -> mpf | None:
+        n, p = self.total_count, self.probs
+        return entropy_of(walk(self, n * p / (1 - p), lambda k: (n + k) * p / (k + 1)))
 
 
 class Geometric(Bernoulli):

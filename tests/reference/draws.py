@@ -8,6 +8,15 @@ from typing import Any
 
 from mpmath import mp, mpf
 
+from tests.reference.builders import STEPS
+from tests.reference.compound import (
+    AffineGumbel,
+    CensoredNormal,
+    NormalHiddenMarkov,
+    NormalLaplaceMixture,
+    SigmoidNormal,
+    ZeroInflatedPoisson,
+)
 from tests.reference.continuous import (
     Beta,
     Chi2,
@@ -24,7 +33,9 @@ from tests.reference.continuous import (
     Weibull,
 )
 from tests.reference.discrete import (
+    MOST_TRIALS,
     Bernoulli,
+    BetaBinomial,
     Binomial,
     Categorical,
     Geometric,
@@ -33,6 +44,7 @@ from tests.reference.discrete import (
     Poisson,
 )
 from tests.reference.family import Family
+from tests.reference.multivariate import MultivariateNormal, VectorNormal
 from tests.reference.special import (
     INF,
     Pair,
@@ -40,6 +52,9 @@ from tests.reference.special import (
     sigmoids,
 )
 from tests.reference.tolerances import Params, f32, quantile
+
+# Each further shape would be one more compilation in the tests.
+COORDINATES, RANK, STATES = 4, 2, 3
 
 
 class Draws(random.Random):
@@ -78,7 +93,7 @@ class Draws(random.Random):
         k, scale = self.randint(2, 6), size(1e-6, 1e7)
         loc = self.choice([0, self.uniform(-3, 3) * scale])
         trials = round(self.log_uniform(1e3, 1e7) if extreme else self.log_uniform(3, 300))
-        if family is LogNormal:
+        if family in (LogNormal, SigmoidNormal):
             reach = 30 if extreme else 2
             return {"loc": self.uniform(-reach, reach), "scale": min(size(1e-3, 1e3) / 5, 8)}
         if family is StudentT:
@@ -95,6 +110,44 @@ class Draws(random.Random):
         if family is Geometric:  # Rarer successes would put quantiles past float32's integers.
             logit = self.uniform(-11, 80) if extreme else self.uniform(-3, 3)
             return self.choice([{"logits": logit}, {"probs": sigmoids(mpf(min(logit, 15)))[0]}])
+        if family is BetaBinomial:
+            most = self.choice([MOST_TRIALS, MOST_TRIALS, 1e7])
+            return {
+                "concentration1": size(1e-4, 1e6),
+                "concentration0": size(1e-4, 1e6),
+                "total_count": round(self.log_uniform(most / 100, most)) if extreme else trials,
+            }
+        if issubclass(family, VectorNormal):
+            scales = [size(1e-6, 1e7) for _ in range(COORDINATES)]
+            shape = self.matrix if family is MultivariateNormal else self.low_rank
+            locs = [self.choice([0, self.uniform(-3, 3) * s]) for s in scales]
+            return {"loc": locs, **shape(scales, extreme)}
+        if family is ZeroInflatedPoisson:
+            ((name, gate),) = chance().items()
+            return {"rate": scale, "gate" if name == "probs" else "gate_logits": gate}
+        if family is CensoredNormal:
+            low = self.uniform(-40, 30) if extreme else self.uniform(-3, 1)
+            high = low + self.log_uniform(0.5, 40 if extreme else 5)
+            low, high = self.choice([(low, high), (low, high), (low, INF), (-INF, high)])
+            return {
+                "loc": loc,
+                "scale": scale,
+                "low": loc + scale * low,
+                "high": loc + scale * high,
+            }
+        if family is AffineGumbel:
+            return {"shift": loc, "scale": self.choice([-1, 1]) * scale}
+        if family in (NormalLaplaceMixture, NormalHiddenMarkov):
+            count, spread = 2 if family is NormalLaplaceMixture else STATES, 100 if extreme else 3
+            parts = {
+                "loc": [scale * self.uniform(-spread, spread) for _ in range(count)],
+                "scale": [scale * self.log_uniform(1 / spread, spread) for _ in range(count)],
+            }
+            if family is NormalLaplaceMixture:
+                reach = 30 if extreme else 2
+                return {"logits": [self.uniform(-reach, reach) for _ in range(count)], **parts}
+            rows = [self.simplex([size(1e-3, 1e3) for _ in range(count)]) for _ in range(count + 1)]
+            return {"initial": rows[0], "transition": rows[1:], **parts}
         if family is TruncatedNormal:
             near = self.uniform(10, 40) if extreme else self.uniform(-3, 2)
             far = self.choice([INF, near + self.log_uniform(0.1, 5)])
@@ -119,6 +172,34 @@ class Draws(random.Random):
             NegativeBinomial: {"total_count": size(1e-4, 1e7), **chance()},
         }.get(family, {"loc": loc, "scale": scale})
 
+    def matrix(self, scales: list[float], extreme: bool) -> Params:
+        """One of a normal's three matrices. In the extreme, two coordinates are nearly tied."""
+        size = len(scales)
+        root = mp.eye(size)
+        for i in range(size):
+            for j in range(i):
+                root[i, j] = self.uniform(-1, 1)
+        if extreme:
+            root[size - 1, size - 1] = self.log_uniform(1e-2, 1)
+        root = mp.diag(scales) * root
+        forms = {
+            "scale_tril": root,
+            "covariance_matrix": root * root.T,
+            "precision_matrix": (root * root.T) ** -1,
+        }
+        name = self.choice(list(forms))
+        return {name: forms[name].tolist()}
+
+    def low_rank(self, scales: list[float], extreme: bool) -> Params:
+        """In the extreme, the factor is much larger or much smaller than the diagonal."""
+        ratio = (
+            self.log_uniform(*self.choice([(1e-4, 1e-2), (10, 1e4), (10, 1e4)])) if extreme else 1
+        )
+        return {
+            "cov_factor": [[self.gauss(0, ratio * s) for _ in range(RANK)] for s in scales],
+            "cov_diag": [s * s for s in scales],
+        }
+
     def levels(self, far: bool) -> tuple[mpf, Pair]:
         """Return a float32 level for icdf, and a level at which to place a point."""
         if not far:
@@ -141,7 +222,18 @@ class Draws(random.Random):
             means = [float(n * p) for p in dist.masses()]
             noise = [self.gauss(0, (m + far) ** 0.5 * (30 if far else 1)) for m in means]
             return self.split(n, [abs(m + e) for m, e in zip(means, noise, strict=True)], 0)
+        if isinstance(dist, VectorNormal):
+            noise = mp.matrix([self.gauss(0, 30 if far else 1) for _ in dist.loc])
+            return list(mp.matrix(dist.loc) + mp.cholesky(dist.covariance()) * noise)
+        if isinstance(dist, NormalHiddenMarkov):
+            path = self.choices(range(STATES), k=STEPS)
+            return [dist.loc[i] + dist.scale[i] * self.gauss(0, 30 if far else 1) for i in path]
+        if isinstance(dist, BetaBinomial) and not dist.has_tails():
+            shapes = (1, 1) if far else map(float, (dist.concentration1, dist.concentration0))
+            return round(int(dist.total_count) * self.betavariate(*shapes))
         x = quantile(dist, level)
+        if dist.is_atom(x):
+            return x
         if dist.discrete:
             return min(x, 2**24 - 1)
         if not 1e-34 < abs(x) < 1e34:

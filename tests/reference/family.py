@@ -16,6 +16,13 @@ class Family:
     discrete: ClassVar[bool] = False
     multivariate: ClassVar[bool] = False
     integer_params: ClassVar[tuple[str, ...]] = ()
+    atoms: ClassVar[tuple[str, ...]] = ()  # The parameters at which a point mass lies.
+
+    def is_atom(self, x: Any) -> bool:
+        return any(x == getattr(self, name) for name in self.atoms)
+
+    def has_tails(self) -> bool:
+        return not self.multivariate
 
     def support(self) -> tuple[Any, Any]:
         return (0, INF) if self.discrete else (-INF, INF)

@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from tests.reference.compound import (
+    AffineGumbel,
+    CensoredNormal,
+    Delta,
+    NormalHiddenMarkov,
+    NormalLaplaceMixture,
+    SigmoidNormal,
+    ZeroInflatedPoisson,
+)
 from tests.reference.continuous import (
     Beta,
     Cauchy,
@@ -26,6 +35,7 @@ from tests.reference.continuous import (
 )
 from tests.reference.discrete import (
     Bernoulli,
+    BetaBinomial,
     Binomial,
     Categorical,
     Geometric,
@@ -34,12 +44,19 @@ from tests.reference.discrete import (
     Poisson,
 )
 from tests.reference.family import Family
+from tests.reference.multivariate import LowRankMultivariateNormal, MultivariateNormal
 from tests.reference.special import (
     INF,
 )
 from tests.reference.tolerances import Params
 
 STANDARD = {"loc": 0.5, "scale": 2}
+SHAPES = {"concentration1": 2, "concentration0": 0.5}
+PARTS = {"loc": [-1, 2], "scale": [0.5, 3]}
+ORIGIN, FACTOR = [0, 0, 0, 0], [[1, 0], [0.5, -2], [0, 0.25], [3, 1]]
+TRIANGLE = [[2, 0, 0, 0], [1, 3, 0, 0], [0, -1, 0.5, 0], [4, 0, 1, 1]]
+# A chain that starts in its first state, and can only stay or move on by one.
+ONWARDS = {"initial": [1, 0, 0], "transition": [[0.5, 0.5, 0], [0, 0.75, 0.25], [0, 0, 1]]}
 
 # Family, parameters, points for every method, points for log_prob only, levels for icdf.
 EDGES: list[tuple[type[Family], Params, list[Any], list[Any], list[float]]] = [
@@ -94,6 +111,40 @@ EDGES: list[tuple[type[Family], Params, list[Any], list[Any], list[float]]] = [
     (InverseGamma, {"concentration": 2.5, "rate": 3}, [-1, 0, INF], [], [0, 1]),
     (Geometric, {"probs": 0.3}, [-1, 0, 2.5], [], [0, 1]),
     *((Geometric, p, [0, 1], [], [0.5]) for p in ({"probs": 1}, {"logits": INF})),
+    (BetaBinomial, {**SHAPES, "total_count": 10}, [-1, 0, 2.5, 10, 11], [], [0, 1]),
+    (BetaBinomial, {**SHAPES, "total_count": 0}, [0], [1], [0.5]),
+    *(
+        (family, {"loc": ORIGIN, **params}, [], [ORIGIN, [0, INF, 0, -INF]], [])
+        for family, params in (
+            (MultivariateNormal, {"scale_tril": TRIANGLE}),
+            (LowRankMultivariateNormal, {"cov_factor": FACTOR, "cov_diag": [1, 2, 3, 4]}),
+            (LowRankMultivariateNormal, {"cov_factor": [[0, 0]] * 4, "cov_diag": [1, 2, 3, 4]}),
+        )
+    ),
+    *((Delta, {"v": v}, [-INF, -1, v, 1e30, INF], [], [0, 1e-30, 0.5, 1]) for v in (0, 0.3, -1e20)),
+    (ZeroInflatedPoisson, {"rate": 3.5, "gate": 0.3}, [-1, 0, 2.5], [], [0, 0.2, 1]),
+    (ZeroInflatedPoisson, {"rate": 0, "gate": 0.25}, [0, 1], [], [0.5]),
+    *(
+        (ZeroInflatedPoisson, {"rate": 3.5, **gate}, [0, 2], [], [0.5])
+        for gate in ({"gate": 0}, {"gate": 1}, {"gate_logits": -INF}, {"gate_logits": INF})
+    ),
+    (CensoredNormal, {**STANDARD, "low": -1, "high": 3}, [-2, -1, 3, 4], [], [0, 0.1, 0.95, 1]),
+    (CensoredNormal, {**STANDARD, "low": -INF, "high": INF}, [-INF, 1, INF], [], [0, 0.25, 1]),
+    (CensoredNormal, {**STANDARD, "low": -60, "high": 60}, [-60, 60], [], [1e-30]),
+    (NormalLaplaceMixture, {"logits": [0.5, 0], **PARTS}, [-INF, 2, INF], [], [0, 1]),
+    *(
+        (NormalLaplaceMixture, {"logits": logits, **PARTS}, [-20, 0.5], [], [0.25])
+        for logits in ([0, -INF], [-INF, 0])
+    ),
+    (SigmoidNormal, STANDARD, [-0.5, 0, 1, 1.5], [0.5], [0, 1]),
+    *((AffineGumbel, {"shift": 0.5, "scale": s}, [-INF, INF], [0.5], [0, 1]) for s in (-2, 2)),
+    (
+        NormalHiddenMarkov,
+        {**ONWARDS, "loc": [0, 50, 100], "scale": [1, 1, 1]},
+        [],
+        [[0, 50, 50, 100], [100, 100, 50, 0], [0, 100, 0, 100], [0, INF, 0, 0]],
+        [],
+    ),
 ]
 
 # The ends of the extreme ranges, present for every seed (at seeded points).
@@ -126,3 +177,24 @@ FAMILIES: list[type[Family]] = [
     *(TruncatedNormal, Laplace, Logistic, Gumbel, Weibull, HalfNormal, HalfCauchy),
     *(Chi2, InverseGamma, Geometric),
 ]
+
+DERIVED_ANCHORS: list[tuple[type[Family], Params]] = [
+    *(
+        (BetaBinomial, {"concentration1": a, "concentration0": b, "total_count": n})
+        for a, b in ((1e-4, 1e-4), (0.5, 1e6), (1e6, 1e6))
+        for n in (1000, 1e7)
+    ),
+    *(
+        (LowRankMultivariateNormal, {"loc": ORIGIN, "cov_factor": FACTOR, "cov_diag": diagonal})
+        for diagonal in ([1e-8] * 4, [1e-8, 1, 1, 1], [1e8] * 4)
+    ),
+    *((ZeroInflatedPoisson, {"rate": r, "gate_logits": u}) for r in (1e-6, 1e3) for u in (-80, 80)),
+]
+
+DERIVED_FAMILIES: list[type[Family]] = [
+    *(BetaBinomial, MultivariateNormal, LowRankMultivariateNormal, ZeroInflatedPoisson),
+    *(CensoredNormal, NormalLaplaceMixture, SigmoidNormal, AffineGumbel, NormalHiddenMarkov),
+]
+
+# They draw from one stream in this order, so an addition at the end changes no earlier case.
+GROUPS = [(ANCHORS, FAMILIES), (DERIVED_ANCHORS, DERIVED_FAMILIES)]

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tests.reference.draws import Draws
 from tests.reference.family import Family
-from tests.reference.fixed_cases import ANCHORS, EDGES, FAMILIES
-from tests.reference.tolerances import TAIL_METHODS, Case, build, cases
+from tests.reference.fixed_cases import EDGES, GROUPS
+from tests.reference.tolerances import TAIL_METHODS, Case, Params, build, cases
 
 LOG_PROB, ALL = ("log_prob",), ("log_prob", *TAIL_METHODS)
 
@@ -22,7 +22,7 @@ def probe(draws: Draws, dist: Family, far: bool, regime: str) -> Iterator[Case]:
     q, level = draws.levels(far)
     x = draws.point(dist, level, far)
     yield from cases(dist, LOG_PROB, x, regime)
-    if not dist.multivariate:
+    if dist.has_tails():
         if dist.discrete and x == dist.support()[1]:
             x -= 1  # At the top of the support the tails are trivially 1 and 0.
         yield from cases(dist, draws.sample(TAIL_METHODS, 2), x, regime)
@@ -35,15 +35,22 @@ def table(seed: int) -> Iterator[Case]:
         for methods, xs in ((ALL, points), (LOG_PROB, density_points), (["icdf"], levels)):
             for x in xs:
                 yield from cases(dist, methods, x, "edge")
-        if dist.discrete:
+        if dist.discrete or dist.atoms:
             yield from cases(dist, ["entropy"], None, "edge")
     draws = Draws(seed)
-    for family, params in ANCHORS:
+    for anchors, families in GROUPS:
+        yield from seeded(draws, anchors, families)
+
+
+def seeded(
+    draws: Draws, anchors: list[tuple[type[Family], Params]], families: list[type[Family]]
+) -> Iterator[Case]:
+    for family, params in anchors:
         dist = build(family, params)
         yield from cases(dist, ["entropy"], None, "extreme")
         for far in (False, True):
             yield from probe(draws, dist, far, "extreme")
-    for family in FAMILIES:
+    for family in families:
         for regime, repeats in (("bulk", 6), ("tail", 9), ("extreme", 12)):
             for i in range(repeats * (1 + family.multivariate)):
                 dist = build(family, draws.params(family, regime == "extreme"))

@@ -7,11 +7,12 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from vernal import distributions as dist
+from tests.reference import builders
 
 TABLE = Path(__file__).with_name("table.jsonl")
 TAILS = ("cdf", "sf", "log_cdf", "log_sf")  # On the same inputs, they share most of a compilation.
-COUNTS = {("Binomial", "total_count"), ("Multinomial", "total_count")}
+ROWS = 128
+COUNTS = {(family, "total_count") for family in ("BetaBinomial", "Binomial", "Multinomial")}
 
 
 def read(path=TABLE):
@@ -23,8 +24,12 @@ def read(path=TABLE):
     return families
 
 
-def results(cases, dtype, jit=jax.jit):
-    """Each case of one family, with Vernal's value for it. Parameters and arguments are traced."""
+def results(cases, dtype, jit=jax.jit, evaluate=builders.evaluate):
+    """Each case of one family, with its computed value. Parameters and arguments are traced.
+
+    `evaluate(family, params, method, *args)` computes a batch of cases, by default with Vernal. If
+    it returns None, for a method that it lacks, so is the value.
+    """
     family, groups = cases[0]["family"], collections.defaultdict(list)
     for case in cases:
         shapes = tuple((name, np.shape(value)) for name, value in case["params"].items())
@@ -32,6 +37,8 @@ def results(cases, dtype, jit=jax.jit):
         groups[methods, shapes].append(case)
 
     def inputs(group):
+        # With one length for all, a kernel that several families call is traced only once.
+        group = group + group[:1] * (-len(group) % ROWS)
         params = {
             name: np.array([case["params"][name] for case in group], dtype).astype(
                 np.int32 if (family, name) in COUNTS else dtype
@@ -40,17 +47,20 @@ def results(cases, dtype, jit=jax.jit):
         }
         return params, [] if group[0]["x"] is None else [np.array([c["x"] for c in group], dtype)]
 
-    def evaluate(all_inputs):
+    def evaluate_all(all_inputs):
         return [
-            {method: getattr(getattr(dist, family)(**params), method)(*args) for method in methods}
+            {method: evaluate(family, params, method, *args) for method in methods}
             for (methods, _), (params, args) in zip(groups, all_inputs, strict=True)
         ]
 
-    outputs = jax.device_get(jit(evaluate)([inputs(group) for group in groups.values()]))
+    outputs = jax.device_get(jit(evaluate_all)([inputs(group) for group in groups.values()]))
     for group, values in zip(groups.values(), outputs, strict=True):
         for index, case in enumerate(group):
-            assert values[case["method"]].dtype == dtype
-            yield case, values[case["method"]][index].item()
+            if (batch := values[case["method"]]) is None:
+                yield case, None
+                continue
+            assert (batch.ndim, batch.dtype) == (1, dtype), case
+            yield case, batch[index].item()
 
 
 def excess(case, value, dtype):

@@ -5,9 +5,10 @@ rounded inputs with 80 digits. A result passes if it equals `value` or is within
 
     tol = 64 eps (|value| + sum |input * d value / d input|) + floor
 
-The sum leaves out integer inputs (counts, and the total_count of Binomial and
-Multinomial). The floor is 64 eps for log_prob and entropy and the smallest normal number
-otherwise. Exact edge values and discrete quantiles have tol = 0.
+The sum leaves out integer inputs (counts, and a total_count of trials). A point on a
+point mass moves with it, as one input. The floor is 64 eps for log_prob and entropy and
+the smallest normal number otherwise. Exact edge values, and quantiles that are counts or
+point masses, have tol = 0.
 
 Conventions: supports are closed, with the density's limit on the boundary; log_prob is
 -inf off the support, non-integer counts included; sf(x) = P(X > x); icdf(0) and icdf(1)
@@ -50,7 +51,7 @@ def tails(dist: Family, x: mpf) -> Pair:
     low, high = dist.support()
     if x >= high:
         return ONE, ZERO
-    if x < low or (x == low and not dist.discrete):
+    if x < low or (x == low and not dist.discrete and not dist.is_atom(x)):
         return ZERO, ONE
     return dist.tails(mp.floor(x) if dist.discrete else x)
 
@@ -90,8 +91,12 @@ def sensitivity(f: Callable[[Any], mpf], at: Any) -> mpf:
 
 
 def parameter_sensitivity(dist: Any, method: str, x: Any) -> mpf:
+    def moved(name: str, t: Any) -> mpf:
+        is_carried = name in dist.atoms and x == getattr(dist, name)
+        return evaluate(replace(dist, **{name: t}), method, t if is_carried else x)
+
     return mp.fsum(
-        sensitivity(lambda t, name=name: evaluate(replace(dist, **{name: t}), method, x), at)
+        sensitivity(lambda t, name=name: moved(name, t), at)
         for name, at in vars(dist).items()
         if name not in dist.integer_params
     )
@@ -108,7 +113,7 @@ def tolerances(dist: Family, method: str, x: Any, value: mpf, edge: bool) -> Cas
         return None
     if method != "icdf":
         slope = parameter_sensitivity(dist, method, x)
-        if not dist.discrete:
+        if not dist.discrete and not dist.is_atom(x):
             slope += sensitivity(lambda t: evaluate(dist, method, t), x)
     elif dist.discrete:
         for k, sign in ((value - 1, 1), (value, -1)):
@@ -116,6 +121,8 @@ def tolerances(dist: Family, method: str, x: Any, value: mpf, edge: bool) -> Cas
             blur = 128 * 2.0**-23 * (step + parameter_sensitivity(dist, "cdf", k))
             if sign * (x - step) <= blur:
                 return None
+        return exact
+    elif dist.is_atom(value):
         return exact
     elif min(abs(value - end) for end in dist.support()) < 1e-12 * abs(value):
         slope = abs(value) if isinstance(dist, (Uniform, TruncatedNormal)) else ZERO
