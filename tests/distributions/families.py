@@ -6,18 +6,26 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special, stats
 
-from vernal import constraints
+from tests.distributions.references import (
+    censored,
+    constant,
+    gaussian,
+    hidden_normals,
+    labels,
+    mixed,
+    normals,
+    scalar,
+    shares,
+    tabulated,
+    tallies,
+    without_moments,
+    zero_inflated,
+)
+from vernal import bijectors, constraints
 from vernal import distributions as dist
-
-
-def quick_jit(function):
-    """`jax.jit` for code that runs once on small arrays, where compiling is all the cost."""
-    options = {"xla_backend_optimization_level": 0}
-    if jax.__version_info__ < (0, 11):
-        options["xla_cpu_use_fusion_emitters"] = False  # Later versions have no such choice.
-    return jax.jit(function, compiler_options=options)
+from vernal.testing.conformance.compiling import quick_jit
 
 
 def run(function, *args):
@@ -103,63 +111,6 @@ class Binomial(dist.Distribution):
         return jax.scipy.stats.binom.logpmf(x, self.total_count, self.probs)
 
 
-class Reference(NamedTuple):
-    """One distribution, in float64. `cdf` and `icdf` are those of each coordinate."""
-
-    log_prob: Callable
-    cdf: Callable
-    icdf: Callable
-    mean: np.ndarray
-    covariance: np.ndarray
-    entropy: float | None = None
-
-    @property
-    def variance(self):
-        return np.diag(self.covariance) if np.ndim(self.covariance) else self.covariance
-
-
-def scalar(d, entropy=True):
-    log_prob = d.logpdf if hasattr(d, "logpdf") else d.logpmf
-    return Reference(log_prob, d.cdf, d.ppf, d.mean(), d.var(), d.entropy() if entropy else None)
-
-
-def labels(weights):
-    return scalar(stats.rv_discrete(values=(range(len(weights)), weights / np.sum(weights))))
-
-
-def gaussian(loc, covariance):
-    joint = stats.multivariate_normal(loc, covariance)
-    each = stats.norm(loc, np.sqrt(np.diag(covariance)))
-    return Reference(joint.logpdf, each.cdf, each.ppf, loc, covariance, joint.entropy())
-
-
-def mixed(weights, parts):
-    weights = np.asarray(weights) / np.sum(weights)
-
-    def average(value):
-        return sum(w * value(part) for w, part in zip(weights, parts, strict=True))
-
-    def cdf(x):
-        return average(lambda part: part.cdf(x))
-
-    def icdf(q):
-        roots = [
-            optimize.brentq(lambda x, i=i: cdf(x)[i] - q, -1e3, 1e3, xtol=1e-14)
-            for i in np.ndindex(np.shape(mean))
-        ]
-        return np.reshape(roots, np.shape(mean))
-
-    mean = average(lambda part: part.mean)
-    second = average(lambda part: part.covariance + np.multiply.outer(part.mean, part.mean))
-    return Reference(
-        lambda x: np.log(average(lambda part: np.exp(part.log_prob(x)))),
-        cdf,
-        icdf,
-        mean,
-        second - np.multiply.outer(mean, mean),
-    )
-
-
 class Case(NamedTuple):
     """`make(t)` has batch_shape (2,), and `reference(t, i)` is its element i, for t near 1.
 
@@ -179,6 +130,7 @@ TRIPLE = np.array([1.0, -0.5, 0.25])
 TABLE = np.array([[1.0, -1.0, 0.5], [0.0, 2.0, -2.0]])
 ROOT = np.array([[1.0, 0.0, 0.0], [0.5, 2.0, 0.0], [-0.75, 0.25, 0.5]])
 MATRIX = ROOT @ ROOT.T
+COUNTS = np.arange(200)
 
 
 def spd(t):
@@ -191,25 +143,6 @@ def multivariate(name, matrix, covariance):
         lambda t, i: gaussian(t * TABLE[i], covariance(matrix(t))),
         (3,),
     )
-
-
-def normals(locs, scale):
-    return [scalar(stats.norm(loc, scale)) for loc in locs]
-
-
-def shares(a):
-    each = stats.beta(a, a.sum() - a)
-    joint = stats.dirichlet(a)
-
-    def log_prob(x):
-        return joint.logpdf((x / np.sum(x, -1, keepdims=True, dtype=float)).T)
-
-    return Reference(log_prob, each.cdf, each.ppf, joint.mean(), joint.cov(), joint.entropy())
-
-
-def tallies(n, p):
-    each, joint = stats.binom(n, p), stats.multinomial(n, p)
-    return Reference(joint.logpmf, each.cdf, each.ppf, joint.mean(), joint.cov(), joint.entropy())
 
 
 def like(make, frozen, *, entropy=True, **options):
@@ -262,7 +195,6 @@ CASES = {
     "negative_binomial": like(
         lambda t, u: dist.NegativeBinomial(2 * t, probs=u / 4),
         lambda t, u: stats.nbinom(2 * t, 1 - u / 4),
-        entropy=False,
     ),
     "dirichlet": Case(
         lambda t: dist.Dirichlet(t + TABLE**2),
@@ -322,6 +254,68 @@ CASES = {
     "by_covariance": multivariate("covariance_matrix", spd, lambda m: m),
     "by_precision": multivariate("precision_matrix", spd, np.linalg.inv),
     "by_scale_tril": multivariate("scale_tril", lambda t: ROOT + t * np.tri(3), lambda m: m @ m.T),
+    "beta_binomial": like(
+        lambda t, u: dist.BetaBinomial(t, u, 7), lambda t, u: stats.betabinom(7, t, u)
+    ),
+    "delta": Case(lambda t: dist.Delta(t * PAIR), lambda t, i: constant(t * PAIR[i])),
+    "low_rank": Case(
+        lambda t: dist.LowRankMultivariateNormal(t * TABLE, t * ROOT[:, :2], t + TRIPLE**2),
+        lambda t, i: gaussian(
+            t * TABLE[i], t * t * ROOT[:, :2] @ ROOT[:, :2].T + np.diag(t + TRIPLE**2)
+        ),
+        (3,),
+    ),
+    "mixture_of_families": Case(
+        lambda t: dist.Mixture(
+            dist.Categorical(logits=t * TABLE[:, :2]),
+            [dist.Laplace(-t, t), dist.Exponential(t + PAIR**2)],
+        ),
+        lambda t, i: mixed(
+            np.exp(t * TABLE[i, :2]),
+            [scalar(stats.laplace(-t, t)), scalar(stats.expon(0, 1 / (t + PAIR[i] ** 2)))],
+        ),
+        reparameterized=False,
+    ),
+    "transformed": Case(
+        lambda t: dist.Transformed(dist.Gumbel(t * PAIR, t), bijectors.Affine(t, -t)),
+        lambda t, i: scalar(stats.gumbel_l(t - t * t * PAIR[i], t * t)),
+    ),
+    "logit_normal": Case(
+        lambda t: dist.Transformed(dist.Normal(t * PAIR, t), bijectors.Sigmoid()),
+        lambda t, i: without_moments(stats.johnsonsb(-PAIR[i], 1 / t)),
+        point=0.375,
+    ),
+    "zero_inflated": Case(
+        lambda t: dist.ZeroInflated(dist.Exponential(t + PAIR**2), gate=t / 5),
+        lambda t, i: zero_inflated(t / 5, stats.expon(0, 1 / (t + PAIR[i] ** 2))),
+        reparameterized=False,
+    ),
+    "zero_inflated_counts": Case(
+        lambda t: dist.ZeroInflated(dist.Geometric(probs=t / (4 + PAIR)), gate=t / 5),
+        lambda t, i: tabulated(
+            t / 5 * (COUNTS == 0) + (1 - t / 5) * stats.geom.pmf(COUNTS + 1, t / (4 + PAIR[i]))
+        ),
+        is_discrete=True,
+        reparameterized=False,
+        point=0,
+    ),
+    "censored": Case(
+        lambda t: dist.Censored(dist.Normal(t * PAIR, t), -t, 2 * t),
+        lambda t, i: censored(stats.norm(t * PAIR[i], t), -t, 2 * t),
+    ),
+    "hidden_markov": Case(
+        lambda t: dist.HiddenMarkov(
+            dist.Categorical(logits=t * PAIR),
+            dist.Categorical(logits=t * TABLE[:, :2]),
+            dist.Normal(t * TABLE[:, 1:], t),
+            3,
+        ),
+        lambda t, i: hidden_normals(
+            special.softmax(t * PAIR), special.softmax(t * TABLE[:, :2], 1), t * TABLE[i, 1:], t, 3
+        ),
+        (3,),
+        reparameterized=False,
+    ),
     "user_exponential": Case(
         lambda t: Exponential(t + PAIR**2),
         lambda t, i: scalar(stats.expon(scale=1 / (t + PAIR[i] ** 2)), entropy=False),

@@ -4,201 +4,137 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.tree import leaves
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
 
-from tests.distributions.families import CASES, quick_jit
+from tests.distributions.families import CASES, run
 from vernal import distributions as dist
+from vernal.testing import check_distribution
+from vernal.testing.conformance.members import GRID, members_of
+from vernal.testing.conformance.methods import DENSITIES, DEPTH, QUANTILES, SAMPLERS, TAILS, Methods
 
-T = np.float32(1.25)
-GRID = np.array([[0.75, 1.0, 1.125, 1.25], [1.375, 1.5, 0.875, 1.0], [1.25, 0.75, 1.5, 1.125]])
-GRID = GRID.astype(np.float32)
+T = 1.25
 LEVEL = 0.15625
-DRAWS = 4000
+
+# The reference's way to each method, given a point.
+READS = {
+    "log_prob": lambda r, x: r.log_prob(x),
+    "prob": lambda r, x: np.exp(r.log_prob(x)),
+    "cdf": lambda r, x: r.cdf(x),
+    "sf": lambda r, x: 1 - r.cdf(x),
+    "log_cdf": lambda r, x: np.log(r.cdf(x)),
+    "log_sf": lambda r, x: np.log1p(-r.cdf(x)),
+    "icdf": lambda r, q: r.icdf(q),
+    "isf": lambda r, q: r.icdf(1 - q),
+    "mean": lambda r, _: r.mean,
+    "variance": lambda r, _: r.variance,
+    "stddev": lambda r, _: np.sqrt(r.variance),
+    "covariance": lambda r, _: r.covariance,
+    "entropy": lambda r, _: r.entropy,
+}
+
+# Further forms of a family that another case checks in full. Compiling that again would be slow.
+VARIANTS = {"by_precision", "by_scale_tril", "nested_mixture", "mixture_of_vectors"}
+VARIANTS |= {"logit_normal", "zero_inflated_counts", "user_exponential", "user_geometric"}
+CHEAP = ("log_prob", "mean", "variance", "covariance", "entropy")
 
 
-@pytest.fixture(params=CASES)
-def case(request):
-    return CASES[request.param]
-
-
-# Shapes follow from the declaration, so families that are declared alike need not repeat them.
-REPEATS = {"by_precision", "by_scale_tril", "user_exponential", "user_geometric", "user_uniform"}
-REPEATS |= {"cauchy", "laplace", "logistic", "gumbel", "log_normal", "exponential", "weibull"}
-REPEATS |= {"half_cauchy", "inverse_gamma", "gamma", "bernoulli", "geometric", "negative_binomial"}
-REPEATS |= {"half_normal", "beta", "poisson"}
-once_per_family = pytest.mark.parametrize("case", sorted(CASES.keys() - REPEATS), indirect=True)
-# These take long to compile, and another case runs the same code.
-SAME_QUANTILE_GRADIENTS = ["nested_mixture", "dirichlet", "chi2", "inverse_gamma", "multinomial"]
-
-
-def has_variance(case):
-    return np.isfinite(case.reference(1.0, 0).variance).all()
-
-
-def point(case):
-    """An event inside the support."""
+def argument(case, name):
+    if name in QUANTILES:
+        return LEVEL
+    if name not in DENSITIES + TAILS:
+        return 0.0
     if case.point is not None:
-        return np.float32(case.point)
-    return np.float32([0.5, -0.25, 1.0]) if case.event_shape else np.float32(1)
+        return np.float64(case.point)
+    return np.array([0.5, -0.25, 1.0]) if case.event_shape else 1.0
 
 
-def expected(case, read, t=float(T)):
-    return np.array([read(case.reference(t, i)) for i in range(2)])
+def expected(case, name, t):
+    with np.errstate(divide="ignore"):
+        return READS[name](case.reference(t, 1), argument(case, name))
 
 
-def test_every_public_family_has_a_case():
-    made = {type(jax.eval_shape(case.make, T)).__name__ for case in CASES.values()}
+def promised(case):
+    """The methods that must have a formula."""
+    reference = case.reference(T, 1)
+    names = {"log_prob", "sample", "icdf"} | (set() if case.event_shape else {"log_cdf"})
+    if reference.mean is not None:
+        names |= {"mean", "variance"} | ({"covariance"} if case.event_shape else set())
+    return names | (set() if reference.entropy is None else {"entropy"})
+
+
+def test_every_public_family_is_checked_in_full():
+    made = {type(jax.eval_shape(CASES[name].make, T)).__name__ for name in CASES.keys() - VARIANTS}
     assert made >= {name for name in dist.__all__ if name[0].isupper()} - {"Distribution"}
 
 
-def test_values_and_gradients_match_scipy_and_its_finite_differences(case):
-    x = point(case)
-
-    # For each quantity: Vernal's way to it, and the reference's.
-    differentiated = {
-        "log_prob": (lambda d: d.log_prob(x), lambda r: r.log_prob(x)),
-        "stddev": (lambda d: d.stddev(), lambda r: np.sqrt(r.variance)),
-        "interval": (
-            lambda d: jnp.stack(d.interval(1 - 2 * LEVEL), 1),
-            lambda r: [r.icdf(LEVEL), r.icdf(1 - LEVEL)],
-        ),
-    }
-    others = {
-        "prob": (lambda d: d.prob(x), lambda r: np.exp(r.log_prob(x))),
-        "mean": (lambda d: d.mean(), lambda r: r.mean),
-        "variance": (lambda d: d.variance(), lambda r: r.variance),
-        "covariance": (lambda d: d.covariance(), lambda r: r.covariance),
-    }
-    if any(case is CASES[name] for name in SAME_QUANTILE_GRADIENTS):
-        others["interval"] = differentiated.pop("interval")
-    if not has_variance(case):
-        others["stddev"] = differentiated.pop("stddev")
-    if case.reference(1.0, 0).entropy is not None:
-        differentiated["entropy"] = (lambda d: d.entropy(), lambda r: r.entropy)
-    if not case.event_shape:
-        others["cdf"] = (lambda d: d.cdf(x), lambda r: r.cdf(x))
-        others["log_sf"] = (lambda d: d.log_sf(x), lambda r: np.log1p(-r.cdf(x)))
-    # One backward pass checks all: unequal weights keep two errors from cancelling.
-    weights = dict(zip(differentiated, [1.0, 0.7, 0.4, 1.3], strict=False))
-
-    def total(t):
-        d = case.make(t)
-        values = {name: way[0](d) for name, way in differentiated.items()}
-        values |= {name: way[0](jax.lax.stop_gradient(d)) for name, way in others.items()}
-        return sum(weight * values[name].sum() for name, weight in weights.items()), values
-
-    def reference_total(t):
-        return sum(w * expected(case, differentiated[n][1], t).sum() for n, w in weights.items())
-
-    slope, found = quick_jit(jax.grad(total, has_aux=True))(T)
-    for name, (_, read) in (differentiated | others).items():
-        wanted = expected(case, read)
-        assert (found[name].shape, found[name].dtype) == (wanted.shape, np.float32), name
-        assert_allclose(found[name], wanted, rtol=1e-5, atol=1e-6, err_msg=name)
-    before, after = (reference_total(float(T) + step) for step in (-1e-5, 1e-5))
-    assert_allclose(slope, (after - before) / 2e-5, rtol=1e-4, atol=1e-5)
-
-
-@once_per_family
-def test_axes_added_by_plain_jax_are_batch_axes_and_can_be_indexed(case):
-    x, make = point(case), jax.jit(case.make)
-
-    @quick_jit
-    def compute(grid, index):
-        nested = jax.vmap(jax.vmap(make, out_axes=1))(grid)
-        rows = {
-            "scan": jax.lax.scan(lambda _, t: (None, make(t)), None, grid[2])[1],
-            "tree_stack": jax.tree.map(lambda *leaves: jnp.stack(leaves), *[make(grid[2, 0])] * 4),
-        }
-        columns = {"index": nested[index], "reshape": nested.reshape((6, 4))[4:]}
-        full = nested.expand(nested.batch_shape)
-        return nested.log_prob(x), jax.vmap(lambda d: d.mean(), 1, 1)(full), nested, rows, columns
-
-    log_prob, mean, nested, rows, columns = compute(GRID, 2)
-    references = [[[case.reference(float(t), i) for t in row] for i in range(2)] for row in GRID]
-    for found, read in [(log_prob, lambda r: r.log_prob(x)), (mean, lambda r: r.mean)]:
-        wanted = np.array([[list(map(read, line)) for line in plane] for plane in references])
-        assert found.shape == wanted.shape
-        assert_allclose(found, wanted, rtol=1e-5, atol=1e-6)
-
-    # `nested` is now known to be right, so the others must hold its last plane.
-    def plane(d):
-        return [
-            np.broadcast_to(a, d.batch_shape + a.shape[len(d.batch_shape) :]) for a in leaves(d)
-        ]
-
-    assert [d.batch_shape for d in (*rows.values(), *columns.values())] == [(4, 2)] * 2 + [
-        (2, 4)
-    ] * 2
-    for k, leaf in enumerate(plane(nested)):
-        assert_allclose(plane(rows["scan"])[k].swapaxes(0, 1), leaf[2], rtol=1e-6)
-        assert_allclose(plane(rows["tree_stack"])[k][3], leaf[2, :, 0], rtol=1e-6)
-        for d in columns.values():
-            assert_array_equal(plane(d)[k], leaf[2])
-
-
-@once_per_family
-def test_abstract_and_empty_batches_have_the_right_shapes(case, key):
-    event, dtype = case.event_shape, np.int32 if case.is_discrete else np.float32
-    d = jax.eval_shape(jax.vmap(case.make), GRID[0, :0])
-    assert (d.batch_shape, d.event_shape, d.dtype) == ((0, 2), event, dtype)
+@pytest.mark.parametrize("name", CASES)
+def test_family_passes_the_check_matches_scipy_and_gives_nan_if_invalid(name, key):
+    """One test, because the comparisons run on the programs that the check has compiled."""
+    case = CASES[name]
+    d = case.make(T)
+    assert (d.batch_shape, d.event_shape) == ((2,), case.event_shape)
+    assert d.dtype == (np.int32 if case.is_discrete else np.float32)
     assert d.reparameterized == case.reparameterized
-    assert "batch_shape=(0, 2)" in repr(d)
+    if name not in VARIANTS:
+        check_distribution(d)
 
-    @quick_jit
-    def compute(d):
-        draws, log_prob = d.sample_and_log_prob(key, 5)
-        return draws, log_prob, d.log_prob(draws), d.mean(), d.stddev()
-
-    draws, *rest = compute(jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), d))
-    assert (draws.shape, draws.dtype) == ((5, 0, 2, *event), dtype)
-    assert [a.shape for a in rest] == [(5, 0, 2)] * 2 + [(0, 2, *event)] * 2
-
-
-def test_draws_follow_the_reference_independently_and_invalid_members_give_nan(case, key):
-    @quick_jit
-    def compute(ts):
-        d = jax.vmap(case.make)(ts)
-        return *d.sample_and_log_prob(key, DRAWS), d.sample(key, DRAWS), d.mean()
-
-    found = [np.asarray(a) for a in compute(np.float32([T, T, np.nan]))]
-    draws, log_prob, plain, mean = found
-    assert_allclose(plain, draws, rtol=1e-6, atol=1e-6)
-    assert_array_equal(draws[:, 2], -1 if case.is_discrete else np.nan)
-    assert np.isnan(log_prob[:, 2]).all()
-    assert np.isnan(mean[2]).all()
-
-    for i in range(2):
-        reference, x = case.reference(float(T), i), draws[:, 0, i].astype(float)
-        assert_allclose(log_prob[:, 0, i], reference.log_prob(x), rtol=1e-5, atol=1e-5)
-        # By the Dvoretzky-Kiefer-Wolfowitz inequality, this fails with probability under 1e-5.
-        for edge in x[:40]:
-            assert_allclose((x <= edge).mean(0), reference.cdf(edge), atol=2.5 / DRAWS**0.5)
-        if not has_variance(case):
-            continue
-        spread = np.sqrt(reference.variance)
-        assert np.all(abs(x.mean(0) - reference.mean) < 4.5 * spread / DRAWS**0.5)
-        error = (np.cov(x.T) - reference.covariance) / np.multiply.outer(spread, spread)
-        assert abs(error).max() < 0.2  # Four standard errors for the heaviest tail here.
-
-    # By rank, since some families have no variance.
-    first_coordinates = stats.rankdata(draws[:, :2].reshape(DRAWS, 4, -1)[..., 0], axis=0)
-    assert_allclose(np.corrcoef(first_coordinates.T), np.eye(4), atol=4.5 / DRAWS**0.5)
+    before, member, after = (members_of(case.make(T + h), [(1,)])[0] for h in (-1 / 64, 0, 1 / 64))
+    wanted = CHEAP if name in VARIANTS else tuple(DEPTH)
+    methods = Methods(d, member, wanted)
+    assert set(methods.names()) >= promised(case).intersection(wanted)
+    rates = [32.0 * (b - a) for a, b in zip(before.arrays, after.arrays, strict=True)]
+    for method in methods.names(READS):
+        if not (case.event_shape and method in TAILS):  # The references have no joint tails.
+            assert_matches_reference(case, methods, member, method, rates)
+    assert_invalid_member_is_marked_alone(methods, member, key)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, case in CASES.items() if case.reparameterized and has_variance(case)]
-)
-def test_gradient_through_draws_estimates_that_of_the_second_moment(name, key):
+def assert_matches_reference(case, methods, member, name, rates):
+    weights = np.zeros((DEPTH[name], *GRID, *methods.result_shape(name)))
+    weights[0, 0, 0] = np.random.default_rng(0).uniform(0.5, 1.5, weights.shape[3:])
+    values, gradients, _ = methods.run(name, member.grid(), argument(case, name), weights)
+    wanted = expected(case, name, T)
+    atol = 1e-5 if name in QUANTILES else 1e-6  # A search ends within rounding of the level.
+    assert_allclose(values[0, 0, 0], wanted, rtol=1e-5, atol=atol, err_msg=name)
+    if gradients and np.isfinite(wanted).all():
+        pairs = zip(gradients[:-1], rates, strict=True)
+        slope = sum(np.sum(g[0, 0] * rate) for g, rate in pairs if g is not None)
+        change = np.subtract(*(expected(case, name, T + h) for h in (1e-5, -1e-5)))
+        wanted_slope = np.sum(weights[0, 0, 0] * change) / 2e-5
+        assert_allclose(slope, wanted_slope, rtol=1e-4, atol=2e-5, err_msg=f"slope of {name}")
+
+
+def assert_invalid_member_is_marked_alone(methods, member, key):
+    arrays = member.grid()
+    arrays[member.real_parameters()[-1].leaf][0, 0] = np.nan
+    for name in methods.names():
+        x = key if name in SAMPLERS else methods.placeholder(name)
+        spoiled, sound = (methods.run(name, a, x).value for a in (arrays, member.grid()))
+        is_integer = methods.is_discrete and name in ("mode", *SAMPLERS)
+        marked = spoiled[:, 0, 0, :-1] if name == "sample_and_log_prob" else spoiled[:, 0, 0]
+        assert_array_equal(marked, -1 if is_integer else np.nan, err_msg=name)
+        assert_array_equal(spoiled[:, 1:], sound[:, 1:], err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["gamma", "mixture_of_families", "user_exponential"])
+def test_interval_found_by_search_has_the_gradient_of_the_reference(name):
+    """The check leaves out this gradient, which the base class derives for every family alike."""
     case = CASES[name]
 
-    def squares(t):
-        return (case.make(t).sample(key, DRAWS) ** 2).reshape(DRAWS, -1).sum(1)
+    def weighted(t):
+        low, high = case.make(t).interval(1 - 2 * LEVEL)
+        return jnp.sum(low[1] + 0.7 * high[1])
 
-    slopes = np.asarray(quick_jit(jax.jacfwd(squares))(T))
-    before, after = (
-        expected(case, lambda r: r.variance + r.mean**2, float(T) + h).sum() for h in (-1e-5, 1e-5)
-    )
-    assert abs(slopes.mean() - (after - before) / 2e-5) < 4.5 * slopes.std() / DRAWS**0.5
+    def reference(t):
+        return expected(case, "icdf", t) + 0.7 * expected(case, "isf", t)
+
+    value, slope = run(jax.value_and_grad(weighted), np.float32(T))
+    assert_allclose(value, reference(T), rtol=1e-5)
+    assert_allclose(slope, (reference(T + 1e-5) - reference(T - 1e-5)) / 2e-5, rtol=1e-4)
+
+
+def test_methods_run_on_an_empty_batch(key):
+    """The check only traces them on one."""
+    d = jax.vmap(CASES["mixture_of_vectors"].make)(jnp.zeros(0))
+    found = run(lambda d: (*d.sample_and_log_prob(key, 5), d.mean(), d.median()), d)
+    assert [a.shape for a in found] == [(5, 0, 2, 3), (5, 0, 2), (0, 2, 3), (0, 2, 3)]

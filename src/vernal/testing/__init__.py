@@ -1,5 +1,6 @@
 """Checks for users to run on their own code."""
 
+from vernal.testing.distribution import check_distribution
 from vernal.testing.purity import check_pure
 
-__all__ = ["check_pure"]
+__all__ = ["check_distribution", "check_pure"]

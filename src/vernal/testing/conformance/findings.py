@@ -1,0 +1,44 @@
+"""What a check reports, and the annotations that the checks share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+Numbers = Float[np.ndarray, "..."]
+Flags = Bool[np.ndarray, "..."]
+
+
+class Finding(NamedTuple):
+    check: str
+    seen: str
+    cause: str
+
+
+def shown(value: Any) -> str:
+    """A number or an array on one short line."""
+    text = np.array2string(
+        np.asarray(value),
+        threshold=9,
+        edgeitems=2,
+        separator=", ",
+        formatter={"float_kind": lambda number: f"{number:.5g}"},
+    )
+    return " ".join(text.split())
+
+
+def described(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
+
+
+def first(flags: Flags | np.bool_) -> tuple[int, ...]:
+    return tuple(map(int, np.argwhere(flags)[0]))
+
+
+def worst(excess: Numbers) -> tuple[int, ...]:
+    """Where an array is largest, counting NaN as largest of all."""
+    return tuple(map(int, np.unravel_index(np.argmax(excess), excess.shape)))
+
+
+def indexed(name: str, index: tuple[int, ...]) -> str:
+    return f"{name}(){list(index) if index else ''}"

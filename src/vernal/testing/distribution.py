@@ -1,0 +1,116 @@
+"""`check_distribution`."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from vernal.core.calling import checked_key
+from vernal.core.trees import is_traced
+from vernal.distributions import Distribution
+from vernal.testing.conformance import draws, structure
+from vernal.testing.conformance.findings import Finding
+from vernal.testing.conformance.gradients import check_gradients
+from vernal.testing.conformance.members import members_of
+from vernal.testing.conformance.methods import SAMPLERS, Methods
+from vernal.testing.conformance.scalars import check_scalar
+from vernal.testing.conformance.subject import Subject
+from vernal.testing.conformance.vectors import check_vector
+
+_MOST_MEMBERS = 16
+
+
+def check_distribution(d: Any, *, key: Any = None) -> None:
+    """Raise an `AssertionError` that names each way in which `d` is not a sound distribution.
+
+    It checks shapes under JAX's transforms, that members of a batch do not affect each other,
+    that the density is normalised, that draws, tails, quantiles and statistics agree with it, and
+    that gradients agree with finite differences. A method that raises `NotImplementedError` is
+    skipped. A correct family fails by chance with a probability of about 1e-5 at most.
+
+    Args:
+        d: A distribution of any batch shape. Up to 16 members are checked, evenly spaced, and one
+            more with every real parameter changed a little.
+        key: The source of all randomness. By default it is fixed.
+
+    >>> class Exponential(dist.Distribution):
+    ...     rate: jax.Array = dist.parameter(constraints.positive)
+    ...     support = constraints.nonnegative
+    ...
+    ...     def _log_prob(self, x):
+    ...         return -self.rate * x
+    >>> vn.testing.check_distribution(Exponential(2.0))
+    Traceback (most recent call last):
+    AssertionError: Exponential fails 1 check.
+    - normalisation: the density integrates to 0.5, not 1 (d: rate=2).
+      _log_prob is off by -0.69315: a constant or a Jacobian is missing, or the support is wrong.
+    """
+    if not isinstance(d, Distribution):
+        raise TypeError(
+            f"check_distribution takes a distribution, such as dist.Normal(0, 1), not {d!r}."
+        )
+    if any(map(is_traced, jax.tree.leaves(d))):
+        raise TypeError("check_distribution needs concrete parameters. Call it outside jit.")
+    if 0 in d.batch_shape + d.event_shape:
+        raise ValueError(f"{d!r} is empty, so there is nothing to check. Give it a member.")
+    key = jax.random.key(0) if key is None else checked_key(key)
+    found: dict[str, Finding] = {}
+    with np.errstate(all="ignore"), jax.debug_nans(False), jax.debug_key_reuse(False):
+        for finding in _findings(d, key):
+            found.setdefault(finding.check, finding)
+    if found:
+        lines = [f"- {check}: {seen}.\n  {cause}" for check, seen, cause in found.values()]
+        title = f"{type(d).__name__} fails {len(found)} check{'s' * (len(found) > 1)}."
+        raise AssertionError("\n".join([title, *lines]))
+
+
+def _findings(d: Distribution, key: Any) -> Iterator[Finding]:
+    """Each stage relies on the ones before, so some faults end the search."""
+    if faults := [*structure.undeclared_arrays(d), *structure.transformed_shapes(d)]:
+        yield from faults
+        return
+    size = math.prod(d.batch_shape)
+    places = np.linspace(0, size - 1, min(size, _MOST_MEMBERS)).round().astype(int)
+    indices = [tuple(map(int, np.unravel_index(place, d.batch_shape))) for place in places]
+    members = members_of(d, indices)
+    methods = Methods(d, members[0])
+    yield from methods.findings
+    if "log_prob" not in methods:
+        return
+
+    rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    keys = [jax.random.key(seed) for seed in rng.integers(2**31, size=2).tolist()]
+    subjects = [Subject(methods, member, keys, rng) for member in members]
+    for subject in subjects:
+        if not subject.is_valid:
+            raise ValueError(f"The parameters are invalid ({subject.member}). Pass valid ones.")
+    neighbour = Subject(methods, members[0].neighbour(rng), keys, rng)
+    subjects += [neighbour] if neighbour.is_valid else []
+
+    yield from structure.other_batch_shapes(d, methods, subjects[0])
+    yield from structure.separate_members(methods, subjects)
+    if "log_prob" not in methods:
+        return
+    yield from structure.transformed_values(d, methods, subjects, indices)
+    for subject in subjects:
+        # Gradients through draws take longest, so only one member has them checked.
+        for finding in _of_one_member(subject, with_draws=subject is subjects[-1]):
+            yield finding._replace(seen=f"{finding.seen} ({subject.member})")
+
+
+def _of_one_member(subject: Subject, with_draws: bool) -> Iterator[Finding]:
+    methods = subject.methods
+    faults = list(draws.sound_draws(subject)) if "sample" in methods else []
+    yield from faults
+    if faults or "sample" not in methods:
+        for name in SAMPLERS:
+            methods.drop(name)
+        subject = Subject(methods, subject.member, subject.keys, subject.rng)
+    if "sample_and_log_prob" in methods:
+        yield from draws.fused_draws(subject)
+    yield from check_vector(subject) if methods.event_shape else check_scalar(subject)
+    yield from draws.mode_against_density(subject)
+    yield from draws.prob_against_log_prob(subject)
+    yield from check_gradients(subject, with_draws and subject.is_resolved)
