@@ -16,8 +16,9 @@ from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import Module, field
 from vernal.special import linalg
-from vernal.special.bounded import from_interval, is_infinite, outermost, to_interval
+from vernal.special.bounded import from_interval, is_infinite, is_unbounded, outermost, to_interval
 from vernal.special.elementary import Floats
+from vernal.special.rows import row_max, row_sum
 
 __all__ = [
     "Constraint",
@@ -117,9 +118,14 @@ class _Interval(Constraint):
         return _Interval
 
     def _contains(self, x: Any) -> Any:
-        if self.is_open:
-            return (x > self.low) & (x < self.high)
-        return (x >= self.low) & (x <= self.high) & (abs(x) < math.inf)
+        low, high = self.bounds
+        if is_unbounded(self.bounds):
+            return abs(x) < math.inf
+        is_inside = (x > low if self.is_open or is_infinite(low) else x >= low) & (
+            x < high if self.is_open or is_infinite(high) else x <= high
+        )
+        are_numbers = all(isinstance(bound, int | float) for bound in self.bounds)
+        return is_inside if self.is_open or are_numbers else is_inside & (abs(x) < math.inf)
 
     def _constrain(self, raw: Floats) -> Floats:
         return to_interval(raw, self.bounds, self.is_open)
@@ -174,7 +180,7 @@ class _Vector(Constraint):
 
 class _Weights(_Vector):
     def _contains(self, x: Any) -> Any:
-        return ((x >= 0) & (x < math.inf)).all(-1) & (x > 0).any(-1)
+        return (x >= 0).all(-1) & positive.contains(row_max(1.0 * x))
 
     def _constrain(self, raw: Floats) -> Floats:
         return jax.nn.softmax(raw)
@@ -193,7 +199,7 @@ class _Simplex(_Weights):
 
     def _contains(self, x: Any) -> Any:
         slack = max(_SIMPLEX_SLACK, float(jnp.finfo(jnp.result_type(x, float)).eps))
-        return super()._contains(x) & (abs(x.sum(-1, dtype=np.float32) - 1) <= slack)
+        return super()._contains(x) & (abs(row_sum(x.astype(np.float32)) - 1) <= slack)
 
     def __str__(self) -> str:
         return "at least 0, with a sum of 1"
@@ -201,7 +207,7 @@ class _Simplex(_Weights):
 
 class _LogWeights(_Vector):
     def _contains(self, x: Any) -> Any:
-        return (x == x).all(-1) & (x > -math.inf).any(-1) & ((x == math.inf).sum(-1) <= 1)
+        return (row_max(x) > -math.inf) & (row_sum(x == math.inf) <= 1)
 
     def _constrain(self, raw: Floats) -> Floats:
         return raw

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -139,7 +140,7 @@ def test_what_is_outside_the_domain_or_invalid_gives_nan():
 def test_a_bijector_is_trained_through_learnable(key):
     bijector = Chain([Exp(), TriangularAffine(TRIPLE, ROOT)])
     with pytest.raises(ValueError, match=r"bare Chain.*nn\.Learnable"):
-        vn.TrainState.create(nn.Sequential([bijector]), None, key)
+        vn.TrainState.create(nn.Sequential([bijector]), optax.sgd(0.1), key)
     found = run(lambda: nn.Learnable(bijector, fixed={"shift": np.zeros(3)})().forward(X))
     assert_allclose(found, np.exp(ROOT @ X), rtol=1e-5)
 

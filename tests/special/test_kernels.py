@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from tests.distributions.families import run
-from vernal.special import elementary, gamma, linalg, normal, roots, student
+from vernal.special import elementary, gamma, linalg, normal, roots, rows, student
 
 
 @pytest.fixture(params=[np.float32, np.float64])
@@ -49,7 +49,7 @@ def test_guarded_functions_have_gradient_zero_where_the_plain_ones_give_nan():
         return [
             jax.value_and_grad(elementary.log_or_minus_inf)(zero),
             jax.value_and_grad(elementary.sqrt_or_zero)(zero),
-            jax.value_and_grad(lambda x: elementary.log_sum_exp(x + impossible))(zero),
+            jax.value_and_grad(lambda x: rows.log_sum_exp(x + impossible))(zero),
         ]
 
     assert_array_equal(run(results, 0.0, np.full(2, -inf)), [[-inf, 0], [0, 0], [-inf, 0]])

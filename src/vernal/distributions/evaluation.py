@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
-from vernal.core.skeleton import kernel
+from vernal.core.skeleton import kernel, split
 from vernal.special.elementary import Floats
+from vernal.special.partials import by_partials
 
 # The value of each tail function below the support, and above it.
 _TAIL_LIMITS = {
@@ -48,13 +49,26 @@ def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
 @kernel
 def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = in_working_precision(d, dtype)
+    if log and d._masks_itself:
+        return d._log_prob(x).astype(dtype)
+    if not (log and d._is_elementwise):
+        return _density(d, x, working, log).astype(dtype)
+    arrays, skeleton = split(d)
+
+    def log_prob(x: Floats, *arrays: Array) -> Floats:
+        return _density(skeleton.join(arrays), x, working, log)
+
+    return by_partials(log_prob, x.astype(working), *arrays).astype(dtype)
+
+
+def _density(d: Any, x: Floats, working: Any, log: bool) -> Floats:
     # Before the cast: how nearly a vector must sum to 1 depends on the width that it came in.
     support = d.support
     x, is_inside = x.astype(working), support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
     formula, outside = (d._log_prob, -jnp.inf) if log else (d._prob, 0.0)
     result = formula(jnp.where(keep, x, support._example(x.shape, working)))
-    return _finish_at(d, jnp.where(is_inside, result, outside), x, dtype)
+    return _finish_at(d, jnp.where(is_inside, result, outside), x, working)
 
 
 @kernel

@@ -45,10 +45,19 @@ class Formulas(Parametrized):
         support: eqx.AbstractVar[Any]
     # Whether the family is closed under a change of units, which `_in_units` then makes.
     _is_location_scale: ClassVar[bool] = False
+    # Whether `_log_prob` takes any x and any parameters, by handing them to another's `log_prob`.
+    _masks_itself: ClassVar[bool] = False
 
     @property
     def _is_discrete(self) -> bool:
         return self.support.is_discrete
+
+    @property
+    def _is_elementwise(self) -> bool:
+        """Whether values and parameters are all scalars, with no distribution among them."""
+        ranks = self._core_ranks()
+        is_plain = len(ranks) == len(self._declared()) and not any(ranks.values())
+        return is_plain and self.support.event_rank == 0
 
     @property
     def _has_atoms(self) -> Any:

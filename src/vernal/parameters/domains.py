@@ -10,6 +10,7 @@ from vernal.constraints import Constraint, Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.special.elementary import Floats
+from vernal.special.rows import row_sum
 
 
 class Extended(Product):
@@ -70,7 +71,7 @@ class Counts(Product):
 
     def _contains(self, x: Any) -> Any:
         wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
-        return super()._contains(x) & (wide.sum(-1) == self.total)
+        return super()._contains(x) & (row_sum(wide) == self.total)
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:
         return jnp.zeros(shape[-1:], dtype)

@@ -21,11 +21,15 @@ HALF_LOG_2PI = math.log(2 * math.pi) / 2
 _PLAIN_LOG_BELOW = -0.25
 # Above this, subtracting x from expm1(x) loses under three bits.
 _SMALL_EXPONENT = 0.5
-_SMALLEST_RATIO = 1e-30  # Safely inside float32, with its inverse.
 
 
 def is_double(x: Floats) -> bool:
     return x.dtype == jnp.float64
+
+
+def is_lost(x: Floats) -> Bool[Array, "..."]:
+    """Whether x >= 0 is 0 or subnormal. A CPU computes with both as 0, but not in their bits."""
+    return x < jnp.finfo(x.dtype).tiny
 
 
 def polynomial(coefficients: Sequence[float], x: Floats) -> Floats:
@@ -48,20 +52,12 @@ def _divide_jvp(primals: Any, tangents: Any) -> Any:
     (x, y), (dx, dy) = primals, tangents
     ratio = divide(x, y)
     # Where the ratio overflows, a zero cotangent must stay zero.
-    return ratio, (dx - jnp.where(jnp.isinf(ratio), 0, ratio) * dy) / y
+    return ratio, (dx - jnp.where(jnp.isinf(ratio), 0, ratio) * dy) * (1 / y)
 
 
 def log_or_minus_inf(x: Floats) -> Floats:
     """`log(x)`, with gradient 0 at 0."""
     return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
-
-
-def log_ratio(x: Floats, y: Floats) -> Floats:
-    """`log(x / y)` for y > 0: by the ratio, which keeps more digits, unless it is out of range."""
-    ratio, apart = stop_gradient(divide(x, y)), log_or_minus_inf(x) - jnp.log(y)
-    is_in_range = (ratio > _SMALLEST_RATIO) & (ratio < 1 / _SMALLEST_RATIO)
-    # The derivatives are those of the two logs, which cannot overflow on the way.
-    return jnp.where(is_in_range, jnp.log(ratio) + (apart - stop_gradient(apart)), apart)
 
 
 def log1p(x: Floats) -> Floats:
@@ -112,18 +108,6 @@ def clip(x: Any, low: Any, high: Any) -> Floats:
 def select(condition: Any, first: Any, second: Any) -> Any:
     """`jnp.where` for each array of two like trees."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
-
-
-def log_sum_exp(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
-    """`log(sum(exp(x)))`, with gradient 0 where every term is -inf."""
-    peak = finite_peak(x, axis)
-    return log_or_minus_inf(jnp.exp(x - peak).sum(axis)) + peak.squeeze(axis)
-
-
-def finite_peak(x: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
-    """The shift that keeps `exp(x - shift)` in range."""
-    peak = stop_gradient(x).max(axis, keepdims=True, initial=-jnp.inf)
-    return jnp.where(jnp.isfinite(peak), peak, 0)
 
 
 def with_value(x: Floats, where: Bool[Array, "..."], value: float) -> Floats:

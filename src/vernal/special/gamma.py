@@ -1,6 +1,7 @@
 """The gamma function, in forms that are free of the cancellation in a difference of `lgamma`."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import numpy as np
 from jax import jit
 
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, is_double, log1p, polynomial
+from vernal.special.ratios import log_ratio
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4, ...
 
@@ -27,23 +29,45 @@ def _series_range(a: Floats) -> tuple[int, int]:
     return (12, 7) if is_double(a) else (4, 4)
 
 
-@jit
-def stirling_error(a: Floats) -> Floats:
+@jax.custom_jvp
+def stirling_error(a: Any) -> Any:
     """`log Γ(a) - (a - 1/2) log a + a - log(2 pi) / 2`, which is about 1 / (12 a)."""
+    return _stirling_error(a)
+
+
+stirling_error.defjvps(lambda change, _, a: change * _stirling_slope(a))
+
+
+@jit
+def _stirling_error(a: Floats) -> Floats:
     start, terms = _series_range(a)
     is_small = a < start
     small = jnp.where(is_small, a, 1)
     raised = small + start
     factors = raised ** (start - 1) / math.prod(small + j for j in range(1, start))
-    recurrence = (small + 0.5) * jnp.log(divide(raised, small)) - start + jnp.log(factors)
+    recurrence = (small + 0.5) * log_ratio(raised, small) - start + jnp.log(factors)
     inverse = 1 / jnp.where(is_small, raised, a)
     series = inverse * polynomial(_STIRLING_SERIES[:terms], inverse * inverse)
     return series + jnp.where(is_small, recurrence, 0)
 
 
+@jit
+def _stirling_slope(a: Floats) -> Floats:
+    """`digamma(a) - log(a) + 1 / (2 a)`."""
+    start, terms = _series_range(a)
+    is_small = a < start
+    small = jnp.where(is_small, a, 1)
+    raised = small + start
+    inverse = 1 / jnp.where(is_small, raised, a)
+    steps = 0.5 / small + sum(1 / (small + j) for j in range(1, start)) + inverse / 2
+    coefficients = [-b / (2 * k) for k, b in enumerate(_BERNOULLI[:terms], start=1)]
+    series = inverse * inverse * polynomial(coefficients, inverse * inverse)
+    return series + jnp.where(is_small, log_ratio(raised, small) - steps, 0)
+
+
 def log_minus_digamma(a: Floats) -> Floats:
     """`log(a) - digamma(a)`, which is about 1 / (2 a)."""
-    return 0.5 / a - jax.jvp(stirling_error, (a,), (jnp.ones_like(a),))[1]
+    return 0.5 / a - _stirling_slope(a)
 
 
 def gamma_entropy(a: Floats) -> Floats:

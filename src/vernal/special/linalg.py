@@ -9,6 +9,7 @@ import numpy as np
 from jax.lax.linalg import triangular_solve
 
 from vernal.special.elementary import Floats
+from vernal.special.rows import row_sum
 
 # GPUs multiply float32 matrices with a 10-bit mantissa unless told otherwise.
 _PRECISION = jax.lax.Precision.HIGHEST
@@ -17,6 +18,10 @@ _PRECISION = jax.lax.Precision.HIGHEST
 _ASYMMETRY = 1e-3
 # A squared pivot within this many roundings of its diagonal entry is noise.
 _PIVOT_NOISE = 4
+# With this many vectors for each row of a matrix, a product with its inverse is the faster way.
+_MANY_ROWS = 4
+# Up to here, array operations beat a call of LAPACK for each matrix of a batch.
+_FEW_COLUMNS = 3
 
 
 def diagonal(matrix: Any) -> Any:
@@ -88,7 +93,9 @@ def multiply(matrix: Floats, vectors: Floats) -> Floats:
 
 def invert_lower(factor: Floats) -> Floats:
     identity = jnp.broadcast_to(jnp.eye(factor.shape[-1], dtype=factor.dtype), factor.shape)
-    return triangular_solve(factor, identity, left_side=True, lower=True)
+    # Solved from the right, `inverse @ factor` is the identity to rounding. A product with the
+    # inverse is then as accurate as a substitution.
+    return triangular_solve(factor, identity, left_side=False, lower=True)
 
 
 def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Floats:
@@ -102,6 +109,8 @@ def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Flo
     own = [axis for axis, n in enumerate(sizes) if n != 1]
     shared = [axis for axis, n in enumerate(sizes) if n == 1]
     matrices, rows = (math.prod(batch[axis] for axis in axes) for axes in (own, shared))
+    if rows > _MANY_ROWS * size and not transpose:
+        return multiply(invert_lower(factor), vectors)
     order = [*own, *shared, len(batch)]
     grouped = jnp.broadcast_to(vectors, (*batch, size)).transpose(order)
     solved = triangular_solve(
@@ -111,6 +120,20 @@ def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Flo
         transpose_a=not transpose,  # A row times inv(factor.T) is inv(factor) times a column.
     )
     return solved.reshape(grouped.shape).transpose(np.argsort(order).tolist())
+
+
+def orthonormalize(matrix: Floats) -> tuple[Floats, Floats]:
+    """For independent columns: Q of the QR decomposition, and the size of R's diagonal."""
+    if matrix.shape[-1] > _FEW_COLUMNS or not matrix.shape[-1]:
+        q, r = jnp.linalg.qr(matrix)
+        return q, abs(diagonal(r))
+    found, lengths = [], []
+    for column in jnp.unstack(matrix, axis=-1):
+        for other in found * 2:  # Gram-Schmidt leaves only rounding if it is done twice.
+            column = column - other * row_sum(other * column)[..., None]
+        lengths.append(jnp.sqrt(row_sum(column * column)))
+        found.append(column / lengths[-1][..., None])
+    return jnp.stack(found, -1), jnp.stack(lengths, -1)
 
 
 def pack_lower(matrix: Floats) -> Floats:

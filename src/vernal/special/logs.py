@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from vernal.special.elementary import Floats, log1mexp, log1p, log_or_minus_inf, log_sigmoid
+from vernal.special.elementary import LOG_2, Floats, log1mexp, log1p, log_or_minus_inf, select
 
 Tails = tuple[Floats, Floats]  # `log_cdf` and `log_sf`.
 
@@ -41,6 +41,14 @@ class Positive(NamedTuple):
         return Positive(self.value * factor, self.log + log_or_minus_inf(factor))
 
 
+def value_of(x: Floats | Positive) -> Floats:
+    return x.value if isinstance(x, Positive) else x
+
+
+def scaled(x: Floats | Positive, factor: Floats) -> Floats | Positive:
+    return x.times(factor) if isinstance(x, Positive) else x * factor
+
+
 def and_complement(p: Floats) -> tuple[Positive, Positive]:
     """A probability `p`, and `1 - p`."""
     return Positive.of(p), Positive(
@@ -50,15 +58,21 @@ def and_complement(p: Floats) -> tuple[Positive, Positive]:
 
 def sigmoids(logit: Floats) -> tuple[Positive, Positive]:
     """The probability with this logit, and its complement."""
-    first, second = (Positive(jax.nn.sigmoid(u), log_sigmoid(u)) for u in (logit, -logit))
-    return first, second
+    is_negative = logit < 0
+    odds = jnp.exp(jnp.where(is_negative, logit, -logit))  # Of the less likely outcome.
+    likely = Positive(1 / (1 + odds), -log1p(odds))
+    unlikely = Positive(odds * likely.value, jnp.where(is_negative, logit, -logit) + likely.log)
+    return select(is_negative, unlikely, likely), select(is_negative, likely, unlikely)
 
 
-def log_sum_of_two(first: Positive, second: Positive, log_factor: Floats) -> Floats:
-    """`log(first + second * exp(log_factor))`, with the true gradient at a weight of 0 too."""
-    peak = jax.lax.stop_gradient(jnp.maximum(first.log, second.log + log_factor))
+def log_inflated(gate: Positive, rest: Positive, log: Floats) -> Floats:
+    """`log(gate + rest * exp(log))` for `rest` = 1 - gate, with the true gradient at 0 and 1."""
+    peak = jax.lax.stop_gradient(jnp.maximum(gate.log, rest.log + log))
     peak = jnp.where(jnp.isfinite(peak), peak, 0)
-    return log_or_minus_inf(times_exp(first, -peak) + times_exp(second, log_factor - peak)) + peak
+    direct = log_or_minus_inf(times_exp(gate, -peak) + times_exp(rest, log - peak)) + peak
+    is_high = (direct > -LOG_2) & (log <= 0)
+    shortfall = jnp.where(is_high, rest.value, 0) * jnp.expm1(jnp.where(is_high, log, 0))
+    return jnp.where(is_high, log1p(shortfall), direct)
 
 
 def times_exp(weight: Positive, log: Floats) -> Floats:

@@ -5,17 +5,21 @@ fall any way behind and recover, and are normalised at each step, so rounding do
 the length. Batch axes broadcast.
 """
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.lax import scan
+from jax.lax import cond, scan
 from jaxtyping import Array, Bool, Int
 
-from vernal.special.elementary import Floats, finite_peak, log_sum_exp
+from vernal.special.elementary import Floats, log_or_minus_inf
+from vernal.special.linalg import multiply
 from vernal.special.logs import Positive
+from vernal.special.rows import log_sum_exp, row_peak
 
 
 class Chain(NamedTuple):
@@ -30,66 +34,100 @@ def _by_step(chain: Chain, evidence: Floats) -> Floats:
     return jnp.moveaxis(jnp.broadcast_to(evidence, shape), -2, 0)
 
 
-def _filter(chain: Chain, evidence: Floats) -> tuple[Floats, Floats, Floats]:
+def _either_way(function: Callable[..., Any], chain: Chain, evidence: Floats) -> Any:
+    """Call `function(chain, evidence by step, is_dense)`.
+
+    If no move is very unlikely, a state that is far behind cannot matter again. Messages may then
+    leave their logs for a matrix product, which is several times faster.
+    """
+    is_dense = (chain.moves.value > jnp.finfo(evidence.dtype).tiny ** (1 / 3)).all()
+    ways = (functools.partial(function, is_dense=flag) for flag in (True, False))
+    return cond(is_dense, *ways, chain, _by_step(chain, evidence))
+
+
+def _moved(logs: Floats, moves: Positive, is_dense: bool) -> Floats:
+    """`log(exp(logs) @ moves)`, for logs whose largest is near 0."""
+    if is_dense:
+        return log_or_minus_inf(multiply(moves.value.mT, jnp.exp(logs)))
+    return log_sum_exp(logs[..., None, :] + moves.log.mT)
+
+
+def _filter(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, Floats, Floats]:
     """The log likelihood, and each step's message and the shift that was taken off it."""
 
     def step(predicted: Floats, seen: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
-        shift = finite_peak(predicted + seen)
+        shift = row_peak(predicted + seen)
         message = predicted + seen - shift
-        return log_sum_exp(message[..., None] + chain.moves.log, -2), (message, shift)
+        return _moved(message, chain.moves, is_dense), (message, shift)
 
     start = jnp.broadcast_to(chain.start.log, evidence.shape[1:])
     messages, shifts = scan(step, start, evidence)[1]
     return shifts.sum(0)[..., 0] + log_sum_exp(messages[-1]), messages, shifts
 
 
-def _smooth(chain: Chain, evidence: Floats) -> tuple[Floats, tuple[Floats, Floats], Floats]:
-    """The log likelihood, and messages forward and back whose sums are the log posteriors."""
-    total, forward, shifts = _filter(chain, evidence)
+def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
+    """The log likelihood, and for each step the messages from before, and from after.
+
+    The sum of the two is the log posterior. The last result is the second with the step's evidence.
+    """
+    total, forward, shifts = _filter(chain, evidence, is_dense)
+    reversed_moves = Positive(*(part.mT for part in chain.moves))
 
     def step(back: Floats, seen: Floats) -> tuple[Floats, Floats]:
-        return log_sum_exp(chain.moves.log + (seen + back)[..., None, :]), back
+        return _moved(seen + back, reversed_moves, is_dense), back
 
-    last = log_sum_exp(forward[-1])[..., None]
-    end = jnp.broadcast_to(-jnp.where(jnp.isfinite(last), last, 0), evidence.shape[1:])
-    return total, (forward, shifts), scan(step, end, evidence - shifts, reverse=True)[1]
+    end = jnp.zeros(evidence.shape[1:], evidence.dtype)
+    # The first step's message goes nowhere, and a start that is ruled out may make it overflow.
+    first, back = scan(step, end, (evidence - shifts)[1:], reverse=True)
+    back = jnp.concatenate([first[None], back])
+    # Each step is normalised by itself, as rounding drifts along the chain.
+    drift = log_sum_exp(forward + back)[..., None]
+    back = jnp.where(jnp.isfinite(total)[..., None], back - drift, -jnp.inf)
+    return total, forward, back, evidence - shifts + back
 
 
 @jax.custom_jvp
 def log_likelihood(chain: Chain, evidence: Floats) -> Floats:
     """Its derivatives are posterior probabilities, so no step's K by K table is stored for them."""
-    return _filter(chain, _by_step(chain, evidence))[0]
+    return _either_way(lambda *args, is_dense: _filter(*args, is_dense)[0], chain, evidence)
 
 
 @log_likelihood.defjvp
 def _log_likelihood_jvp(primals: Any, tangents: Any) -> Any:
     (chain, evidence), (d_chain, d_evidence) = primals, tangents
-    evidence = _by_step(chain, evidence)
-    total, (forward, shifts), back = _smooth(chain, evidence)
-    # Rounding drifts along the chain, and each step's posterior must sum to 1.
-    drift = log_sum_exp(forward + back)[..., None]
-    back = jnp.where(jnp.isfinite(drift), back - drift, -jnp.inf)
-    onward = evidence - shifts + back
-    by_start = _through(chain.start, d_chain.start, onward[:1]).sum(-1)
-    pairs = forward[:-1, ..., None] + onward[1:, ..., None, :]
-    by_moves = _through(chain.moves, d_chain.moves, pairs).sum((-2, -1))
-    by_evidence = (jnp.moveaxis(jnp.exp(forward + back), 0, -2) * d_evidence).sum((-2, -1))
-    return total, by_start + by_moves + by_evidence
+    total, by_start, by_moves, by_evidence = _either_way(_slopes, chain, evidence)
+    # A probability of 0 has no log to go by.
+    d_start, d_moves = (
+        jnp.where(part.log == -jnp.inf, change.value, change.log)
+        for part, change in zip(chain, d_chain, strict=True)
+    )
+    by_pairs = (by_moves * d_moves).sum((-2, -1)) + (by_evidence * d_evidence).sum((-2, -1))
+    return total, (by_start * d_start).sum(-1) + by_pairs
 
 
-def _through(factor: Positive, change: Positive, log_rest: Floats) -> Floats:
-    """The change in the sum over steps of `factor * rest`. A factor of 0 has no log to go by."""
-    is_zero = factor.log == -jnp.inf
-    ceiling = math.log(jnp.finfo(log_rest.dtype).max) / 2
-    logs = jnp.where(is_zero, jnp.minimum(log_rest, ceiling), factor.log + log_rest)
-    return jnp.exp(logs).sum(0) * jnp.where(is_zero, change.value, change.log)
+def _slopes(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
+    """The log likelihood, and its slopes in the logs of the start, the moves and the evidence."""
+
+    def through(factor: Positive, log_rest: Floats) -> Floats:
+        ceiling = math.log(jnp.finfo(log_rest.dtype).max) / 2
+        at_zero = jnp.minimum(log_rest, ceiling)
+        return jnp.exp(jnp.where(factor.log == -jnp.inf, at_zero, factor.log + log_rest))
+
+    total, forward, back, onward = _smooth(chain, evidence, is_dense)
+    if is_dense:
+        before, after = jnp.exp(forward[:-1]), jnp.exp(onward[1:])
+        by_moves = chain.moves.value * jnp.einsum("t...i,t...j", before, after, precision="highest")
+    else:
+        by_moves = through(chain.moves, forward[:-1, ..., None] + onward[1:, ..., None, :]).sum(0)
+    by_evidence = jnp.moveaxis(jnp.exp(forward + back), 0, -2)
+    return total, through(chain.start, onward[0]), by_moves, by_evidence
 
 
 def posterior_marginals(chain: Chain, evidence: Floats) -> Floats:
     """The log probability of each state at each step."""
-    total, (forward, _), back = _smooth(chain, _by_step(chain, evidence))
-    logs = forward + back - log_sum_exp(forward + back)[..., None]
-    return jnp.where(jnp.isfinite(total)[..., None, None], jnp.moveaxis(logs, 0, -2), jnp.nan)
+    total, forward, back, _ = _either_way(_smooth, chain, evidence)
+    logs = jnp.moveaxis(forward + back, 0, -2)
+    return jnp.where(jnp.isfinite(total)[..., None, None], logs, jnp.nan)
 
 
 def most_likely_path(
@@ -101,7 +139,7 @@ def most_likely_path(
 
     def step(best: Floats, inputs: Any) -> tuple[Floats, Array]:
         seen, is_live = inputs
-        scores = (best - finite_peak(best))[..., None] + chain.moves.log
+        scores = (best - row_peak(best))[..., None] + chain.moves.log
         is_live = is_live[..., None]
         before = jnp.where(is_live, scores.argmax(-2), jnp.arange(count))
         return jnp.where(is_live, scores.max(-2) + seen, best), before

@@ -3,9 +3,12 @@
 import math
 
 import jax.numpy as jnp
-from jax.lax import erfc
+from jax import jit
+from jax.lax import erfc, optimization_barrier
 
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
+from vernal.special.partials import by_partials
+from vernal.special.quadrature import short_integral
 
 # (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
 _ERFCX_SERIES = [float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(10)]
@@ -41,3 +44,24 @@ def log_cdf(z: Floats) -> Floats:
     tail = erfc(jnp.where(x < 0, -x, x)) / 2
     lower = jnp.log(jnp.where(is_far, _erfcx_series(far) / 2, jnp.where(x < 0, 1, tail)))
     return jnp.where(x < 0, log1p(-tail), lower - jnp.where(is_far, far * far, 0))
+
+
+@jit
+def mass_from(start: Floats, length: Floats) -> Floats:
+    """The mass from `start` >= 0 to `start + length`, in units of the density at `start`."""
+    # Without the barrier, XLA computes both derivatives again for each parameter of a family.
+    return by_partials(_mass_from, start, length, keep=optimization_barrier)
+
+
+def _mass_from(start: Floats, length: Floats) -> Floats:
+    def height(t: Floats) -> Floats:
+        return jnp.exp(-t * (start + t / 2))
+
+    def mills_ratio(z: Floats) -> Floats:
+        return math.sqrt(math.pi / 2) * erfcx(z * math.sqrt(0.5))
+
+    is_short = length * (start + length / 2) < 1  # The difference below would cancel.
+    short = short_integral(height, jnp.where(is_short, length, 0))
+    return jnp.where(
+        is_short, short, mills_ratio(start) - height(length) * mills_ratio(start + length)
+    )

@@ -43,6 +43,12 @@ def points_until(end: Floats) -> tuple[Floats, Floats]:
     return end[..., None] * nodes, end[..., None] * weights
 
 
+def short_integral(function: Callable[[Floats], Floats], end: Floats) -> Floats:
+    """The integral from 0 to `end` of a function as gentle there as exp(-x) is from 0 to 1."""
+    nodes, weights = (c.tolist() for c in _gauss_legendre(10 if is_double(end) else 5))
+    return end * sum(w * function(end * t) for t, w in zip(nodes, weights, strict=True))
+
+
 def quadratic_reach(slope: Floats, curvature: Any) -> Floats:
     """Where `exp(-slope t - curvature t^2 / 2)` falls below rounding."""
     depth, (slope, curvature) = _effort(slope)[0], stop_gradient((slope, curvature))

@@ -8,7 +8,15 @@ import math
 
 import jax.numpy as jnp
 
-from vernal.special.elementary import LOG_2, Floats, is_double, log1p, polynomial, with_value
+from vernal.special.elementary import (
+    LOG_2,
+    Floats,
+    divide,
+    is_double,
+    log1p,
+    polynomial,
+    with_value,
+)
 from vernal.special.gamma import log_half_step_ratio
 from vernal.special.normal import erfcx
 from vernal.special.roots import invert_increasing
@@ -33,6 +41,14 @@ _EXPANSION = _expansion_coefficients(8)
 
 def log1p_square(w: Floats, log_w: Floats) -> Floats:
     return jnp.where(w > FAR, 2 * log_w, log1p(jnp.where(w > FAR, 0, w) ** 2))
+
+
+def log1p_square_ratio(gap: Floats, width: Floats) -> Floats:
+    """`log(1 + (gap / width)^2)` from one log: far out, that of a root which cannot overflow."""
+    w = divide(gap, width)
+    is_far = abs(w) > (1e36 if is_double(w) else 1e18)
+    root = jnp.sqrt(jnp.where(is_far, abs(gap), 1)) * (1 / jnp.sqrt(width))
+    return jnp.where(is_far, 4, 1) * log1p(jnp.where(is_far, root, jnp.where(is_far, 0, w) ** 2))
 
 
 def _log_beta(a: Floats) -> Floats:

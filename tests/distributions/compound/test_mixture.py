@@ -14,8 +14,8 @@ EVEN = Categorical(probs=[1, 1])
 def test_wrong_parts_are_refused():
     with pytest.raises(TypeError, match="must be a Categorical"):
         Mixture([0.5, 0.5], Normal([0, 1]))
-    with pytest.raises(TypeError, match=r"vn\.stack"):
-        Mixture(EVEN, [Normal(), Normal()])
+    with pytest.raises(TypeError, match="takes a distribution"):
+        Mixture(EVEN, [Normal(), 1.0])
     for components in (Normal(), Normal(np.zeros((2, 3)))):
         with pytest.raises(ValueError, match="on the last batch axis"):
             Mixture(EVEN, components)

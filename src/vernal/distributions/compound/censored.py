@@ -14,8 +14,9 @@ from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
 from vernal.parameters import domains
 from vernal.parameters.declaration import Declaration, Parameter, parameter
-from vernal.special.elementary import Floats, clip, log_sum_exp
+from vernal.special.elementary import Floats, clip
 from vernal.special.logs import times_log
+from vernal.special.rows import log_sum_exp
 
 
 class Censored(Distribution):

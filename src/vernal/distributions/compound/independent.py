@@ -11,7 +11,8 @@ from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.base import Distribution, checked_distribution
-from vernal.special.elementary import Floats, log1mexp, log_sum_exp
+from vernal.special.elementary import Floats, log1mexp
+from vernal.special.rows import log_sum_exp, row_max, row_sum
 
 # Above this log cdf, 1 - cdf is the sum of the coordinates' tails to within float64 rounding.
 _NEARLY_CERTAIN = -1e-17
@@ -27,6 +28,7 @@ class Independent(Distribution):
 
     base: Distribution
     n: int = field(static=True)
+    _masks_itself = True
 
     def __init__(self, base: Any, n: Any) -> None:
         self.base, self.n = base, int(n) if isinstance(n, np.integer) else n
@@ -84,7 +86,14 @@ class Independent(Distribution):
         return jnp.broadcast_to(counts, shape).sum(self._joined_axes)
 
     def _log_prob(self, x: Floats) -> Floats:
-        return self.base.log_prob(x).sum(self._joined_axes)
+        log_probs = self._joined(self.base.log_prob(x))
+        total = row_sum(log_probs)
+        # An impossible coordinate outweighs a singular one.
+        return jnp.where(jnp.isnan(total) & (row_max(log_probs) == jnp.inf), -jnp.inf, total)
+
+    def _joined(self, values: Floats) -> Floats:
+        cut = values.ndim - self.n
+        return values.reshape(*values.shape[:cut], math.prod(values.shape[cut:]))
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         return self.base._sample(key, shape + self._joined_shape)
@@ -98,7 +107,7 @@ class Independent(Distribution):
 
     def _log_sf(self, x: Floats) -> Floats:
         log_cdf = self._log_cdf(x)
-        any_beyond = log_sum_exp(self.base.log_sf(x), self._joined_axes)
+        any_beyond = log_sum_exp(self._joined(self.base.log_sf(x)))
         is_far = log_cdf > _NEARLY_CERTAIN
         return jnp.where(is_far, any_beyond, log1mexp(jnp.where(is_far, -1, log_cdf)))
 

@@ -12,8 +12,8 @@ from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import LOG_2, Floats, divide, log1p
-from vernal.special.logs import Positive, and_complement, log_sum_of_two, sigmoids, times_log
+from vernal.special.elementary import Floats, divide
+from vernal.special.logs import Positive, and_complement, log_inflated, sigmoids, times_log
 
 
 class ZeroInflated(Distribution):
@@ -81,7 +81,7 @@ class ZeroInflated(Distribution):
 
     def _log_with_zeros(self, log_base: Floats, counts_zeros: Any) -> Floats:
         gate, rest = self._chances()
-        with_zeros = log_sum_of_two(gate, rest, log_base)
+        with_zeros = log_inflated(gate, rest, log_base)
         return jnp.where(counts_zeros, with_zeros, rest.log + log_base)
 
     def _atom_count(self, x: Floats) -> Any:
@@ -119,10 +119,10 @@ class ZeroInflated(Distribution):
         return self._tail(self.base.sf(x), x < 0)
 
     def _log_cdf(self, x: Floats) -> Floats:
-        return _log_tail(self._log_with_zeros(self.base.log_cdf(x), x >= 0), self._sf(x))
+        return self._log_with_zeros(self.base.log_cdf(x), x >= 0)
 
     def _log_sf(self, x: Floats) -> Floats:
-        return _log_tail(self._log_with_zeros(self.base.log_sf(x), x < 0), self._cdf(x))
+        return self._log_with_zeros(self.base.log_sf(x), x < 0)
 
     def _icdf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
@@ -171,13 +171,8 @@ class ZeroInflated(Distribution):
         """The mean of -log_prob: the base's, with its term for 0 changed."""
         (gate, rest), zero = self._chances(), jnp.zeros((), self._float_type)
         log_own = jnp.where(self.base._atom_count(zero) > 0, self.base.log_prob(0), -jnp.inf)
-        own, log_zero = jnp.exp(log_own), log_sum_of_two(gate, rest, log_own)
+        own, log_zero = jnp.exp(log_own), log_inflated(gate, rest, log_own)
         others = rest.value * (self.base.entropy() + times_log(own, log_own))
         return (
             others + times_log(*rest) * jnp.expm1(log_own) - times_log(jnp.exp(log_zero), log_zero)
         )
-
-
-def _log_tail(direct: Floats, other: Floats) -> Floats:
-    is_high = direct > -LOG_2
-    return jnp.where(is_high, log1p(-jnp.where(is_high, other, 0)), direct)

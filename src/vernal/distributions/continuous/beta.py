@@ -31,7 +31,7 @@ class Beta(Distribution):
         return jnp.stack(jnp.broadcast_arrays(self.concentration1, self.concentration0), -1)
 
     def _log_prob(self, x: Floats) -> Floats:
-        return log_beta_density(self.concentration1, self.concentration0, *and_complement(x))
+        return log_beta_density(self.concentration1, self.concentration0, x, 1 - x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]

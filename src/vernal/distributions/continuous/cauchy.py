@@ -8,7 +8,9 @@ import jax.numpy as jnp
 from vernal.distributions.continuous.location_scale import LocationScale
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Tails, both_tails, smaller_side
+from vernal.special.student import log1p_square_ratio
 
+_LOG_PI = math.log(math.pi)
 _POWER_LAW = 1e-9  # A smaller tail is scale / (pi gap) to within rounding, and may underflow.
 
 
@@ -22,11 +24,7 @@ class Cauchy(LocationScale):
     """
 
     def _log_prob(self, x: Floats) -> Floats:
-        # In units of the larger of the two lengths, so that neither square overflows.
-        gap = x - self.loc
-        unit = jax.lax.stop_gradient(jnp.maximum(abs(gap), self.scale))
-        squares = (gap / unit) ** 2 + (self.scale / unit) ** 2
-        return jnp.log(self.scale) - 2 * jnp.log(unit) - jnp.log(math.pi * squares)
+        return -log1p_square_ratio(x - self.loc, self.scale) - jnp.log(self.scale) - _LOG_PI
 
     def _mass_beyond(self, gap: Floats) -> Floats:
         unit = jax.lax.stop_gradient(jnp.maximum(abs(gap), self.scale))

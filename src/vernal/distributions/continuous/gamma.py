@@ -14,7 +14,7 @@ from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import gamma_entropy
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
-from vernal.special.saddle import log_gamma_density
+from vernal.special.saddle import log_gamma_density, log_scaled_gamma_density
 
 
 class GammaFormulas(Distribution):
@@ -26,10 +26,7 @@ class GammaFormulas(Distribution):
     support = constraints.nonnegative
 
     def _log_prob(self, x: Floats) -> Floats:
-        return self._log_density(Positive.of(x).times(self.rate))
-
-    def _log_density(self, standard: Positive) -> Floats:
-        return log_gamma_density(self.concentration, standard) + jnp.log(self.rate)
+        return log_scaled_gamma_density(self.concentration, x, self.rate) + jnp.log(self.rate)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
@@ -42,7 +39,7 @@ class GammaFormulas(Distribution):
             jnp.exp(jnp.where(is_lost, standard.log - jnp.log(self.rate), 0)),
             divide(standard.value, self.rate),
         )
-        return x, self._log_density(standard)
+        return x, log_gamma_density(self.concentration, standard) + jnp.log(self.rate)
 
     def _log_tails(self, x: Floats) -> Tails:
         return log_gamma_tails(self.concentration, Positive.of(x).times(self.rate))

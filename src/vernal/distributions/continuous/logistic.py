@@ -21,8 +21,9 @@ class Logistic(LocationScale):
     """
 
     def _log_prob(self, x: Floats) -> Floats:
-        below, above = self._log_tails(x)
-        return below + above - jnp.log(self.scale)
+        z = self._standardize(x)
+        away = jnp.where(z < 0, z, -z)
+        return away - 2 * log1p(jnp.exp(away)) - jnp.log(self.scale)
 
     def _log_tails(self, x: Floats) -> Tails:
         z = self._standardize(x)

@@ -51,11 +51,12 @@ class StudentT(Distribution):
     def _log_peak(self) -> Floats:
         return log_half_step_ratio(self.df / 2) - jnp.log(self.scale) - HALF_LOG_2PI
 
-    def _log_density(self, w: Floats, log_w: Floats) -> Floats:
-        return self._log_peak() - (self.df + 1) / 2 * student.log1p_square(w, log_w)
+    def _log_density(self, log1p_square: Floats) -> Floats:
+        return self._log_peak() - (self.df + 1) / 2 * log1p_square
 
     def _log_prob(self, x: Floats) -> Floats:
-        return self._log_density(*self._distance(abs(x - self.loc)))
+        width = self.scale * jnp.sqrt(self.df)
+        return self._log_density(student.log1p_square_ratio(x - self.loc, width))
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
@@ -68,7 +69,7 @@ class StudentT(Distribution):
         log_w = log_or_minus_inf(abs(z)) - log_chi
         log_gap = log_w + jnp.log(self.scale) + jnp.log(self.df) / 2
         w, gap = capped_exp(log_w), capped_exp(log_gap)
-        return self.loc + jnp.sign(z) * gap, self._log_density(w, log_w)
+        return self.loc + jnp.sign(z) * gap, self._log_density(student.log1p_square(w, log_w))
 
     def _log_mass_below(self, gap: Floats) -> Floats:
         is_upper = gap > 0

@@ -11,18 +11,24 @@ from vernal import constraints
 from vernal.distributions.base import Distribution
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special import normal
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero
 from vernal.special.logs import Tails, both_tails
 from vernal.special.quadrature import points_until, quadratic_reach
 
 
 class _Stretch(NamedTuple):
-    """Quadrature of the normal density over an interval, in units of `scale` from its peak."""
+    """An interval of the normal density, in units of `scale` from its highest point."""
 
     peak: Any
-    slope: Any  # The peak's distance from `loc`.
-    offsets: Any
-    weights: Any
+    slope: Any  # The peak's distance from `loc`, with its sign.
+    steepness: Any  # And without.
+    lengths: Any  # Down and up from the peak, until a bound or until nothing is left.
+
+    def mass(self) -> Floats:
+        """In units of the density at the peak."""
+        down, up = (normal.mass_from(self.steepness, length) for length in self.lengths)
+        return down + up
 
 
 class TruncatedNormal(Distribution):
@@ -54,15 +60,13 @@ class TruncatedNormal(Distribution):
         peak, side = self._peak(low, high)
         slope = side * self._standardize(peak, self.loc)
         reach = quadratic_reach(slope, 1.0)
-        # An infinite bound must stay out of the arithmetic, or its gradient would be NaN.
-        lengths = jnp.stack([peak - low, high - peak])
-        is_short = lengths < reach * self.scale
-        t, weights = points_until(
-            jnp.where(is_short, divide(jnp.where(is_short, lengths, 0), self.scale), reach)
-        )
-        weights = weights * jnp.exp(-t * (slope[..., None] + t / 2))
-        offsets = jnp.concatenate([-t[0], t[1]], -1)
-        return _Stretch(peak, side * slope, offsets, jnp.concatenate([*weights], -1))
+
+        def length(gap: Floats) -> Floats:
+            # An infinite bound must stay out of the arithmetic, or its gradient would be NaN.
+            is_short = gap < reach * self.scale
+            return jnp.where(is_short, divide(jnp.where(is_short, gap, 0), self.scale), reach)
+
+        return _Stretch(peak, side * slope, slope, (length(peak - low), length(high - peak)))
 
     def _standardize(self, x: Floats, origin: Floats) -> Floats:
         return divide(x - origin, self.scale)
@@ -74,19 +78,19 @@ class TruncatedNormal(Distribution):
 
     def _log_prob(self, x: Floats) -> Floats:
         whole = self._stretch(self.low, self.high)
-        return self._log_height(x, whole) - jnp.log(whole.weights.sum(-1)) - jnp.log(self.scale)
+        return self._log_height(x, whole) - jnp.log(whole.mass()) - jnp.log(self.scale)
 
     def _log_mass(self) -> Floats:
         """What the whole normal has between the bounds."""
         whole = self._stretch(self.low, self.high)
-        return jnp.log(whole.weights.sum(-1)) - whole.slope**2 / 2 - HALF_LOG_2PI
+        return jnp.log(whole.mass()) - whole.slope**2 / 2 - HALF_LOG_2PI
 
     def _log_tails(self, x: Floats) -> Tails:
         whole = self._stretch(self.low, self.high)
         # A log-concave density has under two thirds of its mass on either side of its mean.
         is_lower = x < self._mean()
         part = self._stretch(jnp.where(is_lower, self.low, x), jnp.where(is_lower, x, self.high))
-        log_share = log_or_minus_inf(part.weights.sum(-1)) - jnp.log(whole.weights.sum(-1))
+        log_share = log_or_minus_inf(part.mass()) - jnp.log(whole.mass())
         return both_tails(self._log_height(part.peak, whole) + log_share, is_lower)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -95,9 +99,12 @@ class TruncatedNormal(Distribution):
     def _moments(self) -> tuple[_Stretch, Floats, Floats]:
         """The whole stretch, and the mean and the variance of the offset from its peak."""
         whole = self._stretch(self.low, self.high)
-        weights = whole.weights / whole.weights.sum(-1, keepdims=True)
-        mean = (weights * whole.offsets).sum(-1)
-        return whole, mean, (weights * (whole.offsets - mean[..., None]) ** 2).sum(-1)
+        t, weights = points_until(jnp.stack(jnp.broadcast_arrays(*whole.lengths)))
+        weights = weights * jnp.exp(-t * (whole.steepness[..., None] + t / 2))
+        offsets, weights = jnp.concatenate([-t[0], t[1]], -1), jnp.concatenate([*weights], -1)
+        weights = weights / weights.sum(-1, keepdims=True)
+        mean = (weights * offsets).sum(-1)
+        return whole, mean, (weights * (offsets - mean[..., None]) ** 2).sum(-1)
 
     def _mean(self) -> Floats:
         whole, mean, _ = self._moments()
@@ -112,4 +119,4 @@ class TruncatedNormal(Distribution):
     def _entropy(self) -> Floats:
         whole, mean, variance = self._moments()
         fall = whole.slope * mean + (variance + mean**2) / 2
-        return fall + jnp.log(whole.weights.sum(-1)) + jnp.log(self.scale)
+        return fall + jnp.log(whole.mass()) + jnp.log(self.scale)

@@ -12,11 +12,11 @@ from vernal.special.elementary import (
     Floats,
     capped_exp,
     log1p,
-    log_ratio,
     sqrt_or_zero,
 )
 from vernal.special.gamma import log_rising
 from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+from vernal.special.ratios import log_ratio
 
 _LARGEST_LOG = 80.0  # Of a float32, with room to spare.
 

@@ -9,8 +9,9 @@ from vernal.core.batched import Shape
 from vernal.distributions.continuous.beta import Beta
 from vernal.distributions.discrete.trials import Trials
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import LOG_2, Floats, finite_peak, log_or_minus_inf
+from vernal.special.elementary import LOG_2, Floats, log_or_minus_inf
 from vernal.special.logs import Tails, both_tails
+from vernal.special.rows import log_sum_exp
 from vernal.special.saddle import log_beta_binomial_mass
 from vernal.special.sums import summation_rule
 
@@ -32,7 +33,8 @@ class BetaBinomial(Trials):
         return Beta(self.concentration1, self.concentration0)
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
-        return log_beta_binomial_mass(self.concentration1, self.concentration0, successes, failures)
+        a, b = self.concentration1, self.concentration0
+        return log_beta_binomial_mass(a, b, successes, failures, self._trials())
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         chance_key, count_key = jax.random.split(key)
@@ -46,8 +48,7 @@ class BetaBinomial(Trials):
         starts, ends = jnp.stack([jnp.zeros_like(x), x + 1]), jnp.stack([rest, jnp.zeros_like(x)])
         from_start, to_end, weights = summation_rule(jnp.stack([x, rest - 1]))
         logs = self._log_mass(starts + from_start, ends + to_end) + log_or_minus_inf(weights)
-        peak = finite_peak(logs, 0)
-        below, above = jnp.log(jnp.exp(logs - peak).sum(0)) + peak[0]
+        below, above = log_sum_exp(jnp.moveaxis(logs, 0, -1))
         is_short = x + 0.5 < self._mean()
         is_lower = is_short != (jnp.where(is_short, below, above) > -LOG_2)
         return both_tails(jnp.minimum(jnp.where(is_lower, below, above), 0), is_lower)

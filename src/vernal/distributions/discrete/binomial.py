@@ -11,10 +11,10 @@ from vernal.distributions.discrete.chance import Chance
 from vernal.distributions.discrete.trials import Trials
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, log1p
+from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails, times_log
-from vernal.special.saddle import log_beta_density
+from vernal.special.saddle import log_binomial_mass
 
 
 class Binomial(Chance, Trials):
@@ -35,7 +35,7 @@ class Binomial(Chance, Trials):
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         n, (p, q) = self._trials(), self._chances()
-        between = log_beta_density(successes + 1, failures + 1, p, q) - log1p(n)
+        between = log_binomial_mass(successes, failures, n, p, q)
         # At the ends the mass may be near 1, and its log is wanted to more digits than that.
         end = times_log(n, jnp.where(successes == 0, q.log, p.log))
         return jnp.where((successes == 0) | (failures == 0), end, between)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
+from jax.lax import select_n
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
@@ -15,13 +15,14 @@ from vernal.special.elementary import (
     LOG_2,
     Floats,
     divide,
-    finite_peak,
     log1p,
     log_or_minus_inf,
-    log_sum_exp,
     with_value,
 )
 from vernal.special.logs import Positive, times_exp
+from vernal.special.rows import log_sum_exp, row_max, row_peak, row_sum
+
+_FEW_LABELS = 8  # Choosing among so few shared entries is faster than looking one up.
 
 
 class Categorical(Distribution):
@@ -64,7 +65,7 @@ class Categorical(Distribution):
     def _weights(self) -> Floats:
         """The masses, scaled so that the largest is 1 and their sum cannot overflow."""
         if self._logits is None:
-            peak = jax.lax.stop_gradient(self._probs).max(-1, keepdims=True)
+            peak = row_max(self._probs)[..., None]
             return with_value(divide(self._probs, peak), self._probs == peak, 1.0)
         return jnp.exp(self._log_weights())
 
@@ -72,23 +73,23 @@ class Categorical(Distribution):
         if self._logits is None:
             weights, logs = self._weights(), log_or_minus_inf(self._probs)
             is_lost = weights == 0  # The ratio may underflow where neither probability does.
-            return jnp.where(is_lost, logs - finite_peak(logs), log_or_minus_inf(weights))
+            return jnp.where(is_lost, logs - row_peak(logs), log_or_minus_inf(weights))
         # A logit of +inf is spelled as -inf for all the other labels.
-        is_certain = self._logits == jnp.inf
-        only = jnp.where(is_certain, 0, -jnp.inf)
-        logits = jnp.where(is_certain.any(-1, keepdims=True), only, self._logits)
-        return logits - finite_peak(logits)
+        peak = row_max(self._logits)[..., None]
+        return jnp.where(self._logits == jnp.inf, 0, self._logits - peak)
 
     def _masses(self) -> Floats:
         weights = self._weights()
-        return weights / weights.sum(-1, keepdims=True)
+        return weights / row_sum(weights)[..., None]
 
-    def _log_masses(self) -> Floats:
+    def _log_total(self) -> Floats:
         weights = self._weights()
         # The sum less 1, in an order that keeps small weights beside a nearly certain label.
         ones = (weights > 0.5).astype(weights.dtype)
-        excess = (weights - ones).sum(-1, keepdims=True) + (ones.sum(-1, keepdims=True) - 1)
-        return self._log_weights() - log1p(excess)
+        return log1p(row_sum(weights - ones) + (row_sum(ones) - 1))
+
+    def _log_masses(self) -> Floats:
+        return self._log_weights() - self._log_total()[..., None]
 
     def _is_possible(self) -> Array:
         return self._log_weights() > -jnp.inf
@@ -110,8 +111,8 @@ class Categorical(Distribution):
         terms = jnp.where(is_possible, log_masses + log_values, -jnp.inf)
         if self._logits is not None:
             return log_sum_exp(terms)
-        peak = finite_peak(terms)
-        total = times_exp(Positive(self._masses(), log_masses), log_values - peak).sum(-1)
+        peak = row_peak(terms)
+        total = row_sum(times_exp(Positive(self._masses(), log_masses), log_values - peak))
         return log_or_minus_inf(total) + peak[..., 0]
 
     def _log_average_probability(self, log_values: Floats) -> Floats:
@@ -122,7 +123,7 @@ class Categorical(Distribution):
         return jnp.where(is_high, log1p(shortfall), direct)
 
     def _log_prob(self, x: Floats) -> Floats:
-        return _at_label(self._log_masses(), x)
+        return _at_label(self._log_weights(), x) - self._log_total()
 
     def _prob(self, x: Floats) -> Floats:
         return _at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
@@ -162,7 +163,11 @@ class Categorical(Distribution):
 
 
 def _at_label(table: Floats, label: Floats) -> Floats:
+    if table.size == table.shape[-1] <= _FEW_LABELS:
+        entries = [jnp.broadcast_to(entry, label.shape) for entry in jnp.unstack(table.ravel())]
+        return select_n(label.astype(jnp.int32), *entries)
     index = label.astype(jnp.int32)[..., None]
     rank = max(table.ndim, index.ndim)
     table, index = (jnp.expand_dims(a, range(rank - a.ndim)) for a in (table, index))
-    return jnp.take_along_axis(table, index, -1, mode="clip")[..., 0]
+    options = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+    return jnp.take_along_axis(table, index, -1, **options)[..., 0]

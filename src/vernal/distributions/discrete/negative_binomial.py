@@ -14,7 +14,8 @@ from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails
-from vernal.special.saddle import log_beta_density
+from vernal.special.ratios import log_ratio
+from vernal.special.saddle import log_binomial_mass
 from vernal.special.sums import expectation, last_count
 
 
@@ -41,7 +42,7 @@ class NegativeBinomial(Chance):
 
     def _log_prob(self, x: Floats) -> Floats:
         n, (p, q) = self.total_count, self._chances()
-        log_mass = log_beta_density(x + 1, n, p, q) + q.log - jnp.log(n + x)
+        log_mass = log_binomial_mass(x, n, n + x, p, q) + log_ratio(n, n + x)
         return jnp.where(x == 0, n * q.log, log_mass)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:

@@ -10,7 +10,7 @@ from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails
-from vernal.special.saddle import log_gamma_density
+from vernal.special.saddle import log_poisson_mass
 from vernal.special.sums import expectation, last_count
 
 _NEARLY_NORMAL = 1e4  # From this rate on, four terms of the entropy's series are exact.
@@ -29,7 +29,7 @@ class Poisson(Distribution):
     support = constraints.nonnegative_integer
 
     def _log_prob(self, x: Floats) -> Floats:
-        return log_gamma_density(x + 1, Positive.of(self.rate))
+        return log_poisson_mass(x, self.rate)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.poisson(key, self.rate, shape)
@@ -52,7 +52,7 @@ class Poisson(Distribution):
         small, large = jnp.where(is_large, 1, self.rate), jnp.where(is_large, self.rate, 1)
 
         def log_mass(k: Floats, _: Floats) -> Floats:
-            return log_gamma_density(k + 1, Positive.of(small))
+            return log_poisson_mass(k, small)
 
         summed = expectation(lambda k, log_mass: -log_mass, log_mass, small, last_count(small, 1))
         series = polynomial([HALF_LOG_2PI + 0.5, -1 / 12, -1 / 24, -19 / 360], 1 / large)

@@ -25,8 +25,9 @@ from vernal.distributions.multivariate.dirichlet import Dirichlet
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.distributions.multivariate.low_rank_normal import LowRankMultivariateNormal
 from vernal.special import linalg
-from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p, log_ratio
+from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
 from vernal.special.gamma import log_minus_digamma, log_rising, stirling_error
+from vernal.special.ratios import log_ratio
 
 
 @register_kl(Normal, Normal)

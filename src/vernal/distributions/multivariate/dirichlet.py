@@ -12,7 +12,6 @@ from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.linalg import with_diagonal
-from vernal.special.logs import Positive
 from vernal.special.saddle import log_dirichlet_density
 from vernal.special.sums import sum_of_others
 
@@ -37,7 +36,7 @@ class Dirichlet(Distribution):
             )
 
     def _log_prob(self, x: Floats) -> Floats:
-        return log_dirichlet_density(self.concentration, Positive.of(x))
+        return log_dirichlet_density(self.concentration, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return random.dirichlet(key, self.concentration, shape).value

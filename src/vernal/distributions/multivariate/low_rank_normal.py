@@ -14,6 +14,7 @@ from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats
+from vernal.special.rows import row_sum
 
 
 class LowRankMultivariateNormal(Gaussian):
@@ -33,8 +34,8 @@ class LowRankMultivariateNormal(Gaussian):
         self._check_rows("loc", "cov_factor")
         self._check_rows("loc", "cov_diag")
 
-    def _whitened(self) -> tuple[Floats, Floats, Floats]:
-        """QR of the factor, in units of the diagonal, above an identity: Q's two blocks, and R.
+    def _whitened(self) -> tuple[Floats, Floats]:
+        """`orthonormalize` of the factor, in units of the diagonal, above an identity.
 
         Woodbury's identity would subtract large terms where the factor outweighs the diagonal.
         """
@@ -42,22 +43,20 @@ class LowRankMultivariateNormal(Gaussian):
         rank = factor.shape[-1]
         identity = jnp.eye(rank, dtype=factor.dtype)
         identity = jnp.broadcast_to(identity, (*factor.shape[:-2], rank, rank))
-        q, r = jnp.linalg.qr(jnp.concatenate([factor, identity], -2))
-        return q[..., : self._size, :], q[..., self._size :, :], r
+        return linalg.orthonormalize(jnp.concatenate([factor, identity], -2))
 
     def _log_peak(self) -> Floats:
-        log_volume = jnp.log(abs(linalg.diagonal(self._whitened()[2]))).sum(-1)
-        return -log_volume - jnp.log(self.cov_diag).sum(-1) / 2 - self._size * HALF_LOG_2PI
+        log_volume = row_sum(jnp.log(self._whitened()[1]))
+        return -log_volume - row_sum(jnp.log(self.cov_diag)) / 2 - self._size * HALF_LOG_2PI
 
     def _energy(self, gap: Floats) -> Floats:
-        top, bottom, _ = self._whitened()
-        z = gap * jax.lax.rsqrt(self.cov_diag)
-        along = linalg.multiply(top.mT, z)
-        across, latent = z - linalg.multiply(top, along), linalg.multiply(bottom, along)
-        return (across / 2 * across).sum(-1) + (latent / 2 * latent).sum(-1)
+        basis, z = self._whitened()[0], gap * jax.lax.rsqrt(self.cov_diag)
+        z = jnp.concatenate([z, jnp.zeros((*z.shape[:-1], basis.shape[-1]), z.dtype)], -1)
+        across = z - linalg.multiply(basis, linalg.multiply(basis.mT, z))
+        return row_sum(across / 2 * across)
 
     def _precision_diagonal(self) -> Floats:
-        return (1 - (self._whitened()[0] ** 2).sum(-1)) / self.cov_diag
+        return (1 - (self._whitened()[0][..., : self._size, :] ** 2).sum(-1)) / self.cov_diag
 
     def _gaps(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         noise = random.normal(key, (*shape, sum(self.cov_factor.shape[-2:])), self.loc.dtype)

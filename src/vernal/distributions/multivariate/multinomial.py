@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import jax.numpy as jnp
+from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
@@ -12,10 +14,11 @@ from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, log_or_minus_inf, with_value
+from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import with_diagonal
 from vernal.special.logs import Positive
-from vernal.special.saddle import log_gamma_density
+from vernal.special.rows import row_sum
+from vernal.special.saddle import log_poisson_mass
 from vernal.special.sums import sum_of_others
 
 
@@ -69,15 +72,19 @@ class Multinomial(Distribution):
 
     def _log_poisson_masses(self, x: Floats) -> Floats:
         rates = Positive(self._masses(), self._log_masses()).times(self._trials()[..., None])
-        return log_gamma_density(x + 1, rates)
+        return log_poisson_mass(x, rates)
 
     def _log_mass_of_total(self) -> Floats:
-        return log_gamma_density(self._trials() + 1, Positive.of(self._trials()))
+        return log_poisson_mass(self._trials(), self._trials())
 
     def _log_prob(self, x: Floats) -> Floats:
-        log_prob = self._log_poisson_masses(x).sum(-1) - self._log_mass_of_total()
-        is_certain = ((x == self._trials()[..., None]) & (self._log_masses() == 0)).any(-1)
-        return with_value(log_prob, is_certain, 0.0)
+        logs = self._log_masses()
+        log_prob = row_sum(self._log_poisson_masses(x)) - self._log_mass_of_total()
+        is_certain = row_sum((x == self._trials()[..., None]) & (logs == 0)) > 0
+        # The sum of x log(probs) is all that has derivatives, and they cost less there.
+        logs = jnp.where(logs == -jnp.inf, 0, logs)
+        change = jnp.einsum("...k,...k", x, logs - stop_gradient(logs), precision="highest")
+        return stop_gradient(jnp.where(is_certain, 0, log_prob)) + change
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.multinomial(key, self.total_count, self._masses(), shape)

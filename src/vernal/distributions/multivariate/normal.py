@@ -13,6 +13,7 @@ from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
+from vernal.special.rows import row_sum
 
 
 class MultivariateNormal(Gaussian):
@@ -87,7 +88,7 @@ class MultivariateNormal(Gaussian):
             z = linalg.multiply(self._factor().mT, gap)
         else:
             z = linalg.solve_lower(self._factor(), gap)
-        return (z / 2 * z).sum(-1)
+        return row_sum(z / 2 * z)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
