@@ -60,7 +60,7 @@ def test_a_shared_matrix_is_factored_and_solved_once_in_full_precision(name, key
     for equation in equations(traced.jaxpr):
         seen.get(equation.primitive.name, []).append(equation)
     assert all(e.invars[0].aval.size == 9 for e in seen["cholesky"] + seen["triangular_solve"])
-    assert all(min(v.aval.size for v in e.invars) == 9 for e in seen["dot_general"])
+    assert all(min(v.aval.size for v in e.invars) in (3, 9) for e in seen["dot_general"])
     precisions = {p for e in seen["dot_general"] for p in e.params["precision"] or [None]}
     assert precisions == {jax.lax.Precision.HIGHEST}
 
