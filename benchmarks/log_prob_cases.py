@@ -6,13 +6,13 @@ from typing import NamedTuple
 import distrax
 import numpy as np
 import numpyro.distributions as npd
+from parameters import CLASSES, chance, count, loc, log_uniform, logits, scale, uniform
 from tensorflow_probability.substrates.jax import distributions as tfd
 
 from vernal import bijectors
 from vernal import distributions as dist
 
-RNG = np.random.default_rng(0)
-CLASSES, SIZE, COMPONENTS, STATES, STEPS = 8, 32, 4, 8, 1000
+SIZE, COMPONENTS, STATES, STEPS = 32, 4, 8, 1000
 
 
 class Case(NamedTuple):
@@ -25,25 +25,12 @@ class Case(NamedTuple):
     tfp: Callable | None = None
 
 
-def uniform(low, high, *core):
-    return lambda batch: RNG.uniform(low, high, batch + core).astype(np.float32)
-
-
-def log_uniform(low, high, *core):
-    return lambda batch: np.exp(uniform(np.log(low), np.log(high), *core)(batch))
-
-
-def count(batch):
-    return RNG.integers(10, 1000, batch, dtype=np.int32)
-
-
 def root(batch):
     lower = np.tril(uniform(-0.2, 0.2, SIZE, SIZE)(batch))
     return lower + np.eye(SIZE, dtype=np.float32)
 
 
-loc, scale, shape = uniform(-2, 2), log_uniform(0.5, 2), log_uniform(0.5, 100)
-chance, logits = uniform(0.1, 0.9), uniform(-2, 2, CLASSES)
+shape = log_uniform(0.5, 100)
 
 
 def alike(name, *parameters, keyword=None, in_distrax=False):

@@ -2,8 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
+import equinox as eqx
 import jax
+
+from vernal.core.scopes import without_overrides
 
 # Part of every JAX trace cache key, so a function jitted outside the scope is traced again in it.
 _enabled = jax.make_user_context(default_value=False)
@@ -22,3 +26,9 @@ def checks() -> Iterator[None]:
 
 def checks_enabled() -> bool:
     return _enabled.value
+
+
+def raised_if(value: Any, condition: Any, message: str) -> Any:
+    """`value`, which raises when it is computed if the traced `condition` holds anywhere."""
+    with without_overrides():
+        return eqx.error_if(value, condition, message)

@@ -10,7 +10,9 @@ import numpy as np
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
+from vernal.core.checks import checks_enabled, raised_if
 from vernal.core.skeleton import kernel, split
+from vernal.core.trees import is_traced
 from vernal.special.elementary import Floats
 from vernal.special.partials import by_partials
 
@@ -51,7 +53,7 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = in_working_precision(d, dtype)
     if log and d._masks_itself:
         return d._log_prob(x).astype(dtype)
-    if not (log and d._is_elementwise):
+    if not (log and d._goes_by_partials):
         return _density(d, x, working, log).astype(dtype)
     arrays, skeleton = split(d)
 
@@ -112,7 +114,7 @@ def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
 
 
 @kernel
-def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
+def _draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     dtype, float_type = d.dtype, d._float_type
     d, _ = in_working_precision(d, float_type)
     shape, event_shape, safe = sample_shape + d.batch_shape, d.event_shape, d._made_valid()
@@ -124,5 +126,24 @@ def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
             f"{type(d).__name__}._sample returned shape {x.shape}, not {shape + event_shape}. "
             "Draw noise of the whole shape, so that no two elements share it."
         )
+    is_too_large = safe._is_too_large(x)
+    if is_too_large is not None:
+        is_too_large = is_too_large.any(tuple(range(len(shape), x.ndim))) & d._is_valid()
+        if with_log_prob:
+            log_prob = jnp.where(is_too_large, jnp.nan, log_prob)
     x = finish(d, safe._inside(x, dtype), x.shape, len(event_shape), dtype)
-    return (x, finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x
+    result = (x, finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x
+    return result, None if is_too_large is None else is_too_large.any()
+
+
+def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
+    result, is_too_large = _draw(d, key, sample_shape, with_log_prob)
+    message = (
+        f"{type(d).__name__}: a count is past {2**31 - 1:,}, the largest that int32 holds. For "
+        "counts so large, draw from Normal(d.mean(), d.stddev()) or a Gamma instead."
+    )
+    if is_traced(is_too_large):
+        return raised_if(result, is_too_large, message) if checks_enabled() else result
+    if is_too_large:
+        raise ValueError(message)
+    return result

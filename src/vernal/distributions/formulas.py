@@ -53,11 +53,12 @@ class Formulas(Parametrized):
         return self.support.is_discrete
 
     @property
-    def _is_elementwise(self) -> bool:
-        """Whether values and parameters are all scalars, with no distribution among them."""
+    def _goes_by_partials(self) -> bool:
+        """Whether values and parameters are all scalars, and forward mode is known to work."""
         ranks = self._core_ranks()
         is_plain = len(ranks) == len(self._declared()) and not any(ranks.values())
-        return is_plain and self.support.event_rank == 0
+        is_ours = type(self).__module__.startswith("vernal.")  # A user's may have a `custom_vjp`.
+        return is_plain and is_ours and self.support.event_rank == 0
 
     @property
     def _has_atoms(self) -> Any:
@@ -67,6 +68,12 @@ class Formulas(Parametrized):
     def _atom_count(self, x: Floats) -> Any:
         """In how many coordinates of a possible x the value of `log_prob` is a mass."""
         return math.prod(x.shape[x.ndim - self.support.event_rank :]) if self._is_discrete else 0
+
+    def _is_too_large(self, draws: Array) -> Any:
+        """Where a sampler of counts has marked one as past int32; None for other families."""
+        if not self._is_discrete:
+            return None
+        return (draws == -1) & (self.support.bounds[0] >= 0)
 
     def _inside(self, draws: Array, dtype: Any = None) -> Array:
         """Move draws that overflow, or round onto a bound, to the nearest float inside."""
@@ -91,7 +98,14 @@ class Formulas(Parametrized):
         """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
         if self.support.event_rank or not self._defines("_icdf", *_TAILS):
             raise self._no_formula("sampler", "Define _sample, or for scalars a cdf to invert.")
-        return self._icdf(random.open_uniform(key, shape, self._float_type))
+        tail, is_upper = random.uniform_tail(key, shape, self._float_type)
+        if self._is_discrete or self._defines("_icdf", "_isf"):
+            if not self._defines("_isf", *_TAILS):  # Then 1 - tail must not round to 1.
+                tail = jnp.where(is_upper, jnp.maximum(tail, jnp.finfo(tail.dtype).epsneg), tail)
+            return jnp.where(is_upper, self._isf(tail), self._icdf(tail))
+        log_odds = jnp.where(is_upper, -1, 1) * (jnp.log(tail) - log1p(-tail))
+        guesses = (self._rough_quantile(tail, upper) for upper in (True, False))
+        return self._search_quantile(log_odds, jnp.where(is_upper, *guesses))
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         x = self._sample(key, shape)

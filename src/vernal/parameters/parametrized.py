@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from typing import Any, ClassVar
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,8 +12,7 @@ from jaxtyping import Array, Bool
 from vernal.constraints import Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Batched, Shape
-from vernal.core.checks import checks_enabled
-from vernal.core.scopes import without_overrides
+from vernal.core.checks import checks_enabled, raised_if
 from vernal.core.trees import is_traced
 from vernal.parameters.conversion import (
     as_argument,
@@ -144,8 +142,7 @@ class Parametrized(Batched):
         if not is_traced(is_invalid):
             return value
         message = f"{type(self).__name__}: {name} must be {self._declared()[name].constraint}."
-        with without_overrides():
-            return eqx.error_if(value, is_invalid, message)
+        return raised_if(value, is_invalid, message)
 
     def _is_valid(self) -> Bool[Array, "..."]:
         """Where the parameters are in their domains. It broadcasts to `batch_shape`."""
@@ -223,6 +220,9 @@ class Parametrized(Batched):
                 f"batch_shape {batch_shape} and event_shape {event_shape}. Put extra axes first, "
                 f"as in {name}[:, None]."
             ) from None
+
+    def __hash__(self) -> int:
+        return id(self)  # Arrays have no hash, and `jax.jit(d.log_prob)` needs one.
 
     def _shapes_shown(self) -> list[str]:
         return []

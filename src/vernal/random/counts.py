@@ -1,115 +1,190 @@
-"""Samplers of counts. A count that int32 cannot hold comes out as -1."""
+"""Poisson and binomial counts, and those made from them. One that int32 cannot hold is -1.
 
+A small mean is inverted, and a large one goes by the transformed rejection of Hörmann (1993). One
+envelope serves both families, since a Poisson count is a binomial with a chance of 0.
+"""
+
+import functools
+import itertools
 import math
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax.lax import scan, stop_gradient, while_loop
+from jax import jit
+from jax.lax import bitcast_convert_type, scan, stop_gradient
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from vernal.core.batched import Shape
-from vernal.random.continuous import gamma, open_uniform
-from vernal.special.elementary import Floats, select
-from vernal.special.logs import Positive
-from vernal.special.saddle import log_beta_density, log_gamma_density
+from vernal.random.bits import Source, Stream, streams
+from vernal.random.continuous import beta_from, gamma_from
+from vernal.random.noise import as_tail, as_uniform, width
+from vernal.random.rejection import first_accepted, rejected
+from vernal.special.elementary import Floats, is_double
+from vernal.special.saddle import log_binomial_mass, log_poisson_mass
 
 Counts = Int[Array, "..."]
 
-_LARGEST_MEAN = 2.0**31 - 2.0**20  # Twenty standard deviations short of the largest int32.
+LARGEST_RATE = 2.0**31 - 2.0**19  # Eleven standard deviations short of the largest int32.
+SMALL_MEAN = 5  # The envelope holds from here on.
+_PAST_THE_MEDIAN = 7  # Of any count with a small mean.
 
 
-def bernoulli(key: PRNGKeyArray, p: Floats, q: Floats, shape: Shape) -> Counts:
-    """1 with probability `p`, and 0 with `q` = 1 - p. A rare outcome of either kind is exact."""
-    is_rare = jax.random.bernoulli(key, jnp.minimum(p, q), shape, mode="high")
-    return (is_rare != (p > q)).astype(jnp.int32)
+class Envelope(NamedTuple):
+    """At the distance u from an end of (0, 1), a proposal lies `offset(u)` from the mean + 1/2.
+
+    `bend` and `spread` are Hörmann's. `height` is from the search that the tests repeat.
+    """
+
+    bend: Any
+    spread: Any
+
+    @staticmethod
+    def of(stddev: Any, chance: Any) -> "Envelope":
+        spread = 1.15 + 2.53 * stddev
+        return Envelope(0.0248 * spread + 0.01 * chance - 0.0873, spread)
+
+    def offset(self, u: Any) -> Any:
+        return (2 * self.bend * (1 / u) + self.spread) * (0.5 - u)
+
+    def height(self, u: Any) -> Any:
+        """At least the mass of every count that is proposed there."""
+        stretch = self.spread * (self.bend * (1 / u) ** 2 + self.spread)
+        return (1.13 * self.spread + 2.7) / stretch
 
 
-def categorical(key: PRNGKeyArray, log_weights: Floats, shape: Shape) -> Counts:
-    # The default mode never draws a label less likely than about 1e-7.
-    return jax.random.categorical(key, log_weights, shape=shape, mode="high").astype(jnp.int32)
+def stride_of(stddev: Floats) -> Floats:
+    """A float32 cannot tell so many counts apart evenly, so they are proposed in runs this long."""
+    exponent = bitcast_convert_type(stddev.astype(jnp.float32) / 1024, jnp.int32) >> 23 << 23
+    return jnp.maximum(bitcast_convert_type(exponent, jnp.float32), 1).astype(stddev.dtype)
+
+
+def _propose(
+    source: Source, mean: Floats, chance: Any, log_mass: Callable[[Counts, Floats], Floats]
+) -> Counts:
+    """`log_mass` takes a count, and its distance from the mean, which is exact."""
+    size, stddev = width(mean.dtype), jnp.sqrt(mean * (1 - chance))
+    words, envelope, stride = source.words(2 * size), Envelope.of(stddev, chance), stride_of(stddev)
+    u, is_upper = as_tail(words[:size], mean.dtype)
+    base = jnp.floor(mean)
+    place = jnp.where(is_upper, 1, -1) * envelope.offset(u) + (mean - base + 0.5)
+    # The last bits of the word are too fine to move the place.
+    within = words[size - 1].astype(jnp.int32) & (stride.astype(jnp.int32) - 1)
+    offset = jnp.floor(place / stride) * stride + within.astype(mean.dtype)
+    count = base.astype(jnp.int32) + offset.astype(jnp.int32)
+    mass = jnp.exp(log_mass(count, offset - (mean - base)))
+    is_accepted = as_uniform(words[size:], mean.dtype) * envelope.height(u) <= mass
+    is_large = (mean >= SMALL_MEAN) & (mean < LARGEST_RATE)
+    return jnp.where(
+        is_large, jnp.where(is_accepted & (count >= 0), count, rejected(count.dtype)), 0
+    )
+
+
+def _rounding_error(count: Floats, mean: Floats, gap: Floats) -> Floats:
+    """What a log mass gains from a count past 2^24 having been rounded, to first order."""
+    return (gap - (count - mean)) * gap
+
+
+def _propose_poisson(source: Source, rate: Floats) -> Counts:
+    def log_mass(count: Counts, gap: Floats) -> Floats:
+        k = count.astype(rate.dtype)
+        return log_poisson_mass(k, rate) - _rounding_error(k, rate, gap) / rate
+
+    return _propose(source, rate, 0.0, log_mass)
+
+
+def _propose_binomial(source: Source, total: Counts, p: Floats) -> Counts:
+    n = total.astype(p.dtype)
+
+    def log_mass(count: Counts, gap: Floats) -> Floats:
+        k, m = count.astype(p.dtype), (total - count).astype(p.dtype)
+        errors = (
+            _rounding_error(k, n * p, gap) * (1 - p) + _rounding_error(m, n * (1 - p), -gap) * p
+        )
+        log_mass = log_binomial_mass(k, m, n, p, 1 - p) - errors / (n * p * (1 - p))
+        return jnp.where(count <= total, log_mass, -jnp.inf)
+
+    return _propose(source, n * p, p, log_mass)
+
+
+def _invert(source: Source, growth: Callable[[int], Floats]) -> Counts:
+    """The count whose mass at k + 1 is `growth(k) / (k + 1)` times that at k.
+
+    Each tail is summed from its own end, so that a rare count of either kind keeps its digits.
+    """
+    first = growth(0)
+    count = 36 if is_double(first) else 27  # More has a chance below 1e-19, or 1e-12.
+    products = itertools.accumulate(map(growth, range(count)), operator.mul, initial=1.0)
+    masses = [product * (1 / math.factorial(k)) for k, product in enumerate(products)]
+    *above, total = itertools.accumulate(reversed(masses))
+    tail, is_upper = as_tail(source.words(2), first.dtype)
+    level = tail * total
+    from_top = sum((mass > level).astype(jnp.int32) for mass in above)
+    below = itertools.accumulate(masses[:_PAST_THE_MEDIAN])
+    return jnp.where(is_upper, from_top, sum((mass < level).astype(jnp.int32) for mass in below))
+
+
+@functools.partial(jit, static_argnums=2)
+def _poisson(pair: Stream, rate: Floats, shape: Shape) -> Counts:
+    rate = stop_gradient(rate)
+    small = _invert(Source.of(pair[0], shape), lambda k: rate)
+    large = first_accepted(_propose_poisson, pair[1], shape, rate)
+    fits = (rate >= 0) & (rate < LARGEST_RATE)
+    return jnp.where(fits, jnp.where(rate < SMALL_MEAN, small, large), -1)
+
+
+def _as_counts(total: Array) -> Counts:
+    fits = total < 2.0**31 if jnp.issubdtype(total.dtype, jnp.floating) else total >> 15 >> 15 < 2
+    return jnp.where(fits & (total >= 0), stop_gradient(total).astype(jnp.int32), -1)
+
+
+@functools.partial(jit, static_argnums=4)
+def _binomial(pair: Stream, total: Array, p: Floats, q: Floats, shape: Shape) -> Counts:
+    total, rarer = _as_counts(total), stop_gradient(jnp.minimum(p, q))
+    n, odds = total.astype(rarer.dtype), rarer / (1 - rarer)
+    small = _invert(Source.of(pair[0], shape), lambda k: (n - k) * odds)
+    large = first_accepted(_propose_binomial, pair[1], shape, total, rarer)
+    rare = jnp.where(n * rarer < SMALL_MEAN, small, large)
+    return jnp.where((total >= 0) & (rarer >= 0), jnp.where(p > q, total - rare, rare), -1)
 
 
 def poisson(key: PRNGKeyArray, rate: Floats, shape: Shape) -> Counts:
-    rate = stop_gradient(rate)
-    fits = rate < _LARGEST_MEAN
-    rate = jnp.where(fits, rate, 0)
+    return _poisson(streams(key, 2), rate, shape)
 
-    def log_mass(k: Floats) -> Floats:
-        return log_gamma_density(k + 1, Positive.of(rate))
 
-    return jnp.where(
-        fits, _ratio_of_uniforms(key, log_mass, rate, rate, jnp.floor(rate), shape), -1
-    )
+def binomial(key: PRNGKeyArray, total: Array, p: Floats, q: Floats, shape: Shape) -> Counts:
+    """The successes in `total` trials, where `q` = 1 - p."""
+    return _binomial(streams(key, 2), total, p, q, shape)
 
 
 def negative_binomial(key: PRNGKeyArray, total: Floats, log_odds: Floats, shape: Shape) -> Counts:
     """The successes before `total` failures: a Poisson count at a gamma-distributed rate."""
-    gamma_key, poisson_key = jax.random.split(key)
-    return poisson(poisson_key, jnp.exp(gamma(gamma_key, total, shape).log + log_odds), shape)
+    own = streams(key, 3)
+    log_rate = gamma_from(own[0], stop_gradient(total), shape).positive().log + log_odds
+    return _poisson(own[1:], jnp.exp(log_rate), shape)
 
 
-def binomial(key: PRNGKeyArray, total: Array, p: Positive, q: Positive, shape: Shape) -> Counts:
-    """The successes in `total` trials, where `q` = 1 - p."""
-    is_mirrored, fits = p.value > q.value, total.astype(p.value.dtype) <= _LARGEST_MEAN
-    p, q = stop_gradient(select(is_mirrored, (q, p), (p, q)))
-    total = jnp.where(fits, stop_gradient(total), 0).astype(jnp.int32)
-    n = total.astype(p.value.dtype)
-
-    def log_mass(k: Floats) -> Floats:
-        return jnp.where(k <= n, log_beta_density(k + 1, abs(n - k) + 1, p, q), -jnp.inf)
-
-    mean, mode = n * p.value, jnp.floor((n + 1) * p.value)
-    rare = _ratio_of_uniforms(key, log_mass, mean, mean * q.value, mode, shape)
-    return jnp.where(fits, jnp.where(is_mirrored, total - rare, rare), -1)
+def beta_binomial(key: PRNGKeyArray, total: Array, a: Floats, b: Floats, shape: Shape) -> Counts:
+    own = streams(key, 3)
+    p, q = beta_from(own[0], stop_gradient(a), stop_gradient(b), shape)
+    return _binomial(own[1:], total, p.value, q.value, shape)
 
 
 def multinomial(key: PRNGKeyArray, total: Array, probs: Floats, shape: Shape) -> Counts:
     """Share out `total` over the last axis of `probs`: each class is a binomial of what is left."""
-    probs = jnp.moveaxis(probs, -1, 0)
-    later = jnp.concatenate([jnp.cumsum(probs[:0:-1], 0)[::-1], jnp.zeros_like(probs[:1])])
+    probs, total = jnp.moveaxis(stop_gradient(probs), -1, 0), _as_counts(total)
+    later = scan(
+        lambda after, own: (after + own,) * 2, jnp.zeros_like(probs[0]), probs[1:], reverse=True
+    )[1]
 
     def share(left: Counts, step: Any) -> tuple[Counts, Counts]:
-        key, own, others = step
+        pair, own, others = step
         own = jnp.where(others == 0, 1, own)  # The last possible class takes all that is left.
-        p, q = (Positive.of(part / (own + others)) for part in (own, others))
-        count = binomial(key, left, p, q, shape)
+        count = _binomial(pair, left, own / (own + others), others / (own + others), shape)
         return left - count, count
 
-    fits = total.astype(probs.dtype) <= _LARGEST_MEAN
-    start = jnp.broadcast_to(jnp.where(fits, total, 0), shape).astype(jnp.int32)
-    _, counts = scan(share, start, (jax.random.split(key, len(probs)), probs, later))
-    return jnp.moveaxis(jnp.where(fits, counts, -1), 0, -1)
-
-
-def hat_width(variance: Any) -> Any:
-    """Half the flat top of a hat that covers every Poisson and binomial of this variance."""
-    return math.sqrt(2 / math.e) * (variance + 0.5) ** 0.5 + (1.5 - math.sqrt(3 / math.e))
-
-
-def _ratio_of_uniforms(
-    key: PRNGKeyArray,
-    log_mass: Callable[[Floats], Floats],
-    mean: Floats,
-    variance: Floats,
-    mode: Floats,
-    shape: Shape,
-) -> Counts:
-    """Rejection under the table-mountain hat of Stadlober (1990), given the mass up to a factor."""
-    width = hat_width(variance)
-    # Draws are an offset from a whole number, to keep their last digits past 2^24.
-    base, peak = jnp.floor(mean), log_mass(mode)
-
-    def attempt(carry: tuple[Any, Counts]) -> tuple[Any, Counts]:
-        key, draws = carry
-        key, own = jax.random.split(key)
-        u, v = open_uniform(own, (2, *shape), mean.dtype)
-        offset = jnp.floor(mean - base + 0.5 + width * (2 * v - 1) / u)
-        k = base + offset
-        is_accepted = (k >= 0) & ~(2 * jnp.log(u) > log_mass(jnp.maximum(k, 0)) - peak)
-        proposal = base.astype(jnp.int32) + offset.astype(jnp.int32)
-        return key, jnp.where((draws < 0) & is_accepted, proposal, draws)
-
-    pending = jnp.full(shape, -1, jnp.int32)
-    return while_loop(lambda carry: (carry[1] < 0).any(), attempt, (key, pending))[1]
+    pairs = streams(key, 2 * len(later)).reshape(len(later), 2, 2)
+    left, counts = scan(share, jnp.broadcast_to(total, shape), (pairs, probs[:-1], later))
+    counts = jnp.where(total < 0, -1, jnp.concatenate([counts, left[None]]))
+    return jnp.moveaxis(counts, 0, -1)

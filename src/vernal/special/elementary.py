@@ -95,9 +95,13 @@ def log_sigmoid(x: Floats) -> Floats:
     return jnp.where(is_negative, x, 0) - log1p(jnp.exp(jnp.where(is_negative, x, -x)))
 
 
-def capped_exp(x: Floats) -> Floats:
-    """`exp(x)`, or nearly the largest float where that overflows, so that gradients stay finite."""
-    return jnp.exp(jnp.minimum(x, math.log(jnp.finfo(x.dtype).max) - 1e-4))
+def times_capped_exp(factor: Floats, x: Floats) -> Floats:
+    """`factor * exp(x)`, or nearly the largest float. `exp(x)` alone may be out of range."""
+    largest = float(jnp.finfo(x.dtype).max)
+    half = jnp.exp(jnp.minimum(x / 2, math.log(largest) - 1e-4))
+    overflows = abs(factor * half * half) == jnp.inf
+    half = jnp.where(overflows, 1, half)
+    return jnp.where(overflows, jnp.sign(factor) * largest, factor * half * half)
 
 
 def clip(x: Any, low: Any, high: Any) -> Floats:

@@ -9,8 +9,8 @@ from jaxtyping import Array, Bool
 
 from vernal.special.elementary import Floats, is_double
 
-# After this many rounds only bisection of the bits is left, which ends within 64 more.
-_NEWTON_ROUNDS = 24
+# After this many rounds only bisection of the bits is left, and then none of those.
+_NEWTON_ROUNDS, _BISECTION_ROUNDS = 24, 66
 # A residual of this many roundings is noise.
 _NOISE = 4
 # A step too small to move x ends the search only this near the target: a spike in the slope
@@ -55,7 +55,7 @@ def invert_increasing(
         largest = jnp.finfo(x.dtype).max
         x = jnp.clip(jnp.clip(jnp.nan_to_num(x), low, high), -largest, largest)
         start = _Search(x, low, high, jnp.full_like(x, jnp.inf), jnp.zeros(x.shape, bool), 0)
-        return while_loop(lambda s: ~s.done.all(), lambda s: _improve(*residual(s.x), s), start).x
+        return while_loop(_goes_on, lambda s: _improve(*residual(s.x), s), start).x
 
     def solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
         slope = linear(jnp.ones_like(y))
@@ -63,6 +63,11 @@ def invert_increasing(
         return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
 
     return custom_root(lambda x: residual(x)[0], stop_gradient(guess), solve, solve_linear)
+
+
+def _goes_on(search: _Search) -> Bool[Array, ""]:
+    # XLA may round the residual one way for the step and another for `done`, which then never is.
+    return ~search.done.all() & (search.round < _NEWTON_ROUNDS + _BISECTION_ROUNDS)
 
 
 def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:

@@ -24,7 +24,8 @@ def _is_short(x: Any) -> bool:
 def row_sum(x: Any) -> Any:
     if not _is_short(x):
         return x.sum(-1)
-    x = x.astype(jnp.float32) if x.dtype == bool else x
+    if x.dtype == bool:
+        return sum(column.astype(jnp.int32) for column in jnp.unstack(x, axis=-1))
     return jnp.matmul(x, jnp.ones(x.shape[-1], x.dtype), precision="highest")
 
 

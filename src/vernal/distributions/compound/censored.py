@@ -99,6 +99,9 @@ class Censored(Distribution):
     def _log_prob(self, x: Floats) -> Floats:
         return self._with_masses(x, self.base.log_prob(x))
 
+    def _is_too_large(self, draws: Array) -> Any:
+        return self.base._is_too_large(draws)
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         return self._sample_and_log_prob(key, shape)[0]
 
@@ -106,6 +109,8 @@ class Censored(Distribution):
         x, log_prob = self.base._sample_and_log_prob(key, shape)
         x = self.base._inside(x)
         clipped = self._clip(x)
+        if (is_too_large := self.base._is_too_large(x)) is not None:
+            clipped = jnp.where(is_too_large, x, clipped)
         # A count that is left as it is keeps the digits that a float would lose.
         return jnp.where(clipped == x, x, clipped.astype(x.dtype)), self._with_masses(
             clipped, log_prob

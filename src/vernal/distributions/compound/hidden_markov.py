@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.lax import scan
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
@@ -167,19 +166,11 @@ class HiddenMarkov(Distribution):
         return self._steps().to_event(1)._atom_count(x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        start_key, move_key, emission_key = jax.random.split(key, 3)
-        chain, count = self._chain(), self.initial.num_classes
-        rows = jnp.expand_dims(chain.moves.log, range(len(shape) - len(self.batch_shape)))
-
-        def move(state: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
-            row = jnp.take_along_axis(rows, state[..., None, None], -2)[..., 0, :]
-            return random.categorical(key, row, shape), state
-
-        first = random.categorical(start_key, chain.start.log, shape)
-        states = scan(move, first, jax.random.split(move_key, self.num_steps))[1]
-        emission = self._at_each_step()
-        draws = emission._sample(emission_key, (*shape, self.num_steps, count))
-        return chosen(emission._inside(draws), jnp.moveaxis(states, 0, -1))
+        chain_key, emission_key = jax.random.split(key)
+        (start, moves), emission = self._chain(), self._at_each_step()
+        states = random.markov_chain(chain_key, start.value, moves.value, shape, self.num_steps)
+        draws = emission._sample(emission_key, (*states.shape, self.initial.num_classes))
+        return chosen(emission._inside(draws), states)
 
     def _steps(self) -> Mixture:
         """The distribution of each observation by itself, with the steps as last batch axis."""

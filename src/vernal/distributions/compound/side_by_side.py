@@ -72,13 +72,18 @@ class SideBySide:
     def _keyed(self, key: PRNGKeyArray) -> Any:
         return zip(self.members, jax.random.split(key, len(self.members)), strict=True)
 
+    def _own(self, member: Distribution, draws: Array) -> Array:
+        if self._is_discrete or (is_too_large := member._is_too_large(draws)) is None:
+            return member._inside(draws)
+        return jnp.where(is_too_large, jnp.nan, draws)  # Among floats, -1 would pass for a draw.
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        draws = [d._inside(d._sample(own, shape[:-1])) for d, own in self._keyed(key)]
+        draws = [self._own(d, d._sample(own, shape[:-1])) for d, own in self._keyed(key)]
         return jnp.stack(draws, len(shape) - 1)
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         pairs = [d._sample_and_log_prob(own, shape[:-1]) for d, own in self._keyed(key)]
-        draws = [d._inside(x) for d, (x, _) in zip(self.members, pairs, strict=True)]
+        draws = [self._own(d, x) for d, (x, _) in zip(self.members, pairs, strict=True)]
         log_probs = [jnp.broadcast_to(log_prob, shape[:-1]) for _, log_prob in pairs]
         return jnp.stack(draws, len(shape) - 1), jnp.stack(log_probs, -1)
 

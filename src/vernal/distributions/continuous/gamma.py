@@ -33,13 +33,8 @@ class GammaFormulas(Distribution):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
         standard = random.gamma(key, self.concentration, shape)
-        is_lost = standard.value == 0
-        x = jnp.where(
-            is_lost,
-            jnp.exp(jnp.where(is_lost, standard.log - jnp.log(self.rate), 0)),
-            divide(standard.value, self.rate),
-        )
-        return x, log_gamma_density(self.concentration, standard) + jnp.log(self.rate)
+        log_prob = log_gamma_density(self.concentration, standard.positive()) + jnp.log(self.rate)
+        return standard.over(self.rate), log_prob
 
     def _log_tails(self, x: Floats) -> Tails:
         return log_gamma_tails(self.concentration, Positive.of(x).times(self.rate))

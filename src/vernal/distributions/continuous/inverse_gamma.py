@@ -7,7 +7,7 @@ from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, capped_exp, divide
+from vernal.special.elementary import Floats, divide, times_capped_exp
 from vernal.special.gamma import gamma_entropy, log_minus_digamma
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
@@ -46,7 +46,9 @@ class InverseGamma(Distribution):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
         y = random.gamma(key, self.concentration, shape)
-        return capped_exp(jnp.log(self.rate) - y.log), self._log_density(y)
+        return times_capped_exp(divide(self.rate, y.base), -y.exponent), self._log_density(
+            y.positive()
+        )
 
     def _log_tails(self, x: Floats) -> Tails:
         above, below = log_gamma_tails(self.concentration, self._standardize(x))

@@ -8,8 +8,8 @@ from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, capped_exp, sqrt_or_zero
-from vernal.special.logs import Tails
+from vernal.special.elementary import Floats, sqrt_or_zero
+from vernal.special.logs import Positive, Tails
 
 
 class LogNormal(Distribution):
@@ -35,7 +35,7 @@ class LogNormal(Distribution):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
         log_x, log_prob = self._of_logs()._sample_and_log_prob(key, shape)
-        return capped_exp(log_x), log_prob - log_x
+        return Positive.from_log(log_x).value, log_prob - log_x
 
     def _cdf(self, x: Floats) -> Floats:
         return self._of_logs()._cdf(jnp.log(x))

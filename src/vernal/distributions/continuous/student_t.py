@@ -15,13 +15,13 @@ from vernal.special.elementary import (
     HALF_LOG_2PI,
     LOG_2,
     Floats,
-    capped_exp,
     divide,
     log1mexp,
     log_or_minus_inf,
+    times_capped_exp,
 )
 from vernal.special.gamma import log_half_step_ratio
-from vernal.special.logs import smaller_side
+from vernal.special.logs import Positive, smaller_side
 
 
 class StudentT(Distribution):
@@ -62,14 +62,12 @@ class StudentT(Distribution):
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
-        normal_key, gamma_key = jax.random.split(key)
-        z = random.normal(normal_key, shape, self.df.dtype)
+        z, chi = random.normal_and_gamma(key, self.df / 2, shape)
+        spread = self.scale * z * jnp.sqrt(divide(self.df / 2, chi.base))
         # In logs, because the chi-square underflows for small df.
-        log_chi = (random.gamma(gamma_key, self.df / 2, shape).log + LOG_2) / 2
-        log_w = log_or_minus_inf(abs(z)) - log_chi
-        log_gap = log_w + jnp.log(self.scale) + jnp.log(self.df) / 2
-        w, gap = capped_exp(log_w), capped_exp(log_gap)
-        return self.loc + jnp.sign(z) * gap, self._log_density(student.log1p_square(w, log_w))
+        log_w = log_or_minus_inf(abs(z)) - (chi.positive().log + LOG_2) / 2
+        log_prob = self._log_density(student.log1p_square(Positive.from_log(log_w).value, log_w))
+        return self.loc + times_capped_exp(spread, -chi.exponent / 2), log_prob
 
     def _log_mass_below(self, gap: Floats) -> Floats:
         is_upper = gap > 0

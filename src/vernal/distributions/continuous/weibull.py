@@ -10,15 +10,13 @@ from vernal.distributions.base import Distribution
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import (
     Floats,
-    capped_exp,
     log1p,
     sqrt_or_zero,
+    times_capped_exp,
 )
 from vernal.special.gamma import log_rising
 from vernal.special.logs import Positive, Tails, hazard_tails, times_log
 from vernal.special.ratios import log_ratio
-
-_LARGEST_LOG = 80.0  # Of a float32, with room to spare.
 
 
 class Weibull(Distribution):
@@ -46,9 +44,7 @@ class Weibull(Distribution):
         hazard = random.exponential(key, shape, self._float_type)
         log_z, log_scale = jnp.log(hazard) / self.concentration, jnp.log(self.scale)
         log_prob = jnp.log(hazard) - log_z - hazard + (jnp.log(self.concentration) - log_scale)
-        x = self.scale * capped_exp(log_z)
-        is_in_range = (x > 0) & (abs(log_z) < _LARGEST_LOG)
-        return jnp.where(is_in_range, x, capped_exp(log_z + log_scale)), log_prob
+        return times_capped_exp(self.scale, log_z), log_prob
 
     def _log_tails(self, x: Floats) -> Tails:
         return hazard_tails(self._hazard(x))

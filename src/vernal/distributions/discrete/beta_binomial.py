@@ -1,6 +1,5 @@
 """The beta-binomial distribution."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
@@ -37,9 +36,8 @@ class BetaBinomial(Trials):
         return log_beta_binomial_mass(a, b, successes, failures, self._trials())
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        chance_key, count_key = jax.random.split(key)
-        p, q = random.beta(chance_key, self.concentration1, self.concentration0, shape)
-        return random.binomial(count_key, self.total_count, p, q, shape)
+        a, b = self.concentration1, self.concentration0
+        return random.beta_binomial(key, self.total_count, a, b, shape)
 
     def _log_tails(self, x: Floats) -> Tails:
         """Both are summed. The one beyond x from the mean is accurate; if it is large, both are."""

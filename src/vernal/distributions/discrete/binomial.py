@@ -41,7 +41,8 @@ class Binomial(Chance, Trials):
         return jnp.where((successes == 0) | (failures == 0), end, between)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        return random.binomial(key, self.total_count, *self._chances(), shape)
+        p, q = self._chances()
+        return random.binomial(key, self.total_count, p.value, q.value, shape)
 
     def _log_tails(self, x: Floats) -> Tails:
         above, below = log_beta_tails(x + 1, jnp.maximum(self._trials() - x, 1), *self._chances())

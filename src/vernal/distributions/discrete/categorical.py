@@ -129,7 +129,7 @@ class Categorical(Distribution):
         return _at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        return random.categorical(key, self._log_masses(), shape)
+        return random.categorical(key, self._weights(), shape)
 
     def _share(self, is_counted: Array) -> Floats:
         # Equal weights sum exactly, so that a quantile at k / K falls on the right label.

@@ -1,0 +1,79 @@
+"""Draws among finitely many outcomes. Chances count down to 2^-63, and one of 0 never comes up."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax.lax import fori_loop, optimization_barrier, scan, stop_gradient
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
+
+from vernal.core.batched import Shape
+from vernal.random.bits import Source, Stream, size_of, streams
+from vernal.random.noise import as_uniform
+from vernal.special.elementary import Floats
+
+
+def _odds_mark(p: Floats, q: Floats) -> Floats:
+    """The smaller of two chances that sum to 1, with a minus sign if it is `q`."""
+    return stop_gradient(jnp.where(p > q, -q, p))
+
+
+def _happens(source: Source, mark: Floats) -> Bool[Array, "..."]:
+    is_rare = as_uniform(source.words(2), mark.dtype) <= abs(mark)
+    return is_rare != jnp.signbit(mark)
+
+
+def bernoulli(key: PRNGKeyArray, p: Floats, q: Floats, shape: Shape) -> Int[Array, "..."]:
+    """1 with probability `p`, and 0 with `q` = 1 - p."""
+    return _happens(Source.of(streams(key)[0], shape), _odds_mark(abs(p), abs(q))).astype(jnp.int32)
+
+
+def _tree(weights: Floats) -> Floats:
+    """For each node of a binary tree over the last axis, root first: the mark of turning right.
+
+    Unlike a running sum, these chances lose no small weight beside large ones.
+    """
+    depth = max(weights.shape[-1] - 1, 1).bit_length()
+    padding = [(0, 0)] * (weights.ndim - 1) + [(0, 2**depth - weights.shape[-1])]
+    sums, levels = jnp.pad(stop_gradient(abs(weights)), padding), []
+    for _ in range(depth):
+        left, right = jnp.unstack(sums.reshape(*sums.shape[:-1], sums.shape[-1] // 2, 2), axis=-1)
+        sums = left + right
+        levels.append(_odds_mark(right, left) / sums)
+    return jnp.concatenate(levels[::-1], -1)
+
+
+def _descend(stream: Stream, trees: Floats, position: Array, shape: Shape) -> Int[Array, "..."]:
+    """A label from the tree at each `position` among the flattened batch of `trees`."""
+    nodes, marks = trees.shape[-1], trees.ravel()
+
+    def turn(level: Any, node: Array) -> Array:
+        mark = marks.at[position * nodes + node].get(mode="clip", wrap_negative_indices=False)
+        return 2 * node + 1 + _happens(Source.of(stream, shape, level), optimization_barrier(mark))
+
+    # It varies like the inputs, as a loop's carry must inside `shard_map`.
+    root = jnp.zeros_like(stream[0] + marks[:1].sum(), jnp.int32, shape)
+    return fori_loop(0, nodes.bit_length(), turn, root) - nodes if root.size else root
+
+
+def _positions(shape: Shape) -> Array:
+    return jnp.arange(size_of(shape), dtype=jnp.int32).reshape(shape)
+
+
+def categorical(key: PRNGKeyArray, weights: Floats, shape: Shape) -> Int[Array, "..."]:
+    """Labels in proportion to the last axis. Once its tree is built, each costs log(K) steps."""
+    return _descend(streams(key)[0], _tree(weights), _positions(weights.shape[:-1]), shape)
+
+
+def markov_chain(
+    key: PRNGKeyArray, start: Floats, moves: Floats, shape: Shape, steps: int
+) -> Array:
+    """Paths of states along a new last axis, given the weights of the first and of each move."""
+    own, positions = streams(key, steps), _positions(moves.shape[:-2]) * start.shape[-1]
+    tree = _tree(moves)
+
+    def move(state: Array, stream: Stream) -> tuple[Array, Array]:
+        state = _descend(stream, tree, positions + state, shape)
+        return state, state
+
+    first = _descend(own[0], _tree(start), _positions(start.shape[:-1]), shape)
+    return jnp.moveaxis(jnp.concatenate([first[None], scan(move, first, own[1:])[1]]), 0, -1)

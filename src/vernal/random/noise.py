@@ -1,0 +1,96 @@
+"""Uniform, exponential and normal noise, made from words without rejection.
+
+A uniform float is coarse near 1. So a level is drawn as its distance from the nearer end, which
+keeps all the digits of the words in both tails.
+"""
+
+import functools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import bitcast_convert_type
+from jax.scipy.special import ndtri
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from vernal.core.batched import Shape
+from vernal.random.bits import Source, Words, streams
+from vernal.special.elementary import Floats, is_double, log1p, polynomial
+
+Tail = tuple[Floats, Bool[Array, "..."]]  # A distance in (0, 1/2], and whether it is from the top.
+_POLE = 10.0  # The one that needs the lowest degree.
+
+
+def width(dtype: Any) -> int:
+    """The words that fill a float."""
+    return np.dtype(dtype).itemsize // 4
+
+
+def _signed(word: Words) -> Array:
+    return bitcast_convert_type(word, jnp.int32)  # A CPU converts these to floats faster.
+
+
+def as_tail(words: Sequence[Words], dtype: Any) -> Tail:
+    """From one word or two. The first bit is the side."""
+    fraction = 0.5
+    if len(words) > 1:
+        fraction = (_signed(words[1] >> 1).astype(dtype) + 0.5) * 2.0**-31
+    whole = _signed(words[0])
+    return ((whole & 0x7FFFFFFF).astype(dtype) + fraction) * 2.0**-32, whole < 0
+
+
+def as_uniform(words: Sequence[Words], dtype: Any) -> Floats:
+    """In (0, 1], and fine near 0 only."""
+    return 2 * as_tail(words, dtype)[0]
+
+
+def as_normal(words: Sequence[Words], dtype: Any) -> Floats:
+    """By inversion. One word reaches 6.3 standard deviations, and two reach 9.1."""
+    tail, is_upper = as_tail(words, dtype)
+    size = -ndtri(tail) if is_double(tail) else _normal_quantile(tail)
+    return jnp.where(is_upper, size, -size)
+
+
+def _normal_quantile(tail: Floats) -> Floats:
+    """The z >= 0 with this tail, in float32: sqrt(w) times a polynomial, w = -log(4 p (1 - p))."""
+    product, middle = 4 * tail * (1 - tail), 1 - 2 * tail
+    # Near the middle, the product has rounded off most of w.
+    w = abs(middle * middle - (1 - product) - jnp.log(product))
+    coefficients, offset, stretch = _quantile_polynomial()
+    return jnp.sqrt(w) * polynomial(coefficients, offset + stretch / (w + _POLE))
+
+
+@functools.cache
+def _quantile_polynomial() -> tuple[list[float], float, float]:
+    """Interpolate z / sqrt(w) at Chebyshev points in 1 / (w + pole), to within 1e-7."""
+
+    def ratio(inverse: float) -> float:
+        w = 1 / inverse - _POLE
+        tail = math.exp(-w) / 2 / (1 + math.sqrt(-math.expm1(-w)))
+        return -statistics.NormalDist().inv_cdf(tail) / math.sqrt(w)
+
+    domain = 1 / (64 * math.log(2) + _POLE), 1 / _POLE
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(ratio), 11, domain)
+    offset, stretch = map(float, series.mapparms())
+    return np.polynomial.chebyshev.cheb2poly(series.coef).tolist(), offset, stretch
+
+
+def uniform_tail(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Tail:
+    """Uniform levels to 64 bits, as distances from the nearer end."""
+    return as_tail(Source.of(streams(key)[0], shape).words(2), dtype)
+
+
+def exponential(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
+    tail, is_upper = uniform_tail(key, shape, dtype)
+    return jnp.where(is_upper, -jnp.log(tail), -log1p(-tail))
+
+
+def normal(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
+    return normal_from(streams(key)[0], shape, dtype)
+
+
+def normal_from(stream: Words, shape: Shape, dtype: Any) -> Floats:
+    return as_normal(Source.of(stream, shape).words(2), dtype)
