@@ -177,7 +177,7 @@ def test_half_precision_computes_in_float32_and_rounds_once(dtype, key):
         return Normal(loc, 2).sample(key, 50), StudentT(300, loc).log_prob(1), label, vector
 
     draws, *log_probs = run(results, np.zeros((), dtype))
-    assert_array_equal(draws, np.asarray(2 * jax.random.normal(key, (50,))).astype(dtype))
+    assert_array_equal(draws, np.asarray(Normal(0.0, 2.0).sample(key, 50)).astype(dtype))
     wanted = [stats.t.logpdf(1, 300), -np.log(1000), stats.norm.logpdf(1, 0, 2)]
     assert_array_equal(log_probs, np.array(wanted).astype(dtype))
 

@@ -164,9 +164,7 @@ def main():
         print(f"{name:17}", *(f"{p:.2g}" for p in found), flush=True)
         every += found
     uniformity = stats.kstest(every, "uniform").pvalue
-    print(
-        f"{len(every)} cases: least p-value {np.min(every):.2g}; that of their uniformity {uniformity:.2g}"
-    )
+    print(f"{len(every)} cases. Least p-value: {np.min(every):.2g}. Uniformity: {uniformity:.2g}")
     raise SystemExit(not np.min(every) > 1e-3 / len(every))
 
 

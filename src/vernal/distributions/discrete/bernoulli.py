@@ -17,8 +17,8 @@ from vernal.special.logs import Tails, times_log
 class Bernoulli(Chance):
     """1 with probability `probs`, and otherwise 0. SciPy: `bernoulli(p)`.
 
-    >>> print(dist.Bernoulli(logits=jnp.inf).log_prob([1, 0]))
-    [  0. -inf]
+    >>> print(dist.Bernoulli(logits=jnp.inf).prob([1, 0]))
+    [1. 0.]
     """
 
     _logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
