@@ -19,6 +19,7 @@ os.environ.setdefault("VERNAL_TYPECHECK", "1")
 # Most of what tracing allocates lives on in caches, so frequent collections find little to free.
 gc.set_threshold(200_000, 10, 1000)
 
+jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_compilation_cache_dir", str(Path(__file__).parents[1] / ".cache" / "jax"))
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 

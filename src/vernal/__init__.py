@@ -23,6 +23,7 @@ with (
         stats,
         testing,
     )
+    from vernal.checkpoint.tree import load, save
     from vernal.core.batched import Batched
     from vernal.core.calling import BATCH_AXIS
     from vernal.core.checks import checks
@@ -33,6 +34,7 @@ with (
     from vernal.nn.batching import apply, predict
     from vernal.nn.ensemble import Ensemble
     from vernal.train.fit import Run, fit
+    from vernal.train.mesh import make_mesh
     from vernal.train.state import TrainState
     from vernal.train.step import make_step
     from vernal.transforms.branches import filter_cond, filter_switch
@@ -81,6 +83,8 @@ __all__ = [
     "fit",
     "frozen_field",
     "lax",
+    "load",
+    "make_mesh",
     "make_step",
     "nn",
     "objectives",
@@ -88,6 +92,7 @@ __all__ = [
     "overrides",
     "partition",
     "predict",
+    "save",
     "stack",
     "state_field",
     "stats",

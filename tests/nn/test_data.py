@@ -118,7 +118,7 @@ def test_a_shuffled_frame_gives_its_index_beside_the_position():
         (frame(day=pd.date_range("2020", periods=3)), "column 'day', holds dates"),
         (scipy.sparse.eye(3), "sparse"),
         (np.zeros(3, [("a", float)]), "structured array"),
-        (iter([TABLE]), "make_step"),
+        (iter([TABLE]), "one iterable"),
         ({1.0, 2.0}, "is a set, not an array"),
     ],
 )

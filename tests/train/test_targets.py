@@ -71,7 +71,7 @@ def test_any_objective_refuses_them_unless_it_gives_them_a_meaning(key):
     model, data = nn.Head(dist.Categorical, 3, num_classes=3, key=key), (X, LABELS - 1)
     with pytest.raises(ValueError, match="row 0 of data is -1"):
         fit(model, data, objective=own_nll)
-    assert check_targets(model, ignoring_padding, data, "data") is None
+    assert callable(check_targets(model, ignoring_padding, data, "data"))
 
 
 @pytest.mark.parametrize("objective", [nll, own_nll])
@@ -97,4 +97,4 @@ def test_an_objective_may_reshape_for_itself_or_compare_rows_on_purpose():
         return jnp.mean((errors[:, None] - errors) ** 2), model
 
     for size, objective in ((1, reshaping), ("scalar", ranking)):
-        assert check_targets(eqx.nn.Linear(3, size, key=KEY), objective, (X, Y), "data") is None
+        assert callable(check_targets(eqx.nn.Linear(3, size, key=KEY), objective, (X, Y), "data"))

@@ -52,8 +52,8 @@ def as_array(value: Any, name: str) -> Any:
         raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
     if hasattr(value, "__next__") or (hasattr(value, "__iter__") and not _is_indexed(value)):
         raise TypeError(
-            f"{name} is a {type(value).__name__}, not an array. Load all its rows into arrays, or "
-            "feed its batches to the step of vn.make_step."
+            f"{name} is a {type(value).__name__}, not an array. Load all its rows into arrays. "
+            "To train on batches, give fit one iterable that yields (x, y)."
         )
     if is_frame(value):
         return _frame_array(value, name)

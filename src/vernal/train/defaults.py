@@ -11,6 +11,7 @@ from vernal.nn.learnable import Learnable
 
 STEPS = 3000
 BATCH_SIZE = 64
+VALIDATION_SHARE = 0.1
 
 _PEAK_RATE = 1e-2
 _WEIGHT_DECAY = 0.1

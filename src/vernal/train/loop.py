@@ -1,5 +1,6 @@
 """The compiled part of `fit`: a chunk of steps, with the validation checks that fall in it."""
 
+import functools
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -8,11 +9,9 @@ import jax.numpy as jnp
 from jax.lax import cond, dynamic_update_index_in_dim, scan, while_loop
 
 from vernal.core.skeleton import kernel
+from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.state import TrainState, as_members, for_each_member
 from vernal.train.step import advance, choose, evaluate
-
-# Validation needs no activations kept, so it can take this many training batches at once.
-_VALIDATION_BATCHES = 8
 
 
 class Best(NamedTuple):
@@ -26,10 +25,14 @@ class Best(NamedTuple):
 
 
 class Validation(NamedTuple):
-    """`rows` has a member axis if the model has one. `every` and `patience` count steps."""
+    """`rows` has a member axis if the model has one, and is read `piece` rows at a time.
+
+    `every` and `patience` count steps.
+    """
 
     data: Any
     rows: Any
+    piece: int
     every: Any
     patience: Any
 
@@ -41,10 +44,26 @@ class Job(NamedTuple):
 
     objective: Any
     optimizer: Any
-    data: Any
+    layout: Layout
     steps: Any
     validation: Validation | None
     is_guarded: bool = False
+
+
+class Window(NamedTuple):
+    """The batches of some steps: each member's `rows` of `data`, or without rows `data` itself."""
+
+    data: Any
+    rows: Any
+
+
+class Span(NamedTuple):
+    """A window that serves the steps from `start` up to `stop`, which may end the data."""
+
+    window: Window
+    start: int
+    stop: int
+    is_last: bool = False
 
 
 class Chunk(NamedTuple):
@@ -70,22 +89,43 @@ def no_best_yet(state: TrainState) -> Best:
 
 @kernel
 def run_chunk(
-    job: Job, state: TrainState, best: Best | None, rows: Any, first_step: Any, count: Any
+    job: Job, state: TrainState, best: Best | None, window: Window, counts: tuple[Any, Any, Any]
 ) -> Chunk:
-    """Take up to `count` steps, on `rows` from index `first_step % len(rows)` on.
+    """The counts are the steps so far, the next one's place in the window, and the most to take.
 
-    The counts are traced, so a run compiles once however it is cut into chunks.
+    They are traced, so a run compiles once however it is cut into chunks.
     """
+    chunk = _run_chunk(job, state, best, window, *counts)
+    state, best = job.layout.constrain((chunk.state, chunk.best), MEMBERS)
+    logs = job.layout.constrain((chunk.taken, chunk.loss, chunk.validation_loss, chunk.is_spoiled))
+    return Chunk(state, best, *logs)
 
-    offset = (first_step % len(rows)).astype(jnp.uint32)
 
-    def member_step(state: TrainState, rows: Any) -> tuple[TrainState, Any]:
-        batch = _take(job.data, rows)
-        return advance(job.objective, job.optimizer, state, batch, is_guarded=job.is_guarded)
+def _run_chunk(
+    job: Job,
+    state: TrainState,
+    best: Best | None,
+    window: Window,
+    first_step: Any,
+    offset: Any,
+    count: Any,
+) -> Chunk:
+    each_member = functools.partial(for_each_member, vmap=job.layout.vmap)
 
     def step(chunk: Chunk) -> Chunk:
         index = chunk.taken.astype(jnp.uint32)  # Unsigned, to spare the handling of negatives.
-        state, logs = for_each_member(member_step, chunk.state, rows[offset + index])
+
+        def current(array: Any) -> Any:
+            return array[offset.astype(jnp.uint32) + index]
+
+        def member_step(state: TrainState, rows: Any) -> tuple[TrainState, Any]:
+            if rows is None:
+                batch = job.layout.constrain(jax.tree.map(current, window.data), DATA)
+            else:
+                batch = _take(job, window.data, rows)
+            return advance(job.objective, job.optimizer, state, batch, is_guarded=job.is_guarded)
+
+        state, logs = each_member(member_step, chunk.state, jax.tree.map(current, window.rows))
         loss = jnp.where(chunk.best is None or chunk.best.is_active, logs["loss"], jnp.nan)
         return chunk._replace(
             state=state,
@@ -97,7 +137,8 @@ def run_chunk(
     def train_until(stop: Any, chunk: Chunk) -> Chunk:
         return while_loop(lambda chunk: (chunk.taken < stop) & ~chunk.is_spoiled, step, chunk)
 
-    blank = jnp.full(rows.shape[:-1], jnp.nan, jnp.result_type(float))
+    size = len(jax.tree.leaves((window.rows, window.data))[0])
+    blank = jnp.full((size, *state.step.shape), jnp.nan, jnp.result_type(float))
     chunk = Chunk(state, best, jnp.zeros_like(count), blank, blank, jnp.asarray(False))
     validation = job.validation
     if validation is None:
@@ -105,11 +146,10 @@ def run_chunk(
 
     def check(chunk: Chunk) -> Chunk:
         def review(state: TrainState, best: Best, own_rows: Any) -> tuple[TrainState, Any]:
-            size = _VALIDATION_BATCHES * rows.shape[-1]
-            loss = _validation_loss(job.objective, state, validation.data, own_rows, size)
+            loss = _validation_loss(job, state, validation.data, own_rows, validation.piece)
             return state, _keep_best(state, best, loss, validation.patience)
 
-        _, (best, loss) = for_each_member(review, chunk.state, chunk.best, validation.rows)
+        _, (best, loss) = each_member(review, chunk.state, chunk.best, validation.rows)
         losses = chunk.validation_loss.at[chunk.taken - 1].set(loss)
         return chunk._replace(best=best, validation_loss=losses)
 
@@ -118,7 +158,7 @@ def run_chunk(
         due = jnp.minimum(done - done % validation.every + validation.every, job.steps) - first_step
         before, chunk = chunk.state, train_until(jnp.minimum(due, count), chunk)
         # Members that have stopped are put back here, which is cheaper than at every step.
-        state, _ = for_each_member(_put_back, chunk.state, as_members(before), chunk.best)
+        state, _ = each_member(_put_back, chunk.state, as_members(before), chunk.best)
         is_due = (chunk.taken == due) & ~chunk.is_spoiled
         return cond(is_due, check, lambda chunk: chunk, chunk._replace(state=state))
 
@@ -132,19 +172,22 @@ def _put_back(state: TrainState, before: TrainState, best: Best) -> tuple[TrainS
     return choose(best.is_active, state, before), None
 
 
-def _take(data: Any, rows: Any) -> Any:
+def _take(job: Job, data: Any, rows: Any) -> Any:
     options = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+    rows = job.layout.constrain(rows, DATA)
     return jax.tree.map(lambda array: array.at[rows].get(**options), data)
 
 
-def _validation_loss(objective: Any, state: TrainState, data: Any, rows: Any, size: int) -> Any:
+def _validation_loss(job: Job, state: TrainState, data: Any, rows: Any, size: int) -> Any:
     """The objective in inference mode, averaged over pieces of at most `size` rows."""
     model = eqx.nn.inference_mode(state.model)
     # The same noise at every check, so that only the model makes one loss lower than another.
     key = jax.random.key(0)
 
     def total(rows: Any) -> Any:
-        loss, _ = evaluate(objective, model, _take(data, rows), jax.random.fold_in(key, rows[0]))
+        loss, _ = evaluate(
+            job.objective, model, _take(job, data, rows), jax.random.fold_in(key, rows[0])
+        )
         return loss.astype(jnp.result_type(float)) * len(rows)
 
     if len(rows) <= size:

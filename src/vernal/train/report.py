@@ -1,58 +1,59 @@
 """What `fit` tells the user: the progress bar, the history, and what went wrong."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from vernal.train.loop import Chunk
+from vernal.core.placement import to_host
+from vernal.train.loop import Chunk, Job
 from vernal.train.state import TrainState, member_count
 
 # A member whose steps have all been skipped for this long is not going to start.
 HOPELESS_STEPS = 500
 
+History = dict[str, np.ndarray]
+HISTORY_NAMES = ("loss", "validation_loss", "validation_step")
 
-class Recorder:
-    """Collects each chunk's losses, and shows the latest beside a progress bar."""
 
-    def __init__(self, steps: int, check_every: int | None, progress: bool) -> None:
+def history_of(chunk: Chunk, before: int, job: Job) -> History:
+    """The losses of a chunk that began after `before` steps."""
+    count = int(chunk.taken)
+    steps = np.arange(before, before + count) + 1
+    is_check = np.zeros(count, bool)
+    if job.validation is not None:
+        is_check = (steps % job.validation.every == 0) | (steps == job.steps)
+    loss, validation_loss = (np.asarray(a)[:count] for a in (chunk.loss, chunk.validation_loss))
+    values = loss.copy(), validation_loss[is_check], steps[is_check]
+    return dict(zip(HISTORY_NAMES, values, strict=True))
+
+
+def joined(pieces: Sequence[History]) -> History:
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in HISTORY_NAMES}
+
+
+class ProgressBar:
+    """Shows the steps taken, and beside them the latest losses."""
+
+    def __init__(self, taken: int, steps: int, is_shown: bool) -> None:
         from tqdm.auto import tqdm  # Slow to import, and only training needs it.
 
-        self._steps, self._check_every = steps, check_every
-        self._bar = tqdm(total=steps, disable=not progress, unit="step")
+        self._bar = tqdm(initial=taken, total=steps, disable=not is_shown, unit="step")
         self._shown: dict[str, str] = {}
-        self._columns: dict[str, list[np.ndarray]] = {
-            name: [] for name in ("loss", "validation_loss", "validation_step")
-        }
-        self.taken = 0
 
-    def add(self, chunk: Chunk) -> None:
-        count = int(chunk.taken)
-        steps = np.arange(self.taken, self.taken + count) + 1
-        is_check = np.zeros(count, bool)
-        if self._check_every is not None:
-            is_check = (steps % self._check_every == 0) | (steps == self._steps)
-        loss = np.asarray(chunk.loss)[:count].copy()
-        validation_loss = np.asarray(chunk.validation_loss)[:count][is_check]
-        for column, values in zip(
-            self._columns.values(), (loss, validation_loss, steps[is_check]), strict=True
-        ):
-            column.append(values)
-        self.taken += count
-
-        for label, values in (("loss", loss[-50:]), ("validation", validation_loss[-1:])):
+    def add(self, piece: History) -> None:
+        latest = {"loss": piece["loss"][-50:], "validation": piece["validation_loss"][-1:]}
+        for label, values in latest.items():
             if np.isfinite(values).any():
                 self._shown[label] = f"{values[np.isfinite(values)].mean():.4g}"
         self._bar.set_postfix(self._shown, refresh=False)
-        self._bar.update(count)
-
-    def history(self) -> dict[str, np.ndarray]:
-        return {name: np.concatenate(pieces) for name, pieces in self._columns.items()}
+        self._bar.update(len(piece["loss"]))
 
     def note_early_stop(self) -> None:
         """A bar left part full would look like a crash."""
-        self._bar.total = self.taken
+        self._bar.total = self._bar.n
         self._bar.set_description("stopped early", refresh=False)
 
     def close(self) -> None:
@@ -67,7 +68,7 @@ def _who(state: TrainState, flags: Any) -> str:
 
 
 def refuse_untrained(state: TrainState, *, is_final: bool) -> None:
-    step, skipped = np.asarray(state.step), np.asarray(state.skipped)
+    step, skipped = to_host(state.step), to_host(state.skipped)
     never = (skipped == step) & (is_final | (step >= HOPELESS_STEPS))
     if never.any():
         raise FloatingPointError(
@@ -109,3 +110,11 @@ def warn_of_no_best(state: TrainState, flags: Any) -> None:
             "are kept in place of the best. Look for validation rows that the model rules out.",
             stacklevel=3,
         )
+
+
+def warn_of_cut_schedule(taken: int, steps: int) -> None:
+    warnings.warn(
+        f"The batches ran out after {taken} of {steps} steps, with the learning rate still high. "
+        f"Pass steps={taken}, or an iterable that can be started again, such as a loader.",
+        stacklevel=3,
+    )

@@ -5,10 +5,15 @@ They depend on the member's key and the step alone.
 """
 
 import math
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array, Int
+
+from vernal.core.batched import Shape
+from vernal.train.loop import Span, Window
+from vernal.train.mesh import MEMBERS, Layout
 
 # Short epochs are shuffled many at a time, up to about this many rows.
 _BLOCK_ROWS = 16384
@@ -50,25 +55,29 @@ class MemberRows:
         return np.concatenate(pieces).reshape(count, self._batch_size)
 
 
-class Windows:
-    """All members' batches, drawn for `size` steps at a time. The last two windows are kept."""
+class Table:
+    """Data in memory. All members' batches are drawn for many steps at a time."""
 
-    def __init__(self, members: list[MemberRows], shape: tuple[int, ...], steps: int) -> None:
+    def __init__(
+        self, data: Any, members: list[MemberRows], shape: Shape, steps: int, layout: Layout
+    ) -> None:
+        self.data, self._layout = layout.place(data), layout
         self._members, self._shape, self._steps = members, shape, steps
-        self.size = int(np.clip(_WINDOW_ROWS // math.prod(shape), 1, _WINDOW_STEPS))
-        self._drawn: dict[int, Array] = {}
+        self._size = int(np.clip(_WINDOW_ROWS // math.prod(shape), 1, _WINDOW_STEPS))
+        self._drawn: dict[int, Span] = {}
 
-    def around(self, step: int) -> Int[Array, "size ..."]:
-        """The window that holds this step, at index `step % size`."""
-        first = step - step % self.size
-        if first not in self._drawn:
-            rows = np.zeros((self.size, len(self._members), self._shape[-1]), np.int32)
-            count = min(self.size, self._steps - first)
-            for index, member in enumerate(self._members if count > 0 else ()):
-                rows[:count, index] = member.batches(first, count)
-            self._drawn.pop(first - 2 * self.size, None)
-            self._drawn[first] = jax.device_put(rows.reshape(self.size, *self._shape))
-        return self._drawn[first]
+    def at(self, step: int) -> Span | None:
+        """The span that holds this step, if the run has it. The last two are kept."""
+        start = step - step % self._size
+        if step < self._steps and start not in self._drawn:
+            rows = np.zeros((self._size, len(self._members), self._shape[-1]), np.int32)
+            count = min(self._size, self._steps - start)
+            for index, member in enumerate(self._members):
+                rows[:count, index] = member.batches(start, count)
+            placed = self._layout.place(rows.reshape(self._size, *self._shape), None, MEMBERS)
+            self._drawn.pop(start - 2 * self._size, None)
+            self._drawn[start] = Span(Window(self.data, placed), start, start + count)
+        return self._drawn[start] if step < self._steps else None
 
 
 def seeds(keys: Array) -> list[list[int]]:

@@ -1,5 +1,7 @@
 """Refusing, before training, targets that the model's predictions cannot produce."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -19,7 +21,8 @@ from vernal.train.step import evaluate
 _PROBE = 1009
 
 
-def check_targets(model: Any, objective: Any, data: Any, name: str) -> None:
+def check_targets(model: Any, objective: Any, data: Any, name: str) -> Callable[[Any, str], None]:
+    """Check `data`, and return the same check, made quick, for more data of that form."""
     try:
         support = _support(model, data)
     except Exception:
@@ -27,7 +30,13 @@ def check_targets(model: Any, objective: Any, data: Any, name: str) -> None:
             raise
         # Another objective may call the model, and read the data, in any way it likes.
         _refuse_broadcasting(model, objective, data, name)
-        return
+        support = None
+    check = functools.partial(_check_range, model, objective, support)
+    check(data, name)
+    return check
+
+
+def _check_range(model: Any, objective: Any, support: Any, data: Any, name: str) -> None:
     if support is None:
         return
     y = np.asarray(data[1] if isinstance(data, tuple) else data)

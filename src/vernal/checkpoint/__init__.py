@@ -1,0 +1,1 @@
+"""Saving and loading pytrees. The public names are `vernal.save` and `vernal.load`."""

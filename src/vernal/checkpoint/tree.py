@@ -1,0 +1,207 @@
+"""`save` and `load`."""
+
+import enum
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.checkpoint import file
+from vernal.checkpoint.settings import name_of, settings_of
+from vernal.core.agreement import has_shape, is_weak
+from vernal.core.module import is_module
+from vernal.core.placement import from_every_process, from_host, spans_processes, to_host
+from vernal.core.trees import is_traced
+from vernal.nn import columns
+
+_MOST_LISTED = 4
+
+
+class MismatchError(ValueError):
+    """A sound file that holds another tree. `fault` says how they differ."""
+
+    fault: str
+
+
+class _Number(NamedTuple):
+    """Marks the place of a Python number that is data, not a setting."""
+
+
+def save(path: Any, tree: Any) -> None:
+    """Write a module, distribution, `TrainState` or any other pytree to one safetensors file.
+
+    The file is replaced whole or not at all. If arrays are sharded over several processes, all of
+    them must call `save`, and the first writes.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     vn.save(f"{folder}/prior.safetensors", dist.Normal(3.0, 2.0))
+    ...     float(vn.load(f"{folder}/prior.safetensors", dist.Normal()).mean())
+    3.0
+    """
+    write_tree(_file_path(path, "save(path, tree)"), tree, {})
+
+
+def load(path: Any, like: Any, *, check_settings: bool = True) -> Any:
+    """Read what `save` wrote, into the structure of `like`.
+
+    Only the shapes, dtypes and shardings of `like`'s arrays are read, so it may come from
+    `filter_eval_shape`. Classes, functions and other static settings are taken from `like`, and
+    must be those that were saved unless `check_settings` is false.
+    """
+    with file.opened(_file_path(path, "load(path, like)")) as reader:
+        return read_tree(reader, like, check_settings)
+
+
+def _file_path(path: Any, usage: str) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"Give a path first, as in {usage}, not a {type(path).__name__}.")
+    if (found := Path(path).expanduser()).is_dir():
+        raise IsADirectoryError(
+            f"{found} is a folder. Give the path of a file, such as model.safetensors. "
+            "To resume from a folder that fit wrote, call fit again."
+        )
+    return found
+
+
+def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
+    arrays, numbers, rest = _contents(tree)
+    for name, array in arrays.items():
+        if is_traced(array) or not eqx.is_array(array):
+            raise TypeError(
+                f"{name} is traced or abstract, and so has no values to save. "
+                "Call save outside jit, on the tree itself."
+            )
+        if isinstance(array, np.ndarray | np.generic) and not _holds_numbers(array):
+            raise TypeError(f"{name} has the dtype {array.dtype}. Only numbers can be saved.")
+    manifest = notes | {
+        "arrays": {name: _layout(array) for name, array in arrays.items()},
+        "numbers": {name: repr(number) for name, number in numbers.items()},
+        "settings": dict(settings_of(rest)),
+        "columns": columns.remembered_columns(tree),
+    }
+    on_host = {name: to_host(array) for name, array in arrays.items()}
+    is_shared = any(map(spans_processes, arrays.values()))
+    is_written = False
+    try:
+        if not is_shared or jax.process_index() == 0:
+            file.write(path, on_host, manifest)
+        is_written = True
+    finally:
+        if is_shared and not from_every_process(is_written).all() and is_written:
+            raise OSError(f"Process 0 could not save {path}. Its own error says why.")
+
+
+def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
+    arrays, numbers, rest = _contents(like)
+    manifest = reader.manifest
+    fault = _leaf_fault(manifest, arrays, numbers)
+    fix = "Build `like` as the saved tree was built."
+    if check_settings and not fault:
+        fault = _setting_fault(manifest["settings"], dict(settings_of(rest)))
+        fix += " If the change is meant, pass check_settings=False."
+    if fault:
+        error = MismatchError(f"{reader.path} holds another tree: {fault}. {fix}")
+        error.fault = fault
+        raise error
+
+    def restored(path: Any, leaf: Any) -> Any:
+        if (name := name_of(path)) in numbers:
+            return _parse_number(manifest["numbers"][name])
+        return _placed(reader, name, leaf) if has_shape(leaf) else leaf
+
+    tree = jax.tree.map_with_path(restored, like)
+    columns.remember_columns(tree, tuple(map(tuple, manifest["columns"])))
+    return tree
+
+
+def _contents(tree: Any) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """The arrays by name, the Python numbers outside modules, and the tree without the numbers."""
+    numbers = {}
+
+    def take_number(path: Any, leaf: Any) -> Any:
+        if not isinstance(leaf, int | float | complex) or isinstance(leaf, enum.Enum | np.generic):
+            return leaf
+        numbers[name_of(path)] = leaf
+        return _Number()
+
+    rest = jax.tree.map_with_path(take_number, tree, is_leaf=is_module)
+    arrays = {}
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        if has_shape(leaf):
+            if name_of(path) in arrays:
+                raise ValueError(f"Two arrays are named {name_of(path)}. Give them distinct keys.")
+            arrays[name_of(path)] = leaf
+    return arrays, numbers, rest
+
+
+def _holds_numbers(array: Any) -> bool:
+    return array.dtype == bool or (
+        jnp.issubdtype(array.dtype, np.number) and array.dtype.kind != "m"
+    )
+
+
+def _parse_number(text: str) -> Any:
+    if text in ("True", "False"):
+        return text == "True"
+    return (
+        complex(text) if "j" in text else int(text) if text.lstrip("-").isdecimal() else float(text)
+    )
+
+
+def _layout(array: Any) -> dict[str, Any]:
+    return {"shape": list(array.shape), "dtype": array.dtype.name}
+
+
+def _leaf_fault(manifest: Any, arrays: dict[str, Any], numbers: dict[str, Any]) -> str | None:
+    for kind, given in (("arrays", arrays), ("numbers", numbers)):
+        missing = [name for name in given if name not in manifest[kind]]
+        extra = [name for name in manifest[kind] if name not in given]
+        if missing or extra:
+            faults = [f"it is missing the {kind} {_listed(missing)}"] if missing else []
+            faults += [f"it has the extra {kind} {_listed(extra)}"] if extra else []
+            hint = ", as if a field had been renamed" if missing and extra else ""
+            return f"{', and '.join(faults)}{hint}"
+    for name, array in arrays.items():
+        for kind, value in _layout(array).items():
+            if (saved := manifest["arrays"][name][kind]) != value:
+                saved, value = (tuple(v) if kind == "shape" else v for v in (saved, value))
+                return f"the {kind} of {name} is {saved} in the file but {value} here"
+    return None
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _setting_fault(saved: dict[str, str], given: dict[str, str]) -> str | None:
+    # A name on one side only is a field that its class has gained or lost, in an upgrade say.
+    for name, text in given.items():
+        if saved.get(name, text) != text:
+            return f"the static setting {name} is {saved[name]} in the file but {text} here"
+    return None
+
+
+def _placed(reader: file.Reader, name: str, like: Any) -> Any:
+    array = reader.array(name)
+    if isinstance(like, np.ndarray | np.generic):
+        return array if isinstance(like, np.ndarray) else array[()]
+    if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+        raise ValueError(
+            f"{name} in {reader.path} is {array.dtype}, which JAX would narrow. Turn on "
+            "jax_enable_x64, or give a NumPy array in its place."
+        )
+    is_pinned = getattr(like, "committed", True) and not is_traced(like)
+    sharding = getattr(like, "sharding", None) if is_pinned else None
+    if isinstance(getattr(sharding, "mesh", None), jax.sharding.AbstractMesh):
+        sharding = None
+    placed = from_host(array, like.dtype, sharding)
+    if is_weak(like) and sharding is None:
+        # Like a Python number, it must go on yielding to the dtype of what it meets.
+        return jnp.full(like.shape, np.zeros((), array.dtype).item()).at[...].set(placed)
+    return placed

@@ -1,0 +1,116 @@
+"""Spreading members and batches over devices."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import vmap
+from jax.lax import with_sharding_constraint
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from vernal.core.counts import positive_count
+from vernal.core.placement import from_every_process, moved
+
+_AXES = MEMBERS, DATA = "members", "data"
+
+
+def make_mesh(*, members: Any = None, data: Any = None) -> Mesh:
+    """A mesh of `members` by `data` devices, for `fit(..., mesh=)`.
+
+    An ensemble is split over the first axis, and each batch over the second. A size that is left
+    out is 1; with neither, all devices share each batch.
+
+    >>> dict(vn.make_mesh(members=1).shape)
+    {'members': 1, 'data': 1}
+    """
+    available = jax.device_count()
+    if members is None and data is None:
+        data = available
+    sizes = tuple(
+        1 if size is None else positive_count(size, name)
+        for name, size in zip(_AXES, (members, data), strict=True)
+    )
+    needed = sizes[0] * sizes[1]
+    if needed > available or (needed < available and jax.process_count() > 1):
+        raise ValueError(
+            f"members={sizes[0]} by data={sizes[1]} takes {needed} devices, but JAX has "
+            f"{available}. "
+            + (
+                "A mesh over several processes must use them all."
+                if jax.process_count() > 1
+                else "Ask for fewer, or set JAX_NUM_CPU_DEVICES before JAX starts, to split a CPU."
+            )
+        )
+    # JAX's default of explicit axes refuses `x[index]`, and vmap over fresh keys.
+    return jax.make_mesh(sizes, _AXES, (AxisType.Auto,) * 2, devices=jax.devices()[:needed])
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Where a run's arrays lie. Without a mesh, nothing is moved or constrained."""
+
+    mesh: Any
+
+    @staticmethod
+    def checked(mesh: Any, members: int | None) -> "Layout":
+        if mesh is None:
+            return Layout(None)
+        is_ours = isinstance(mesh, Mesh) and set(mesh.axis_names) == set(_AXES)
+        if not (is_ours and set(mesh.axis_types) == {AxisType.Auto}):
+            raise TypeError(
+                f"mesh must have the Auto axes {_AXES}, not be {mesh!r}. "
+                "Make it with vn.make_mesh(members=, data=)."
+            )
+        parts = mesh.shape[MEMBERS]
+        if members is None and parts > 1:
+            raise ValueError(
+                f"The mesh splits members over {parts} devices, but the model is not an Ensemble. "
+                f"Use vn.make_mesh(data={mesh.size})."
+            )
+        if members is not None and members % parts:
+            raise ValueError(
+                f"An ensemble of {members} does not divide over members={parts} devices. Use "
+                f"{-(-members // parts) * parts} members, or give those devices to data=."
+            )
+        return Layout(mesh)
+
+    @property
+    def spans_processes(self) -> bool:
+        return self.mesh is not None and self.mesh.is_multi_process
+
+    @property
+    def is_first_process(self) -> bool:
+        return not self.spans_processes or jax.process_index() == 0
+
+    @property
+    def vmap(self) -> Any:
+        """For mapping over the members."""
+        return vmap if self.mesh is None else functools.partial(vmap, spmd_axis_name=MEMBERS)
+
+    def _sharding(self, axes: tuple[str | None, ...]) -> NamedSharding:
+        # An axis of one device splits nothing, and a single model has no member axis to split.
+        names = [axis if axis and self.mesh.shape[axis] > 1 else None for axis in axes]
+        while names and names[-1] is None:
+            names.pop()
+        return NamedSharding(self.mesh, PartitionSpec(*names))
+
+    def place(self, tree: Any, *axes: str | None) -> Any:
+        """Put arrays that every process holds on the devices, split along their leading axes."""
+        return jax.device_put(tree) if self.mesh is None else moved(tree, self._sharding(axes))
+
+    def constrain(self, tree: Any, *axes: str | None) -> Any:
+        """`place` under jit. Sizes need not divide, since the compiler pads them."""
+        return tree if self.mesh is None else with_sharding_constraint(tree, self._sharding(axes))
+
+    def divides_batches_of(self, rows: int) -> bool:
+        return self.mesh is not None and rows % self.mesh.shape[DATA] == 0
+
+    def within_reach(self, tree: Any) -> Any:
+        """Arrays that this process can read by itself."""
+        return moved(tree) if self.spans_processes else tree
+
+    def compare(self, numbers: Any) -> np.ndarray:
+        """These numbers, in a row for each process of the run."""
+        return from_every_process(numbers) if self.spans_processes else np.asarray([numbers])

@@ -1,0 +1,148 @@
+"""The folder in which `fit` keeps a run, to go on from there."""
+
+import contextlib
+import os
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vernal.checkpoint import file
+from vernal.checkpoint.atomic import remove_partial_writes
+from vernal.checkpoint.tree import MismatchError, read_tree, write_tree
+from vernal.train import identity, report
+from vernal.train.driver import Progress, take_steps
+from vernal.train.feeding import Data
+from vernal.train.loop import Job
+from vernal.train.state import TrainState
+
+_FILE = "run.safetensors"
+
+# A save is due after a tenth of the time so far, or a minute, unless it would slow the run by 5%.
+_SHARE_AT_RISK, _LONGEST_WAIT, _MOST_COST = 0.1, 60.0, 0.05
+
+
+class Folder:
+    """`facts` are from `identity.facts_of`, and `local` is the first state, on one device."""
+
+    def __init__(
+        self, path: Any, job: Job, start: Progress, facts: dict[str, Any], local: TrainState
+    ) -> None:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise TypeError(f"checkpoint must be the path of a folder, not {path!r}.")
+        self._folder = Path(path).expanduser().absolute()
+        if self._folder.is_file():
+            raise NotADirectoryError(f"checkpoint must be a folder, but {path} is a file.")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._folder, os.W_OK):
+            raise PermissionError(f"The folder {path} cannot be written to. Choose another.")
+        self._path, self._job, self._start = self._folder / _FILE, job, start
+        self._run: dict[str, Any] = {
+            "facts": facts,
+            "summaries": {
+                "initial model": identity.model_summary(local),
+                "optimizer": identity.optimizer_summary(job.optimizer, local),
+            },
+        }
+        self._saved_step, self._cost = 0, 0.0
+        self._began = self._saved_at = time.perf_counter()
+
+    def resume(self, feed: Any, data: Data) -> Progress:
+        """Where the run had come to, with `feed` wound on to there; or the start."""
+        # A table is among the facts, but a stream may come in another order.
+        given = None if data.stream is None else identity.digest(data.dataset)
+        now, first_batch = self._start, given
+        if self._path.exists():
+            with file.opened(self._path) as reader:
+                now, first_batch = self._read(reader), reader.manifest["run"]["first_batch"]
+        if np.ptp(self._job.layout.compare([now.taken])):
+            raise ValueError(
+                f"The processes find different checkpoints in {self._folder}. "
+                "Give them all one folder, on a file system that they share."
+            )
+        self._run["first_batch"], self._saved_step = first_batch, now.taken
+        if now.taken and first_batch == given:
+            self._check_objective(now, feed)
+        if data.stream is not None and 0 < now.taken < self._job.steps and now.is_active:
+            if first_batch != given:
+                warnings.warn(
+                    f"The first batch is not the one that the run in {self._folder} began with. It "
+                    f"goes on from step {now.taken} with the batches as they now come. Seed the "
+                    "iterable to resume exactly, or choose another folder for other data.",
+                    stacklevel=3,
+                )
+            data.stream.start_at(now.taken, skips=first_batch == given)
+        remove_partial_writes(self._path)
+        return now
+
+    def _read(self, reader: file.Reader) -> Progress:
+        if (saved := reader.manifest.get("run")) is None:
+            raise self._refusal(f"its {_FILE} was written by save, not by fit")
+        for name, value in self._run["facts"].items():
+            if (old := saved["facts"].get(name)) != value:
+                shown = "" if isinstance(value, dict) else f" ({old} there, {value} here)"
+                raise self._refusal(f"the two differ in their {name}{shown}")
+        if saved["taken"] > self._job.steps:
+            raise self._refusal(f"it has taken {saved['taken']} steps, and steps={self._job.steps}")
+        history = {
+            name: np.empty(entry["shape"], entry["dtype"])
+            for name in report.HISTORY_NAMES
+            for entry in [reader.manifest["arrays"][f"['history']['{name}']"]]
+        }
+        try:
+            tree = read_tree(reader, _as_tree(self._start, history), check_settings=True)
+        except MismatchError as error:
+            raise self._refusal(f"the model or the optimizer differs: {error.fault}") from None
+        for name, summary in self._run["summaries"].items():
+            if not identity.agree(saved["summaries"][name], summary):
+                raise self._refusal(f"the two differ in their {name}")
+        is_guarded = saved["is_guarded"] or self._start.is_guarded
+        return Progress(tree["last"], tree["best"], (tree["history"],), saved["taken"], is_guarded)
+
+    def _check_objective(self, now: Progress, feed: Any) -> None:
+        """A function cannot be compared, but the loss of the first step can."""
+        start = self._start._replace(is_guarded=now.is_guarded)
+        losses = (
+            now.history[0]["loss"],
+            np.asarray(take_steps(self._job, start, feed.at(0), 1).loss),
+        )
+        if not identity.agree(*([[*np.ravel(loss[0]), 0.01]] for loss in losses)):
+            raise self._refusal(
+                f"the two differ in their objective (the first loss was {losses[0][0]}, "
+                f"and is now {losses[1][0]})"
+            )
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"{self._folder} holds the checkpoint of a different run: {cause}. To resume that run, "
+            "call fit as before. To start this one, choose another folder or delete that one."
+        )
+
+    def is_due(self) -> bool:
+        now = time.perf_counter()
+        wait = min(_SHARE_AT_RISK * (now - self._began), _LONGEST_WAIT)
+        return now - self._saved_at >= max(wait, self._cost / _MOST_COST)
+
+    def save(self, now: Progress) -> None:
+        if now.taken > self._saved_step:
+            began = time.perf_counter()
+            run = self._run | {"taken": now.taken, "is_guarded": now.is_guarded}
+            write_tree(self._path, _as_tree(now, report.joined(now.history)), {"run": run})
+            self._saved_step, self._saved_at = now.taken, time.perf_counter()
+            self._cost = self._saved_at - began
+
+    def save_after(self, error: BaseException, now: Progress) -> None:
+        """Keep the progress of a run that was interrupted, without hiding why it was."""
+        with contextlib.suppress(OSError):
+            self.save(now)
+        if self._saved_step:
+            error.add_note(
+                f"The first {self._saved_step} steps are saved in {self._folder}. "
+                "The same call of fit goes on from there."
+            )
+
+
+def _as_tree(now: Progress, history: report.History) -> dict[str, Any]:
+    return {"last": now.state, "best": now.best, "history": history}
