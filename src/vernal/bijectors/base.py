@@ -1,7 +1,7 @@
 """`Bijector`: the methods that every invertible map has."""
 
 import abc
-from typing import Any, ClassVar
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -37,9 +37,9 @@ class Bijector(Parametrized):
     """
 
     # Constraints: class attributes or properties.
-    domain: ClassVar[Any] = constraints.real
-    codomain: ClassVar[Any] = constraints.real
-    _is_affine: ClassVar[Any] = False
+    domain = cast(Any, constraints.real)
+    codomain = cast(Any, constraints.real)
+    _is_affine = cast(Any, False)
 
     def __call__(self, x: Any) -> Float[Array, "..."]:
         return self.forward(x)

@@ -129,7 +129,7 @@ def _draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     is_too_large = safe._is_too_large(x)
     if is_too_large is not None:
         is_too_large = is_too_large.any(tuple(range(len(shape), x.ndim))) & d._is_valid()
-        if with_log_prob:
+        if log_prob is not None:
             log_prob = jnp.where(is_too_large, jnp.nan, log_prob)
     x = finish(d, safe._inside(x, dtype), x.shape, len(event_shape), dtype)
     result = (x, finish(d, log_prob, shape, 0, float_type)) if with_log_prob else x

@@ -115,7 +115,8 @@ def _invert(source: Source, growth: Callable[[int], Floats]) -> Counts:
     """
     first = growth(0)
     count = 36 if is_double(first) else 27  # More has a chance below 1e-19, or 1e-12.
-    products = itertools.accumulate(map(growth, range(count)), operator.mul, initial=1.0)
+    factors: list[Any] = [1.0, *map(growth, range(count))]
+    products = itertools.accumulate(factors, operator.mul)
     masses = [product * (1 / math.factorial(k)) for k, product in enumerate(products)]
     *above, total = itertools.accumulate(reversed(masses))
     tail, is_upper = as_tail(source.words(2), first.dtype)
@@ -174,9 +175,8 @@ def beta_binomial(key: PRNGKeyArray, total: Array, a: Floats, b: Floats, shape: 
 def multinomial(key: PRNGKeyArray, total: Array, probs: Floats, shape: Shape) -> Counts:
     """Share out `total` over the last axis of `probs`: each class is a binomial of what is left."""
     probs, total = jnp.moveaxis(stop_gradient(probs), -1, 0), _as_counts(total)
-    later = scan(
-        lambda after, own: (after + own,) * 2, jnp.zeros_like(probs[0]), probs[1:], reverse=True
-    )[1]
+    none = jnp.zeros_like(probs[0])
+    _, later = scan(lambda after, own: (after + own, after + own), none, probs[1:], reverse=True)
 
     def share(left: Counts, step: Any) -> tuple[Counts, Counts]:
         pair, own, others = step

@@ -85,7 +85,7 @@ def _expansion() -> list[list[float]]:
     (H_k'(t) - H_k'(0)) / (e^t - 1).
     """
     length = max(terms + 2 * order for order, terms in enumerate(_EXPANSION_TERMS))
-    first = [Fraction(1)]
+    first: list[Fraction | float] = [Fraction(1)]
     for n in range(1, length):
         first.append(-sum(c / math.factorial(n - j + 1) for j, c in enumerate(first)))
     orders = [first]

@@ -89,7 +89,7 @@ def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...
 @jax.custom_jvp
 def log_likelihood(chain: Chain, evidence: Floats) -> Floats:
     """Its derivatives are posterior probabilities, so no step's K by K table is stored for them."""
-    return _either_way(lambda *args, is_dense: _filter(*args, is_dense)[0], chain, evidence)
+    return _either_way(lambda *args, **way: _filter(*args, **way)[0], chain, evidence)
 
 
 @log_likelihood.defjvp

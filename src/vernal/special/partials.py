@@ -19,7 +19,7 @@ def by_partials(function: Callable[..., Floats], *arrays: Any, keep: Any = lambd
     where the result is -inf, and never infinite, so that a cotangent of 0 stays 0.
     """
 
-    def tangent(primals: Any, tangents: Any) -> tuple[Floats, Floats]:
+    def tangent(primals: Any, tangents: Any) -> tuple[Any, Any]:
         result, total = None, None
         for index, change in enumerate(tangents):
             if isinstance(change, SymbolicZero):

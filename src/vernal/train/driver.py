@@ -47,7 +47,7 @@ def train(job: Job, now: Progress, feed: Any, folder: Any, is_shown: bool) -> Pr
             # Each process has a clock of its own, and all go by that of the first.
             plan = [np.clip(count, 1, _MOST_CHUNK_STEPS), folder is not None and folder.is_due()]
             count, is_due = job.layout.compare(plan)[0].tolist()
-            if is_due:
+            if folder is not None and is_due:
                 folder.save(now)
         if now.taken < steps:
             bar.note_early_stop()
@@ -64,7 +64,7 @@ def train(job: Job, now: Progress, feed: Any, folder: Any, is_shown: bool) -> Pr
 
 
 def take_steps(job: Job, now: Progress, span: Span, count: Any) -> Chunk:
-    counts = tuple(np.int32([now.taken, now.taken - span.start, count]))
+    counts = np.int32(now.taken), np.int32(now.taken - span.start), np.int32(count)
     job = job._replace(is_guarded=now.is_guarded)
     return run_chunk(job, now.state, now.best, span.window, counts)
 

@@ -105,9 +105,9 @@ def fit(
     state = TrainState.create(model, optimizer, key)
     feed, checks = make_feed(read, state, objective, steps, min(limit, _MOST_STEPS), layout)
     job = Job(objective, optimizer, layout, np.int32(steps), checks)
-    start = (state, None if checks is None else no_best_yet(state))
+    placed, best = layout.place((state, None if checks is None else no_best_yet(state)), MEMBERS)
     # Without the guard, devices would have to tell each other after each step how it went.
-    now = Progress(*layout.place(start, MEMBERS), (), 0, is_guarded=mesh is not None)
+    now = Progress(placed, best, (), 0, is_guarded=mesh is not None)
     folder = None
     if checkpoint is not None or layout.spans_processes:
         facts = identity.facts_of(read, state, optimizer, None if patience is None else limit)

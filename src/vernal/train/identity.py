@@ -27,8 +27,9 @@ _TOLERANCE = 1e-3
 
 # The first steps are taken in turn. Then the optimiser's counters jump, to sample its schedule.
 _IN_TURN = 16
-_COUNTS = np.int32([*range(_IN_TURN), *np.geomspace(_IN_TURN, 1e7, 32)])
-_GRADIENT_SIZES = np.resize(np.float32([1, 1e-3, 1e2, 1e-2, 1e-1]), _COUNTS.shape)  # For clipping.
+_COUNTS = np.array([*range(_IN_TURN), *np.geomspace(_IN_TURN, 1e7, 32)], np.int32)
+# Gradients come in several sizes, so that clipping shows.
+_GRADIENT_SIZES = np.resize(np.array([1, 1e-3, 1e2, 1e-2, 1e-1], np.float32), _COUNTS.shape)
 
 
 def digest(tree: Any) -> int:
@@ -62,7 +63,8 @@ def check_processes_agree(
     numbers = [zlib.crc32(repr(value).encode()) >> 1 for value in facts.values()]
     names = [n for n, gap in zip(facts, np.ptp(layout.compare(numbers), 0), strict=True) if gap]
     if not names:
-        summaries = layout.compare(np.float32(model_summary(state)).view(np.int32)).view(np.float32)
+        bits = np.array(model_summary(state), np.float32).view(np.int32)
+        summaries = layout.compare(bits).view(np.float32)
         names = [] if all(agree(summaries[0], own) for own in summaries) else ["initial model"]
     if names:
         raise ValueError(

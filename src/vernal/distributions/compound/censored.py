@@ -33,7 +33,7 @@ class Censored(Distribution):
     base: Distribution
     low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
     high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
-    _has_atoms = True
+    _has_atoms = True  # pyright: ignore
     _never_learned = ("low", "high")
 
     def __init__(self, base: Any, low: Any = -math.inf, high: Any = math.inf) -> None:

@@ -30,7 +30,7 @@ class ZeroInflated(Distribution):
     _gate: Parameter[Float[Array, "*#batch"]] = parameter(
         constraints.unit_interval, alternative=True
     )
-    _has_atoms = True
+    _has_atoms = True  # pyright: ignore
 
     def __init__(self, base: Any, gate: Any = None, *, gate_logits: Any = None) -> None:
         self.base, self._gate, self._gate_logits = base, gate, gate_logits

@@ -19,7 +19,7 @@ class Delta(Distribution):
     """
 
     v: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
-    _has_atoms = True
+    _has_atoms = True  # pyright: ignore
 
     @property
     def support(self) -> constraints.Constraint:
