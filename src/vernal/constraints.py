@@ -198,7 +198,8 @@ class _Simplex(_Weights):
         return 0, 1
 
     def _contains(self, x: Any) -> Any:
-        slack = max(_SIMPLEX_SLACK, float(jnp.finfo(jnp.result_type(x, float)).eps))
+        limits = jnp.finfo(jnp.result_type(x, float))  # A draw's tiny shares are each rounded up.
+        slack = max(_SIMPLEX_SLACK, float(limits.eps)) + x.shape[-1] * float(limits.tiny)
         return super()._contains(x) & (abs(row_sum(x.astype(np.float32)) - 1) <= slack)
 
     def __str__(self) -> str:

@@ -11,6 +11,7 @@ from scipy import integrate, stats
 
 from tests.distributions.families import CASES, MATRIX, Exponential, run
 from vernal import distributions as dist
+from vernal.bijectors import Tanh
 from vernal.distributions import kl_divergence, kl_monte_carlo
 
 FIRST, SECOND = 1.0, 1.375  # The second has the wider support, where that depends on it.
@@ -146,3 +147,12 @@ def test_a_users_pair_can_be_registered():
 def test_pairs_that_do_not_match_are_refused(p, q, message):
     with pytest.raises(ValueError, match=message):
         kl_divergence(p, q)
+
+
+def test_the_estimate_holds_where_draws_round_onto_a_bound(key):
+    def estimates():
+        p, q = (dist.Transformed(dist.Normal(loc, 20.0), Tanh()) for loc in (0.0, 20.0))
+        gamma = dist.Gamma(0.01, 1.0)
+        return kl_monte_carlo(p, q, key, 4000), kl_monte_carlo(gamma, gamma, key, 100)
+
+    assert_allclose(run(estimates), [0.5, 0], atol=0.05)

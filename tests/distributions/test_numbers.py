@@ -11,6 +11,7 @@ from scipy import stats
 
 import vernal as vn
 from tests.distributions.families import Binomial, Exponential, Uniform, run
+from vernal import distributions as dist
 from vernal.distributions import Categorical, Mixture, MultivariateNormal, Normal, StudentT
 
 
@@ -192,6 +193,17 @@ def test_a_draw_that_overflows_or_rounds_onto_a_bound_moves_inside(key):
     assert abs(wide).max() == np.finfo(np.float16).max
     assert narrow.min() == np.finfo(np.float16).tiny
     assert set(coarse.tolist()) == {1000.5, 1001, 1001.5}
+
+
+def test_many_shares_that_were_moved_inside_still_sum_to_one(key):
+    d = dist.Dirichlet(np.full(50, 0.05, np.float16))
+    assert np.isfinite(run(lambda: d.log_prob(d.sample(key, 20)))).all()
+
+
+def test_a_draw_that_was_moved_inside_follows_its_bound(key):
+    assert run(jax.grad(lambda low: dist.Uniform(low, low + 0.25).sample(key)), 2.0**20) == 1
+    slope = jax.grad(lambda low: dist.TruncatedNormal(0.0, 1e-6, low).sample(key))
+    assert run(slope, 1.0) == 1
 
 
 def test_typed_and_legacy_keys_give_the_same_draws():

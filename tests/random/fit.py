@@ -95,7 +95,7 @@ CASES = {
     "NegativeBinomial": Case(
         lambda n, p: dist.NegativeBinomial(n, probs=p),
         lambda n, p: stats.nbinom(n, 1 - p),
-        [(0.05, 0.99), (1, 0.5), (1e4, 0.9)],
+        [(0.05, 0.99), (1, 0.5), (1e4, 0.9), (1e8, 0.875)],
     ),
     "BetaBinomial": Case(
         lambda n, a, b: dist.BetaBinomial(a, b, n.astype(np.int32)),

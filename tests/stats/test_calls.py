@@ -10,6 +10,7 @@ import scipy.stats
 
 from tests.distributions.families import run
 from vernal import stats
+from vernal.distributions import kl_divergence
 
 
 def shape_of(function):
@@ -130,3 +131,18 @@ def test_concrete_mistakes_are_named_as_the_user_wrote_them_even_under_jit(call,
 def test_a_wrong_unfrozen_call_shows_the_signature():
     with pytest.raises(TypeError, match=r"'scale'.* poisson.cdf\(k, mu, loc=None\)"):
         stats.poisson.cdf(1, 2, scale=3)
+
+
+def test_counts_with_one_loc_have_a_divergence():
+    p, q, k = stats.geom(0.3).distribution, stats.geom(0.5).distribution, np.arange(1, 200)
+    masses = (scipy.stats.geom.pmf(k, chance) for chance in (0.3, 0.5))
+    np.testing.assert_allclose(kl_divergence(p, q), scipy.stats.entropy(*masses), rtol=1e-5)
+    with pytest.raises(NotImplementedError, match="different values of loc"):
+        kl_divergence(p, stats.geom(0.5, loc=1).distribution)
+
+
+def test_a_count_past_int32_is_refused_also_where_minus_1_is_a_value(key):
+    for frozen in (stats.poisson(3e9), stats.geom(1e-20, loc=-5)):
+        with pytest.raises(ValueError, match="past 2,147,483,647"):
+            frozen.rvs(random_state=key)
+    assert stats.geom(1.0, loc=-2).rvs(random_state=key) == -1

@@ -6,16 +6,19 @@ from typing import Any, cast
 import jax.numpy as jnp
 import numpy as np
 from jax import jvp
+from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.skeleton import kernel
 from vernal.parameters.parametrized import Parametrized
-from vernal.special.bounded import moved_inside
+from vernal.special.bounded import is_unbounded, moved_inside
 from vernal.special.elementary import Floats
 
 Mapped = tuple[Floats, Floats]  # A value, and the log-determinant of the map that gave it.
+
+_ROUNDINGS = 256  # Of a trip there and back. Through exp alone it costs up to 88.
 
 
 class Bijector(Parametrized):
@@ -110,6 +113,20 @@ class Bijector(Parametrized):
         """The inverse of a value that is in the codomain, even if it has rounded onto a bound."""
         y = moved_inside(y, self.codomain.bounds, y.dtype)
         return self._inverse(y), self._inverse_log_det(y)
+
+    def _misses(self, y: Floats) -> Any:
+        """Whether a y in the codomain is beyond the image, as the inner maps of a chain bound it.
+
+        `_pull_back` moves such a y into the image, as it must one that has only rounded off it.
+        """
+        if all(is_unbounded(step.codomain.bounds) for step in self._steps()[:-1]):
+            return False
+        bijector, y = stop_gradient((self, y))
+        x, axes = bijector._pull_back(y)[0], tuple(range(-self.codomain.event_rank, 0))
+        is_moved = (x != bijector._inverse(y)).any(tuple(range(-self.domain.event_rank, 0)))
+        typical = bijector._forward(jnp.full_like(x, self.domain._example(x.shape, x.dtype)))
+        slack = _ROUNDINGS * jnp.finfo(y.dtype).eps * (abs(y) + abs(typical)).max(axes)
+        return is_moved & ~(abs(bijector._forward(x) - y).max(axes) <= slack)
 
     def _is_increasing(self) -> Any:
         """For a map of numbers: True if that is certain, and otherwise an array of flags."""

@@ -114,7 +114,8 @@ def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
 
 
 @kernel
-def _draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
+def draw_unchecked(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
+    """The result, and for counts whether any is too large."""
     dtype, float_type = d.dtype, d._float_type
     d, _ = in_working_precision(d, float_type)
     shape, event_shape, safe = sample_shape + d.batch_shape, d.event_shape, d._made_valid()
@@ -137,10 +138,13 @@ def _draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
 
 
 def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
-    result, is_too_large = _draw(d, key, sample_shape, with_log_prob)
+    return refuse_large_counts(d, *draw_unchecked(d, key, sample_shape, with_log_prob))
+
+
+def refuse_large_counts(d: Any, result: Any, is_too_large: Any) -> Any:
     message = (
         f"{type(d).__name__}: a count is past {2**31 - 1:,}, the largest that int32 holds. For "
-        "counts so large, draw from Normal(d.mean(), d.stddev()) or a Gamma instead."
+        "counts so large, draw from a Normal or a Gamma of the same mean and variance instead."
     )
     if is_traced(is_too_large):
         return raised_if(result, is_too_large, message) if checks_enabled() else result

@@ -115,6 +115,6 @@ def _unconstrained(start: Parametrized, name: str, domain: Constraint) -> Any:
     if not is_traced(raw) and not np.isfinite(raw).all():
         raise ValueError(
             f"{name} starts at {parameters[name]}, which is not strictly inside its domain "
-            f"({domain}). Start it inside, or put it in fixed=."
+            f"({domain}) by 1e-18 and a few roundings. Move it in, or put it in fixed=."
         )
     return raw

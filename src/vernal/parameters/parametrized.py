@@ -98,13 +98,12 @@ class Parametrized(Batched):
     def _converted(self, numbers: dict[str, Any]) -> dict[str, Any]:
         declared, given = self._declared(), self._parameters()
         is_real = {name: not d.constraint.is_discrete for name, d in declared.items()}
-        width = chosen_width(
-            [
-                v if isinstance(v, list | tuple) else numbers[n]
-                for n, v in given.items()
-                if is_real[n]
-            ]
-        )
+        reals = [n for n in given if is_real[n]]
+        own = [given[n] if isinstance(given[n], list | tuple) else numbers[n] for n in reals]
+        width = chosen_width(own)
+        if width is None and reals:  # Numbers and lists then follow a compound's base.
+            parts = (self._part(name) for name in self._core_ranks())
+            width = chosen_width([p._width_leaves() for p in parts if isinstance(p, Parametrized)])
         return {
             n: as_float(v, width) if is_real[n] else as_count(v, self._label(n))
             for n, v in numbers.items()

@@ -23,6 +23,7 @@ from vernal.random.noise import as_tail, as_uniform, width
 from vernal.random.rejection import first_accepted, rejected
 from vernal.special.elementary import Floats, is_double
 from vernal.special.saddle import log_binomial_mass, log_poisson_mass
+from vernal.special.varying import varying_like
 
 Counts = Int[Array, "..."]
 
@@ -162,8 +163,8 @@ def binomial(key: PRNGKeyArray, total: Array, p: Floats, q: Floats, shape: Shape
 def negative_binomial(key: PRNGKeyArray, total: Floats, log_odds: Floats, shape: Shape) -> Counts:
     """The successes before `total` failures: a Poisson count at a gamma-distributed rate."""
     own = streams(key, 3)
-    log_rate = gamma_from(own[0], stop_gradient(total), shape).positive().log + log_odds
-    return _poisson(own[1:], jnp.exp(log_rate), shape)
+    base, exponent = gamma_from(own[0], stop_gradient(total), shape)
+    return _poisson(own[1:], base * jnp.exp(exponent + log_odds), shape)
 
 
 def beta_binomial(key: PRNGKeyArray, total: Array, a: Floats, b: Floats, shape: Shape) -> Counts:
@@ -185,6 +186,7 @@ def multinomial(key: PRNGKeyArray, total: Array, probs: Floats, shape: Shape) ->
         return left - count, count
 
     pairs = streams(key, 2 * len(later)).reshape(len(later), 2, 2)
-    left, counts = scan(share, jnp.broadcast_to(total, shape), (pairs, probs[:-1], later))
+    start = varying_like(jnp.broadcast_to(total, shape), lambda: (pairs, probs))
+    left, counts = scan(share, start, (pairs, probs[:-1], later))
     counts = jnp.where(total < 0, -1, jnp.concatenate([counts, left[None]]))
     return jnp.moveaxis(counts, 0, -1)

@@ -10,6 +10,7 @@ from vernal.core.batched import Shape
 from vernal.random.bits import Source, Stream, size_of, streams
 from vernal.random.noise import as_uniform
 from vernal.special.elementary import Floats
+from vernal.special.varying import varying_like
 
 
 def _odds_mark(p: Floats, q: Floats) -> Floats:
@@ -50,8 +51,7 @@ def _descend(stream: Stream, trees: Floats, position: Array, shape: Shape) -> In
         mark = marks.at[position * nodes + node].get(mode="clip", wrap_negative_indices=False)
         return 2 * node + 1 + _happens(Source.of(stream, shape, level), optimization_barrier(mark))
 
-    # It varies like the inputs, as a loop's carry must inside `shard_map`.
-    root = jnp.zeros_like(stream[0] + marks[:1].sum(), jnp.int32, shape)
+    root = varying_like(jnp.zeros(shape, jnp.int32), lambda: (stream, marks, position))
     return fori_loop(0, nodes.bit_length(), turn, root) - nodes if root.size else root
 
 
@@ -76,4 +76,5 @@ def markov_chain(
         return state, state
 
     first = _descend(own[0], _tree(start), _positions(start.shape[:-1]), shape)
+    first = varying_like(first, lambda: tree)
     return jnp.moveaxis(jnp.concatenate([first[None], scan(move, first, own[1:])[1]]), 0, -1)

@@ -108,7 +108,8 @@ def _just_above(bound: Any, dtype: Any, is_finite: bool) -> Any:
     lowest = float(limits.min) if is_finite else -math.inf
     if is_infinite(bound):
         return lowest
-    bound = stop_gradient(jnp.asarray(bound, dtype))
-    # Subnormal numbers count as 0.
-    above = jnp.where(bound == 0, limits.tiny, jnp.nextafter(bound, jnp.inf))
-    return jnp.where(bound == -jnp.inf, lowest, above)
+    bound = jnp.asarray(bound, dtype)
+    fixed = stop_gradient(bound)
+    # Subnormal numbers count as 0. The difference is 0 too, but it moves with the bound.
+    above = jnp.where(fixed == 0, limits.tiny, jnp.nextafter(fixed, jnp.inf)) + (bound - fixed)
+    return jnp.where(fixed == -jnp.inf, lowest, above)

@@ -20,6 +20,7 @@ from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import multiply
 from vernal.special.logs import Positive
 from vernal.special.rows import log_sum_exp, row_peak
+from vernal.special.varying import varying_like
 
 
 class Chain(NamedTuple):
@@ -27,22 +28,28 @@ class Chain(NamedTuple):
     moves: Positive  # (..., K, K), from a row's state to a column's.
 
 
-def _by_step(chain: Chain, evidence: Floats) -> Floats:
-    """The evidence with every batch axis, and with the steps first."""
+def _by_step(chain: Chain, evidence: Floats) -> tuple[Floats, Floats]:
+    """The evidence with every batch axis and the steps first, and the total taken off it.
+
+    What all states share at a step is taken off, or at an outlier it would round away the chain.
+    """
+    peaks = row_peak(evidence)
     batches = chain.start.log.shape[:-1], chain.moves.log.shape[:-2], evidence.shape[:-2]
     shape = np.broadcast_shapes(*batches) + evidence.shape[-2:]
-    return jnp.moveaxis(jnp.broadcast_to(evidence, shape), -2, 0)
+    return jnp.moveaxis(jnp.broadcast_to(evidence - peaks, shape), -2, 0), peaks.sum((-2, -1))
 
 
 def _either_way(function: Callable[..., Any], chain: Chain, evidence: Floats) -> Any:
-    """Call `function(chain, evidence by step, is_dense)`.
+    """Call `function(chain, evidence by step, is_dense)`, whose first result is the likelihood.
 
     If no move is very unlikely, a state that is far behind cannot matter again. Messages may then
     leave their logs for a matrix product, which is several times faster.
     """
     is_dense = (chain.moves.value > jnp.finfo(evidence.dtype).tiny ** (1 / 3)).all()
     ways = (functools.partial(function, is_dense=flag) for flag in (True, False))
-    return cond(is_dense, *ways, chain, _by_step(chain, evidence))
+    evidence, shared = _by_step(chain, evidence)
+    total, *rest = cond(is_dense, *ways, chain, evidence)
+    return total + shared, *rest
 
 
 def _moved(logs: Floats, moves: Positive, is_dense: bool) -> Floats:
@@ -61,7 +68,7 @@ def _filter(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, Flo
         return _moved(message, chain.moves, is_dense), (message, shift)
 
     start = jnp.broadcast_to(chain.start.log, evidence.shape[1:])
-    messages, shifts = scan(step, start, evidence)[1]
+    messages, shifts = scan(step, varying_like(start, lambda: (chain, evidence)), evidence)[1]
     return shifts.sum(0)[..., 0] + log_sum_exp(messages[-1]), messages, shifts
 
 
@@ -76,7 +83,7 @@ def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...
     def step(back: Floats, seen: Floats) -> tuple[Floats, Floats]:
         return _moved(seen + back, reversed_moves, is_dense), back
 
-    end = jnp.zeros(evidence.shape[1:], evidence.dtype)
+    end = jnp.zeros_like(forward[0])
     # The first step's message goes nowhere, and a start that is ruled out may make it overflow.
     first, back = scan(step, end, (evidence - shifts)[1:], reverse=True)
     back = jnp.concatenate([first[None], back])
@@ -89,7 +96,7 @@ def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...
 @jax.custom_jvp
 def log_likelihood(chain: Chain, evidence: Floats) -> Floats:
     """Its derivatives are posterior probabilities, so no step's K by K table is stored for them."""
-    return _either_way(lambda *args, **way: _filter(*args, **way)[0], chain, evidence)
+    return _either_way(lambda *args, **way: _filter(*args, **way)[:1], chain, evidence)[0]
 
 
 @log_likelihood.defjvp
@@ -134,7 +141,7 @@ def most_likely_path(
     chain: Chain, evidence: Floats, is_observed: Bool[Array, "..."]
 ) -> Int[Array, "..."]:
     """Viterbi's (1967) algorithm. Steps after the last observed one have no say, and are -1."""
-    evidence, count = _by_step(chain, evidence), evidence.shape[-1]
+    evidence, count = _by_step(chain, evidence)[0], evidence.shape[-1]
     is_live = jnp.moveaxis(is_observed[..., ::-1].cumsum(-1)[..., ::-1] > 0, -1, 0)
 
     def step(best: Floats, inputs: Any) -> tuple[Floats, Array]:
@@ -147,7 +154,8 @@ def most_likely_path(
     def step_back(state: Array, before: Array) -> tuple[Array, Array]:
         return jnp.take_along_axis(before, state[..., None], -1)[..., 0], state
 
-    best, befores = scan(step, chain.start.log + evidence[0], (evidence[1:], is_live[1:]))
+    start = varying_like(chain.start.log + evidence[0], lambda: (chain, is_live))
+    best, befores = scan(step, start, (evidence[1:], is_live[1:]))
     first, rest = scan(step_back, best.argmax(-1), befores, reverse=True)
     path = jnp.moveaxis(jnp.concatenate([first[None], rest]), 0, -1)
     is_possible = best.max(-1, keepdims=True) > -jnp.inf
@@ -166,7 +174,7 @@ def prior_marginals(chain: Chain, num_steps: int) -> Floats:
         return moved / moved.sum(-1, keepdims=True), masses
 
     start = jnp.broadcast_arrays(chain.start.value, chain.moves.value[..., 0])[0]
-    return jnp.moveaxis(scan(step, start, None, num_steps)[1], 0, -2)
+    return jnp.moveaxis(scan(step, varying_like(start, lambda: chain), None, num_steps)[1], 0, -2)
 
 
 def later_products(chain: Chain, masses: Floats, values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from jax.lax import bitcast_convert_type, custom_root, stop_gradient, while_loop
 from jaxtyping import Array, Bool
 
 from vernal.special.elementary import Floats, is_double
+from vernal.special.varying import varying_like
 
 # After this many rounds only bisection of the bits is left, and then none of those.
 _NEWTON_ROUNDS, _BISECTION_ROUNDS = 24, 66
@@ -55,6 +56,7 @@ def invert_increasing(
         largest = jnp.finfo(x.dtype).max
         x = jnp.clip(jnp.clip(jnp.nan_to_num(x), low, high), -largest, largest)
         start = _Search(x, low, high, jnp.full_like(x, jnp.inf), jnp.zeros(x.shape, bool), 0)
+        start = varying_like(start, lambda: (x, residual(x)))
         return while_loop(_goes_on, lambda s: _improve(*residual(s.x), s), start).x
 
     def solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
@@ -113,7 +115,8 @@ def first_integer(
             jnp.where(is_open & holds, middle, bracket[1]),
         )
 
-    return while_loop(lambda bracket: probe(bracket)[1].any(), halve, (low - 1, high))[1]
+    start = varying_like((low - 1, high), lambda: (low, high, reached(low)))
+    return while_loop(lambda bracket: probe(bracket)[1].any(), halve, start)[1]
 
 
 def _order(x: Floats) -> Array:

@@ -7,7 +7,9 @@ from jaxtyping import Array, PRNGKeyArray, Real
 
 from vernal import constraints
 from vernal.core.batched import Shape
+from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution
+from vernal.distributions.divergence.registry import kl_divergence, no_rule, reduction, register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails
@@ -20,6 +22,7 @@ class Shifted(Distribution):
 
     base: Distribution
     loc: Parameter[Real[Array, "*#batch"]] = parameter(whole)
+    _never_learned = ("loc",)
 
     def _core_ranks(self) -> dict[str, int]:
         return {"base": 0, "loc": 0}
@@ -46,8 +49,15 @@ class Shifted(Distribution):
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         count = self.base._sample(key, shape).astype(jnp.int32)
         x = count + self.loc.astype(jnp.int32)
-        has_overflowed = (count < 0) | (x < self.loc)
-        return jnp.where(has_overflowed, -1, x)
+        has_overflowed = (count < 0) | (x < self.loc) | (self.loc.astype(jnp.int32) != self.loc)
+        return jnp.where(has_overflowed, self._overflow_mark, x)
+
+    @property
+    def _overflow_mark(self) -> Array:
+        return jnp.where(self.loc < 0, jnp.iinfo(jnp.int32).min, jnp.int32(-1))
+
+    def _is_too_large(self, draws: Array) -> Any:
+        return draws == self._overflow_mark
 
     def _cdf(self, x: Floats) -> Floats:
         return self.base._cdf(x - self._shift)
@@ -75,6 +85,15 @@ class Shifted(Distribution):
 
     def _entropy(self) -> Floats:
         return self.base._entropy()
+
+
+@register_kl(Shifted, Shifted)
+@reduction
+def _kl(p: Shifted, q: Shifted) -> Floats:
+    is_same = p.loc == q.loc
+    if not is_traced(is_same) and not is_same.all():
+        raise no_rule(p, q, ", which are counts with different values of loc")
+    return kl_divergence(p.base, q.base) * jnp.where(is_same, 1.0, jnp.nan)
 
 
 def shifted(base: Distribution, loc: Any) -> Distribution:

@@ -66,7 +66,8 @@ class Variable(Parametrized):
                 f"{self._label('size')} is {size}, which the parameters' shape {batch} does not "
                 f"broadcast to. It is the whole shape: pass size={size + batch}."
             )
-        return _draw(self, key, shape).reshape(size + self._event_shape)
+        x = evaluation.refuse_large_counts(self, *_draw(self, key, shape))
+        return x.reshape(size + self._event_shape)
 
     @also_unfrozen
     def entropy(self) -> Float[Array, "..."]:
@@ -118,14 +119,14 @@ def _evaluate(frozen: Any, dtype: Any, event_rank: int, hook: str, *args: Any) -
 
 
 @kernel
-def _draw(frozen: Any, key: Any, shape: Shape) -> Array:
+def _draw(frozen: Any, key: Any, shape: Shape) -> tuple[Array, Any]:
     float_type, cut = frozen._float_type, len(shape) - len(frozen.batch_shape)
     if shape[cut:] != frozen.batch_shape:
         frozen = frozen.expand(shape[cut:])
     frozen, _ = evaluation.in_working_precision(frozen, float_type)
     family = frozen._exact
-    x = family.sample(key, shape[:cut])
+    x, is_too_large = evaluation.draw_unchecked(family, key, shape[:cut], False)
     dtype = x.dtype if family.support.is_discrete else float_type
     if dtype != x.dtype:
         x = family._inside(x, dtype)
-    return evaluation.finish(frozen, x, x.shape, x.ndim - len(shape), dtype)
+    return evaluation.finish(frozen, x, x.shape, x.ndim - len(shape), dtype), is_too_large

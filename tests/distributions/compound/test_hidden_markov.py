@@ -116,3 +116,14 @@ def test_vector_observations_have_the_covariance_of_the_paths():
 def test_bad_input_is_named(make, message):
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
         make()
+
+
+def test_an_outlier_that_no_state_explains_better_tells_nothing():
+    def infer(x):
+        d = model(locs=np.zeros(3), start=START[::-1])
+        return d.posterior_marginals(x).probs, d.viterbi(x)
+
+    marginals, path = run(infer, np.float32([1e4, 1e4, 0, 1e4]))
+    priors = [START[::-1] @ np.linalg.matrix_power(MOVES, step) for step in range(4)]
+    assert_allclose(marginals, priors, atol=1e-6)
+    assert_array_equal(path, [2, 2, 2, 2])

@@ -103,3 +103,13 @@ def test_other_mixtures_have_no_probs_mode_or_entropy():
     for method in (d.mode, d.entropy):
         with pytest.raises(NotImplementedError, match="Mixture has no formula"):
             method()
+
+
+def test_a_draw_from_many_components_takes_memory_for_one(key):
+    count = 4096
+    d = Mixture(Categorical(logits=np.zeros(count)), Normal(np.arange(count), 0.01))
+    program = jax.jit(lambda d: d.sample(key, count)).lower(d).compile()
+    assert program.memory_analysis().temp_size_in_bytes < count**2 / 4
+    x = np.asarray(program(d))
+    assert stats.kstest(x, stats.uniform(0, count).cdf).pvalue > 1e-3
+    assert stats.kstest(x - x.round(), stats.norm(0, 0.01).cdf).pvalue > 1e-3

@@ -145,3 +145,24 @@ def test_learnable_reaches_listed_parts_and_leaves_the_censoring_bounds():
 def test_bad_input_is_named(make, message):
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
         make()
+
+
+def test_a_plain_bound_follows_half_precision_draws(key):
+    d = Censored(Normal(jnp.bfloat16(5), 1.0), high=0.3)
+    assert_allclose(run(lambda: d.log_prob(d.sample(key, 3))).astype(float), 0, atol=1e-4)
+
+
+def test_a_count_past_int32_is_censored_like_any_other(key):
+    assert Censored(dist.Geometric(probs=1e-20), high=100).sample(key) == 100
+
+
+def test_half_precision_draws_of_a_compound_stay_off_a_singular_bound(key):
+    def draw(one):
+        gamma = dist.Gamma(one / 20, one)
+        mixed = Mixture(Categorical(probs=[1, 1]), [gamma, dist.Uniform(-2 * one, -one)])
+        compounds = ZeroInflated(gamma, gate=0.25), Censored(gamma, high=2.0), mixed
+        return [(x := d.sample(key, 1000), d.log_prob(x)) for d in compounds]
+
+    draws, log_probs = zip(*run(draw, np.float16(1)), strict=True)
+    assert np.isfinite(log_probs).all()
+    assert_allclose(np.mean(np.array(draws) == 0, 1), [0.25, 0, 0], atol=0.05)

@@ -153,3 +153,19 @@ def test_a_divergence_sees_through_nesting_and_takes_affine_maps_into_a_normal()
 def test_what_cannot_be_done_is_named(make, message):
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
         make()
+
+
+@pytest.mark.parametrize("shift", [0.0, -1.0, 1000.0])
+def test_a_chain_with_a_map_of_vectors_rules_out_what_its_inner_maps_cannot_reach(shift, key):
+    root = np.array([[1.0, 0], [0.5, 2]])
+    shares = np.array([[0.25, 0.75], [1.25, 0.5], [0.5, -0.25]])
+
+    def evaluate(x):
+        chain = Chain([TriangularAffine(np.full(2, shift), root), Sigmoid()])
+        d = Transformed(Normal(np.zeros(2), 30.0), chain)
+        return d.log_prob(x), d.log_prob(d.sample(key, 2000))
+
+    given, drawn = run(evaluate, np.float32(shift + shares @ root.T))
+    inside = stats.norm.logpdf(np.log([1 / 3, 3]), 0, 30).sum() - np.log((3 / 16) ** 2 * 2)
+    assert_allclose(given, [inside, -inf, -inf], rtol=1e-5)
+    assert np.isfinite(drawn).all()  # Most have rounded onto a bound, and some past it.

@@ -102,6 +102,12 @@ class Censored(Distribution):
     def _is_too_large(self, draws: Array) -> Any:
         return self.base._is_too_large(draws)
 
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        if self._is_discrete:
+            return draws
+        is_censored = (draws == self.low) | (draws == self.high)
+        return jnp.where(is_censored, draws, self._clip(self.base._inside(draws, dtype)))
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         return self._sample_and_log_prob(key, shape)[0]
 
@@ -110,7 +116,9 @@ class Censored(Distribution):
         x = self.base._inside(x)
         clipped = self._clip(x)
         if (is_too_large := self.base._is_too_large(x)) is not None:
-            clipped = jnp.where(is_too_large, x, clipped)
+            clipped = jnp.where(is_too_large, self.high, clipped)
+            is_past = (clipped >= 2.0**31) & (clipped != x)
+            clipped = jnp.where(is_past, -1, clipped)
         # A count that is left as it is keeps the digits that a float would lose.
         return jnp.where(clipped == x, x, clipped.astype(x.dtype)), self._with_masses(
             clipped, log_prob

@@ -15,7 +15,8 @@ from vernal.core.module import copy_with, field
 from vernal.core.skeleton import kernel
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
-from vernal.distributions.compound.mixture import Mixture, chosen, comparable_log_probs
+from vernal.distributions.compound.choosing import draw_chosen
+from vernal.distributions.compound.mixture import Mixture, comparable_log_probs
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.parameters.conversion import as_numbers
 from vernal.special import markov
@@ -75,6 +76,9 @@ class HiddenMarkov(Distribution):
 
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
         return (self.initial.num_classes,) * len(own)
+
+    def _width_leaves(self) -> list[Any]:
+        return self.emission._width_leaves()
 
     @property
     def event_shape(self) -> Shape:
@@ -165,12 +169,14 @@ class HiddenMarkov(Distribution):
     def _atom_count(self, x: Floats) -> Any:
         return self._steps().to_event(1)._atom_count(x)
 
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        return draws if dtype in (None, draws.dtype) else self._steps()._inside(draws, dtype)
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         chain_key, emission_key = jax.random.split(key)
         (start, moves), emission = self._chain(), self._at_each_step()
         states = random.markov_chain(chain_key, start.value, moves.value, shape, self.num_steps)
-        draws = emission._sample(emission_key, (*states.shape, self.initial.num_classes))
-        return chosen(emission._inside(draws), states)
+        return draw_chosen(emission, self.initial.num_classes, states, emission_key)[0]
 
     def _steps(self) -> Mixture:
         """The distribution of each observation by itself, with the steps as last batch axis."""

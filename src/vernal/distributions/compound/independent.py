@@ -95,6 +95,9 @@ class Independent(Distribution):
         cut = values.ndim - self.n
         return values.reshape(*values.shape[:cut], math.prod(values.shape[cut:]))
 
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        return self.base._inside(draws, dtype)
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         return self.base._sample(key, shape + self._joined_shape)
 

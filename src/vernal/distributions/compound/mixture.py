@@ -10,6 +10,7 @@ from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound.choosing import draw_chosen, pick
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
@@ -155,21 +156,26 @@ class Mixture(Distribution):
             return self.mixing._average(jnp.exp(self._log_probs(x)[0]))
         return self.mixing._average(self._stacked.prob(self._for_each_component(x)))
 
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        if self._is_discrete or dtype in (None, draws.dtype):
+            return draws  # Each component has moved its own, at this width.
+        moved = self._stacked._inside(self._for_each_component(draws), dtype)
+        return pick(moved, self._log_probs(draws)[0].argmax(-1))
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         choice_key, draw_key = jax.random.split(key)
-        draws = self._stacked._sample(draw_key, (*shape, self.mixing.num_classes))
-        return chosen(self._stacked._inside(draws), self.mixing._sample(choice_key, shape))
+        choice = self.mixing._sample(choice_key, shape)
+        return draw_chosen(self._stacked, self.mixing.num_classes, choice, draw_key)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         choice_key, draw_key = jax.random.split(key)
         count, choice = self.mixing.num_classes, self.mixing._sample(choice_key, shape)
-        draws, unrounded = self._stacked._sample_and_log_prob(draw_key, (*shape, count))
-        x = chosen(self._stacked._inside(draws), choice)
+        x, unrounded = draw_chosen(self._stacked, count, choice, draw_key, with_log_prob=True)
         rounded = self._log_probs(x.astype(self._float_type))[0]
         is_chosen = jnp.arange(count) == choice[..., None]
         if _mixes_measures(self):
             is_chosen &= rounded > -jnp.inf
-        return x, self.mixing._log_average(jnp.where(is_chosen, unrounded, rounded))
+        return x, self.mixing._log_average(jnp.where(is_chosen, unrounded[..., None], rounded))
 
     def _cdf(self, x: Floats) -> Floats:
         return self._probability(self._stacked.cdf(self._for_each_component(x)))
@@ -251,12 +257,6 @@ class Mixture(Distribution):
 
     def _entropy(self) -> Floats:
         return self._as_categorical()._entropy() if self._is_categorical() else super()._entropy()
-
-
-def chosen(draws: Array, choice: Array) -> Array:
-    """Pick one along the axis that follows those of `choice`."""
-    index = jnp.expand_dims(choice, range(choice.ndim, draws.ndim))
-    return jnp.take_along_axis(draws, index, choice.ndim).squeeze(choice.ndim)
 
 
 def _mixes_measures(d: Any) -> bool:

@@ -87,5 +87,8 @@ class SideBySide:
         log_probs = [jnp.broadcast_to(log_prob, shape[:-1]) for _, log_prob in pairs]
         return jnp.stack(draws, len(shape) - 1), jnp.stack(log_probs, -1)
 
-    def _inside(self, draws: Array) -> Array:
-        return draws  # Each member has moved its own.
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        if dtype is None:
+            return draws  # Each member has moved its own.
+        rank = len(self.event_shape)
+        return self._stack(lambda d: d._inside(draws.squeeze(-1 - rank), dtype), rank)

@@ -178,6 +178,8 @@ class Transformed(Distribution):
         source, log_det = self._pulled_back(x)
         log_prob = self.base.log_prob(source)
         is_impossible = self._is_at_infinity(x) | (log_prob == -jnp.inf)
+        if not self._is_monotone:
+            is_impossible |= self._map._misses(x)
         return jnp.where(is_impossible, -jnp.inf, log_prob + log_det)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:

@@ -94,6 +94,9 @@ class ZeroInflated(Distribution):
             jnp.where(is_outweighed, -jnp.inf, self.base.log_prob(x)), x == 0
         )
 
+    def _inside(self, draws: Array, dtype: Any = None) -> Array:
+        return jnp.where(draws == 0, 0, self.base._inside(draws, dtype))
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         return self._sample_and_log_prob(key, shape)[0]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -11,6 +12,7 @@ from vernal.core.batched import Shape
 from vernal.core.counts import positive_count
 from vernal.core.skeleton import kernel
 from vernal.distributions.base import Distribution
+from vernal.distributions.compound.transformed import Transformed
 
 Rule = Callable[[Any, Any], Any]
 
@@ -52,21 +54,30 @@ def kl_divergence(p: Any, q: Any) -> Float[Array, "..."]:
 
 
 def kl_monte_carlo(p: Any, q: Any, key: Any, num_samples: Any = 1) -> Float[Array, "..."]:
-    """An unbiased estimate of KL(p || q) for any pair: the mean log ratio over draws from `p`.
+    """An estimate of KL(p || q) for any pair: the mean log ratio over draws from `p`.
 
-    Its gradient is unbiased too if `p.reparameterized`, and otherwise only in `q`.
+    It is unbiased, except that a draw that rounds onto a bound counts as the nearest float inside.
+    So is its gradient if `p.reparameterized`, and otherwise only in `q`.
 
     >>> round(float(dist.kl_monte_carlo(dist.Normal(), dist.Laplace(), key, 100_000)), 2)
     0.07
     """
     shape = (positive_count(num_samples, "num_samples"), *_common_batch_shape(p, q))
+    while _share_a_fixed_bijector(p, q):
+        p, q = p.base, q.base  # The ratio is the same, and their draws have not been squashed.
     # Draws of the whole shape, so that no two elements of the result share their noise.
-    x, log_prob = p.expand(shape[1:]).sample_and_log_prob(key, shape[0])
-    log_ratio = log_prob - q.log_prob(x)
+    x = p.expand(shape[1:]).sample(key, shape[0])
+    log_ratio = p.log_prob(x) - q.log_prob(x)
     if p._has_atoms and not q._is_discrete:  # A density gives a point mass no probability.
-        x = x.astype(log_prob.dtype)
+        x = x.astype(log_ratio.dtype)
         log_ratio = log_ratio + jnp.where(p._atom_count(x) > q._atom_count(x), jnp.inf, 0)
     return log_ratio.mean(0)
+
+
+def _share_a_fixed_bijector(p: Any, q: Any) -> bool:
+    if not (isinstance(p, Transformed) and isinstance(q, Transformed)):
+        return False
+    return not jax.tree.leaves((p.bijector, q.bijector)) and p.bijector == q.bijector
 
 
 def _common_batch_shape(p: Any, q: Any) -> Shape:
