@@ -5,15 +5,18 @@ import pkgutil
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import matplotlib
 import optax
 import pytest
 
 import vernal as vn
 
+matplotlib.use("agg")
+
 # Docstrings leave out these imports, as the manual says.
 NAMES = {"eqx": eqx, "jax": jax, "jnp": jnp, "optax": optax, "vn": vn}
 NAMES |= {"dist": vn.distributions, "nn": vn.nn, "constraints": vn.constraints}
-NAMES |= {"bijectors": vn.bijectors}
+NAMES |= {"bijectors": vn.bijectors, "metrics": vn.metrics}
 
 EXAMPLES = [
     test

@@ -1,0 +1,101 @@
+"""Split-conformal intervals."""
+
+import fractions
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal.core.module import Module, field, frozen_field
+from vernal.core.skeleton import kernel
+from vernal.core.trees import is_traced
+from vernal.distributions import Distribution
+from vernal.metrics.inputs import read_mass, read_pair, read_prediction
+from vernal.metrics.structure import class_count
+from vernal.special.elementary import Floats
+
+_ROUNDINGS = 4  # A target tied with the margin must not round to the outside of its interval.
+
+
+class Conformal(Module):
+    """What `fit_conformal` returns: a correction to a model's central intervals.
+
+    Attributes:
+        margin: How far each end moves outwards, in widths of the model's own interval. It is
+            negative if those were too wide. A vector target has one for each coordinate.
+        mass: The coverage that is guaranteed.
+    """
+
+    margin: Float[Array, "..."] = frozen_field()
+    mass: float = field(static=True)
+
+    def interval(self, pred: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+        """The corrected interval for each row of a new prediction by the same model."""
+        pred = _read_numbers(pred, "Conformal.interval")
+        shape, own = pred.batch_shape + pred.event_shape, self.margin.shape
+        if own and shape[-len(own) :] != own:
+            raise ValueError(
+                f"This Conformal was fitted to targets of shape {own}, but the prediction is of "
+                f"shape {shape}. Pass a prediction by the same model."
+            )
+        return _widened(*pred.interval(self.mass), self.margin)
+
+
+def fit_conformal(pred: Any, y: Any, mass: Any = 0.9) -> Conformal:
+    """Fit intervals that cover a new target with probability at least `mass`, for any model.
+
+    `pred` and `y` must be of rows that played no part in training or choosing the model, and are
+    exchangeable with the new ones. Each row scores how far `y` lies outside `pred.interval(mass)`,
+    in widths of that interval. The margin is the score of rank ceil((rows + 1) * mass), so 90%
+    takes at least 9 rows. The guarantee is an average over rows, for each coordinate by itself.
+
+    >>> pred = dist.Uniform(-2.0, 2.0)  # Its central half is from -1 to 1.
+    >>> conformal = metrics.fit_conformal(pred, [0.0, 3.0, -5.0], 0.5)
+    >>> [round(float(end), 4) for end in conformal.interval(pred)]
+    [-3.0, 3.0]
+    """
+    pred, y = read_pair(_read_numbers(pred, "fit_conformal"), y, "fit_conformal")
+    if is_traced(mass := read_mass(mass)):
+        raise TypeError("mass decides a rank, so it cannot be traced. Pass a Python number.")
+    if not pred.batch_shape:
+        pred, y = pred.expand(1), y[None]
+    share = fractions.Fraction(str(mass))  # In floats, 100 * 0.55 is above 55.
+    rank = math.ceil((len(y) + 1) * share)
+    if rank > len(y):
+        raise ValueError(
+            f"A {100 * mass:g}% conformal interval needs at least {math.ceil(share / (1 - share))} "
+            f"calibration rows, but there are {len(y)}: only an infinite interval would be sure to "
+            f"cover so often. Give more rows, or a mass of at most {len(y)}/{len(y) + 1}."
+        )
+    return Conformal(_margin(*pred.interval(mass), y, rank), mass)
+
+
+def _unit(low: Floats, high: Floats) -> Floats:
+    """An interval within a point mass has no width to measure by."""
+    return jnp.where(high > low, high - low, 1)
+
+
+@kernel
+def _margin(low: Floats, high: Floats, y: Floats, rank: int) -> Floats:
+    scores = jnp.maximum(low - y, y - high) / _unit(low, high)
+    # Sorting would put NaN last, and hide it.
+    return jnp.where(jnp.isnan(scores).any(0), jnp.nan, jnp.sort(scores, 0)[rank - 1])
+
+
+@kernel
+def _widened(low: Floats, high: Floats, margin: Floats) -> tuple[Floats, Floats]:
+    shift = margin * _unit(low, high)
+    shift += _ROUNDINGS * jnp.finfo(margin.dtype).eps * abs(shift)
+    shift = jnp.maximum(shift, (low - high) / 2)
+    return low - shift, high + shift
+
+
+def _read_numbers(pred: Any, caller: str) -> Distribution:
+    pred = read_prediction(pred, caller)
+    if class_count(pred):
+        raise TypeError(
+            f"{caller} makes intervals, which class labels do not have. To recalibrate a "
+            "classifier, use fit_temperature."
+        )
+    return pred

@@ -1,0 +1,126 @@
+"""Reading and checking what a score is given."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from vernal.core.batched import Shape
+from vernal.core.trees import is_traced
+from vernal.distributions import Distribution
+from vernal.metrics.structure import class_count, describe
+from vernal.nn.data import as_array, as_dataset, first_true, is_table
+from vernal.parameters.conversion import is_float
+
+Pair = tuple[Distribution, Float[Array, "..."]]
+
+
+def read_prediction(pred: Any, caller: str) -> Distribution:
+    """The prediction in at least float32."""
+    if not isinstance(pred, Distribution):
+        raise TypeError(
+            f"{caller} takes a distribution first, not a {type(pred).__name__}. Pass the result "
+            "of vn.predict(model, x), or wrap numbers, as in dist.Normal(mean, stddev) or "
+            "dist.Categorical(probs=probs)."
+        )
+    if math.prod(pred.batch_shape + pred.event_shape) == 0:
+        raise ValueError("The prediction has no rows. Check what loaded or filtered the data.")
+    return pred._cast(jnp.promote_types(pred._float_type, jnp.float32))
+
+
+def read_pair(pred: Any, y: Any, caller: str) -> Pair:
+    """A prediction and float targets of its shape and width. One with no batch serves all rows."""
+    pred = read_prediction(pred, caller)
+    refuse_groups(y)
+    given = as_array(y, "y")
+    array = as_dataset(y if given.ndim else given[None], "y")
+    if jnp.iscomplexobj(array):
+        raise TypeError("y is complex. Give its real and imaginary parts as columns.")
+    if not pred.batch_shape and given.ndim > len(pred.event_shape):
+        check_target_shape(pred, given.shape, given.shape[:1])
+        pred = pred.expand(given.shape[:1])
+    check_target_shape(pred, given.shape, ())
+    if (count := class_count(pred)) and not is_traced(array):
+        _check_labels(np.asarray(array), count)
+    dtype = pred._float_type
+    if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
+        dtype = jnp.result_type(dtype, array)
+    return pred._cast(dtype), jnp.asarray(array.reshape(given.shape), dtype)
+
+
+def read_labels(pred: Any, y: Any, caller: str) -> Pair:
+    return read_pair(read_classifier(pred, caller), y, caller)
+
+
+def read_classifier(pred: Any, caller: str, instead: str = "metrics.evaluate") -> Distribution:
+    pred = read_prediction(pred, caller)
+    if class_count(pred) is None:
+        raise TypeError(
+            f"{caller} takes a Categorical, a Bernoulli or a mixture of them, but the prediction "
+            f"is a {describe(pred)}. For numbers, use {instead}."
+        )
+    return pred
+
+
+def refuse_groups(y: Any) -> None:
+    if y is None or isinstance(y, dict | Distribution):
+        raise TypeError(
+            f"y must be one array of targets, not {'None' if y is None else _a_kind(y)}. Stack "
+            "several targets as its columns."
+        )
+    if isinstance(y, tuple) and not is_table(y):
+        # Stacked, they would put targets first and rows second.
+        raise TypeError("y must be one array of targets, not a tuple. Use numpy.column_stack(y).")
+
+
+def _a_kind(value: Any) -> str:
+    return f"a {type(value).__name__}"
+
+
+def check_target_shape(pred: Distribution, shape: Shape, rows: Shape) -> None:
+    expected = rows + pred.batch_shape + pred.event_shape
+    if shape == expected:
+        return
+    message = (
+        f"targets have shape {shape} but the prediction has batch_shape {pred.batch_shape} "
+        f"and event_shape {pred.event_shape}. "
+    )
+    if shape == (*expected, 1):
+        square = jnp.broadcast_shapes(shape, expected) if len(expected) == 1 and not rows else None
+        message += f"They would broadcast to {square}. " if square else ""
+        raise ValueError(message + "Pass y[:, 0], or give the head event_size=1.")
+    if (*shape, 1) == expected:
+        raise ValueError(message + "Pass y[:, None], or drop the prediction's last axis.")
+    if len(shape) == len(expected) and shape[1:] == expected[1:]:
+        raise ValueError(message + f"Give targets of shape {expected}, one for each row predicted.")
+    raise ValueError(
+        message + f"Give targets of shape {expected}: labels as integers, not one-hot, and "
+        "vectors to a head with event_size=."
+    )
+
+
+def _check_labels(y: np.ndarray, count: int) -> None:
+    is_bad = ~np.isin(y.astype(np.float64), np.arange(count))
+    if is_bad.any():
+        index = first_true(is_bad)
+        raise ValueError(
+            f"y holds {y[index]} in row {index[0]}, but the prediction's labels are 0 to "
+            f"{count - 1}; {is_bad.sum()} of its values are not among them. Number labels from 0, "
+            "as in training, and check num_classes."
+        )
+
+
+def read_mass(mass: Any) -> Any:
+    """One probability. A traced one that is out of range gives NaN later."""
+    if np.ndim(mass):
+        raise ValueError(
+            f"mass must be one number, such as 0.9, but it has shape {np.shape(mass)}. Make one "
+            "call for each mass, and give targets only where they are asked for."
+        )
+    if is_traced(mass):
+        return mass
+    if np.asarray(mass).dtype.kind not in "fiu" or not 0 < float(mass) < 1:
+        raise ValueError(f"mass must lie between 0 and 1, not {mass!r}. For 90%, pass 0.9.")
+    return float(str(mass))  # As written: a float32 0.9 means 0.9.

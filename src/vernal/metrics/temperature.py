@@ -1,0 +1,100 @@
+"""Temperature scaling of a classifier's probabilities."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax.nn import softmax
+from jaxtyping import Array, Float
+
+from vernal.core.skeleton import kernel
+from vernal.core.trees import is_traced
+from vernal.distributions import Bernoulli, Categorical, Distribution
+from vernal.metrics.inputs import read_classifier, read_pair
+from vernal.metrics.structure import class_log_probs, families, one_hot
+from vernal.parameters.conversion import as_numbers
+from vernal.special.elementary import Floats
+from vernal.special.roots import invert_increasing
+
+_FAULTS = (
+    "The prediction holds NaN. Look for invalid parameters inside `with vn.checks():`.",
+    "The prediction gives some label in y a probability of 0, which no temperature changes. "
+    "Build it from logits, or drop those rows.",
+    "Every label in y is the most probable one, so the likelihood has no best temperature above 0. "
+    "Give more rows, which the model was not trained on.",
+    "The prediction is no better than chance on these rows, so the best temperature is infinite. "
+    "Check that its rows and labels line up with those of y.",
+)
+
+
+def fit_temperature(pred: Any, y: Any) -> Float[Array, ""]:
+    """The temperature that minimises the `nll` of `apply_temperature` on held-out rows.
+
+    It is above 1 for a classifier that is too sure of itself. If there is no best temperature,
+    this raises an error that says why, or under jit gives NaN.
+
+    >>> pred = dist.Bernoulli(probs=0.9)  # Odds of 9 to 1, where 3 to 1 would be right.
+    >>> round(float(metrics.fit_temperature(pred, [1, 1, 1, 0])), 4)
+    2.0
+    """
+    pred = read_classifier(pred, "fit_temperature", "fit_conformal")
+    temperature, faults = _best_temperature(*read_pair(pred, y, "fit_temperature"))
+    if not is_traced(faults) and np.any(faults):
+        raise ValueError(_FAULTS[np.argmax(faults)])
+    return temperature
+
+
+@kernel
+def _best_temperature(pred: Distribution, y: Floats) -> tuple[Floats, Any]:
+    """With gaps measured from the top logit, the best temperature expects the gap observed."""
+    logits = class_log_probs(pred)
+    is_possible, is_label = logits > -jnp.inf, one_hot(y, logits.shape[-1])
+    gaps = jnp.where(is_possible, logits.max(-1, keepdims=True) - logits, 0)
+    observed = jnp.where(is_label, gaps, 0).sum(-1).mean()
+
+    def expected(coldness: Floats) -> tuple[Floats, Floats]:
+        """Minus the log of the mean expected gap, and its slope."""
+        probs = softmax(jnp.where(is_possible, -coldness * gaps, -jnp.inf))
+        mean = (probs * gaps).sum(-1, keepdims=True)
+        variance = (probs * (gaps - mean) * (gaps - mean)).sum(-1)
+        return -jnp.log(mean.mean()), variance.mean() / mean.mean()
+
+    by_chance = (gaps.sum(-1) / is_possible.sum(-1, y.dtype)).mean()
+    is_ruled_out = ~(is_label & is_possible).any(-1).all()
+    faults = jnp.stack(
+        [jnp.isnan(logits).any(), is_ruled_out, observed == 0, observed >= by_chance]
+    )
+    target = jnp.where(faults.any(), jnp.nan, -jnp.log(observed))
+    return 1 / invert_increasing(expected, target, jnp.ones((), y.dtype), 0, math.inf), faults
+
+
+def apply_temperature(pred: Any, temperature: Any) -> Distribution:
+    """The prediction with its logits divided by `temperature`. Its most probable labels stay.
+
+    A mixture is pooled first, so the result is one `Bernoulli` or `Categorical`. A vector of
+    labels becomes one with independent coordinates.
+
+    >>> print(metrics.apply_temperature(dist.Categorical(probs=[1, 9]), 2.0).probs.round(4))
+    [0.25 0.75]
+    """
+    pred = read_classifier(pred, "apply_temperature", "fit_conformal")
+    value = as_numbers(temperature, "temperature")
+    if np.ndim(value) or not (is_traced(value) or 0 < float(value) < math.inf):
+        raise ValueError(
+            f"temperature must be one finite number above 0, not {temperature}. Get it from "
+            "fit_temperature(pred, y)."
+        )
+    return _tempered(pred, jnp.asarray(value, pred._float_type))
+
+
+@kernel
+def _tempered(pred: Distribution, temperature: Floats) -> Distribution:
+    logits = class_log_probs(pred)
+    temperature = jnp.where(temperature > 0, temperature, jnp.nan)
+    # An infinity must stay out of what is differentiated.
+    is_ruled_out = logits == -jnp.inf
+    logits = jnp.where(is_ruled_out, -jnp.inf, jnp.where(is_ruled_out, 0, logits) / temperature)
+    if all(isinstance(leaf, Bernoulli) for leaf in families(pred)):
+        return Bernoulli(logits=logits[..., 1] - logits[..., 0]).to_event(len(pred.event_shape))
+    return Categorical(logits=logits).to_event(len(pred.event_shape))

@@ -1,0 +1,86 @@
+"""Splitting an ensemble's uncertainty into the members' own and their disagreement."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal.core.skeleton import kernel
+from vernal.distributions import Mixture
+from vernal.metrics.inputs import read_classifier, read_prediction
+from vernal.metrics.structure import all_labels, class_count, coordinates, describe
+from vernal.special.elementary import Floats
+
+Parts = tuple[Float[Array, "..."], Float[Array, "..."]]
+
+
+def decompose_variance(pred: Any) -> Parts:
+    """`(aleatoric, epistemic)`: the members' mean variance, and the variance of their means.
+
+    Each has the shape of `pred.variance()`, which is their sum. The members are the components of
+    the outermost `Mixture`.
+
+    >>> pred = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
+    >>> [float(part) for part in metrics.decompose_variance(pred)]
+    [16.0, 9.0]
+    """
+    pred = _read_mixture(pred, "decompose_variance")
+    if (class_count(pred) or 0) > 2:
+        raise TypeError(
+            "The variance of a class label depends on how the classes are numbered. Use "
+            "decompose_entropy."
+        )
+    return _variances(pred)
+
+
+@kernel
+def _variances(pred: Mixture) -> tuple[Floats, Floats]:
+    rank = len(pred.event_shape)
+    within, between = pred._stacked.variance(), pred._offsets() ** 2
+    return _finished(pred, pred._average(within, rank), pred._average(between, rank))
+
+
+def decompose_entropy(pred: Any) -> Parts:
+    """`(aleatoric, epistemic)` for an ensemble of classifiers, in nats, for each label predicted.
+
+    The first is the members' mean entropy. The second is the mutual information between the label
+    and the member. Their sum is the entropy of the ensemble's prediction.
+
+    >>> pred = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Bernoulli(probs=[0.0, 1.0]))
+    >>> [round(float(part), 4) for part in metrics.decompose_entropy(pred)]
+    [0.0, 0.6931]
+    """
+    pred = read_classifier(pred, "decompose_entropy", "decompose_variance")
+    return _entropies(_read_mixture(pred, "decompose_entropy"))
+
+
+@kernel
+def _entropies(pred: Mixture) -> tuple[Floats, Floats]:
+    labels, each = all_labels(pred), coordinates(pred)
+    assert isinstance(each, Mixture)
+    own = each._stacked.log_prob(labels[..., None])
+    pooled = each.mixing._log_average(own)[..., None]
+    is_possible = (own > -jnp.inf) & (pooled > -jnp.inf)
+    own, pooled = jnp.where(is_possible, own, 0), jnp.where(is_possible, pooled, 0)
+    # As a mean divergence, the second part is not the small difference of two entropies.
+    entropy, divergence = (
+        each.mixing._average((jnp.exp(own) * logs).sum(0)) for logs in (-own, own - pooled)
+    )
+    return _finished(pred, jnp.maximum(entropy, 0), jnp.maximum(divergence, 0))
+
+
+def _finished(pred: Mixture, aleatoric: Floats, epistemic: Floats) -> tuple[Floats, Floats]:
+    is_valid = jnp.expand_dims(pred._is_valid(), range(-len(pred.event_shape), 0))
+    spoil = jnp.broadcast_to(jnp.where(is_valid, 1.0, jnp.nan), pred.batch_shape + pred.event_shape)
+    return aleatoric * spoil, epistemic * spoil
+
+
+def _read_mixture(pred: Any, caller: str) -> Mixture:
+    pred = read_prediction(pred, caller)
+    if not isinstance(pred, Mixture):
+        raise TypeError(
+            f"{caller} compares the members of a Mixture, but the prediction is a "
+            f"{describe(pred)}. Predict with a vn.Ensemble, or mix several predictions with "
+            "dist.Mixture."
+        )
+    return pred

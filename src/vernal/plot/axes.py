@@ -1,0 +1,29 @@
+"""Getting axes to draw on, without importing matplotlib before they are needed."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+else:
+    Axes = Any
+
+__all__ = ["Axes", "axes_or_new"]
+
+
+def axes_or_new(ax: Any) -> Axes:
+    try:
+        import matplotlib.axes
+    except ImportError as error:
+        raise ImportError(
+            "vernal.plot needs matplotlib. Install it with: pip install 'vernal[plot]'"
+        ) from error
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        return plt.subplots(layout="constrained")[1]
+    if not isinstance(ax, matplotlib.axes.Axes):
+        raise TypeError(
+            f"ax must be one matplotlib Axes, not a {type(ax).__name__}. Pass one of those that "
+            "plt.subplots returns second, or leave it out."
+        )
+    return ax

@@ -1,0 +1,68 @@
+"""Predictive bands."""
+
+from typing import Any
+
+import numpy as np
+
+from vernal.metrics.inputs import read_mass, read_pair, read_prediction
+from vernal.metrics.structure import class_count
+from vernal.nn.data import as_dataset
+from vernal.plot.axes import Axes, axes_or_new
+
+
+def bands(
+    pred: Any, y: Any = None, *, x: Any = None, mass: Any = (0.5, 0.9), ax: Any = None
+) -> Axes:
+    """The predicted median, a shaded central interval for each `mass`, and the targets if given.
+
+    `x` is one number for each row, in any order. Without it, rows are ranked by their median.
+
+    >>> x = jnp.linspace(0, 1, 20)
+    >>> ax = vn.plot.bands(dist.Normal(x, 0.1), x=x, mass=0.9)
+    >>> ax.get_legend_handles_labels()[1]
+    ['median', '90% interval']
+    """
+    pred = read_prediction(pred, "bands")
+    if y is not None:
+        pred, y = read_pair(pred, y, "bands")
+    if class_count(pred):
+        raise TypeError("bands draws intervals, which labels do not have. Use plot.calibration.")
+    shape = pred.batch_shape + pred.event_shape
+    if not pred.batch_shape or shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"bands draws one number for each row, but the prediction has batch_shape "
+            f"{pred.batch_shape} and event_shape {pred.event_shape}. Pick one member as "
+            "pred.components[:, i], or draw a column of pred.interval(0.9) with ax.fill_between."
+        )
+    masses = sorted(map(read_mass, mass if np.ndim(mass) else [mass]), reverse=True)
+    places = None if x is None else _read_places(x, shape[0])
+    # One search finds every quantile: the median is an interval of no mass.
+    levels = np.reshape([*masses, 0.0], (-1, *[1] * len(shape))).tolist()
+    lows, highs = (np.reshape(np.asarray(ends), (-1, shape[0])) for ends in pred.interval(levels))
+    order = np.argsort(lows[-1] if places is None else places, kind="stable")
+    across = np.arange(shape[0]) if places is None else places[order]
+
+    ax = axes_or_new(ax)
+    (median,) = ax.plot(across, lows[-1, order], zorder=3)
+    for index, mass in enumerate(masses):
+        style = {"color": median.get_color(), "alpha": 0.18 + 0.1 * min(index, 3), "linewidth": 0}
+        label = f"{100 * mass:g}% interval"
+        ax.fill_between(across, lows[index, order], highs[index, order], label=label, **style)
+    median.set_label("median")
+    if y is not None:
+        ax.plot(across, np.ravel(y)[order], "k.", markersize=4, label="observed")
+    ax.set(xlabel="rows, by predicted median" if places is None else "x", ylabel="y")
+    ax.legend()
+    return ax
+
+
+def _read_places(x: Any, rows: int) -> np.ndarray:
+    places = np.asarray(x)
+    if places.dtype.kind != "M":  # matplotlib draws dates itself.
+        places = np.asarray(as_dataset(x, "x"))
+    if places.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"x has shape {places.shape}, but must have one number for each of the {rows} rows. "
+            "Pass one column, such as x[:, 0], or leave x out to rank the rows by their median."
+        )
+    return places.ravel()
