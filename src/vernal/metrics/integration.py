@@ -32,11 +32,13 @@ class _Effort(NamedTuple):
     area: float
     # The misfit alone. A drop far from the target hardly changes the score, but holds its gradient.
     height: float
+    # A panel this narrow, as a share of the score, is taken: no polynomial fits a singularity.
+    width: float
     # Where the walks end. A square that falls as 1 / x, and so diverges, has not underflowed there.
     reach: float
 
 
-_SINGLE, _DOUBLE = _Effort(1e-5, 1e-4, 1e30), _Effort(1e-10, 1e-7, 1e250)
+_SINGLE, _DOUBLE = _Effort(1e-5, 1e-4, 1e-13, 1e30), _Effort(1e-10, 1e-7, 1e-20, 1e250)
 
 
 class _Walk(NamedTuple):
@@ -44,6 +46,7 @@ class _Walk(NamedTuple):
     step: Any
     height: Any  # The integrand at `place`, which bounds all that is to come.
     area: Any
+    known: Any  # A lower bound on the score, which the tolerances are shares of.
     partials: Any
     is_done: Any
     round: Any
@@ -95,7 +98,10 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
 
         area, pull_back, heights = vjp(measure, *(arrays[i] for i in varied), has_aux=True)
         heights = stop_gradient(heights)
-        is_taken, step = stop_gradient(_judge(walk, panel, area, heights, pred, effort))
+        # The integrand only falls, so even a panel that is refused shows a rectangle beneath it.
+        rectangle = (heights * (panel.points - start)).max((0, 1))
+        known = stop_gradient(jnp.maximum(walk.known, jnp.maximum(rectangle, walk.area.sum(0))))
+        is_taken, step = stop_gradient(_judge(walk, panel, known, heights, pred, effort))
         is_taken &= ~walk.is_done
         gains = pull_back(is_taken.astype(y.dtype))
         place, height = (
@@ -109,6 +115,7 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
             jnp.where(walk.is_done, walk.step, step),
             height,
             area,
+            known,
             [partial + gain for partial, gain in zip(walk.partials, gains, strict=True)],
             walk.is_done | is_spent | jnp.isnan(area.sum(0)),
             walk.round + 1,
@@ -119,7 +126,8 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
 
     step = jnp.full_like(start, panels.DEGREE) if pred._is_discrete else (1 + abs(start)) / 7
     zero, partials = jnp.zeros_like(start), [jnp.zeros_like(arrays[i]) for i in varied]
-    last = while_loop(goes_on, advance, _Walk(start, step, zero + 1, zero, partials, zero > 0, 0))
+    first = _Walk(start, step, zero + 1, zero, zero[0], partials, zero > 0, 0)
+    last = while_loop(goes_on, advance, first)
     score = last.area.sum(0)
     diverges = (last.height * goal > effort.area * score).any(0)
     score = jnp.where(diverges, jnp.inf, score)
@@ -177,14 +185,13 @@ def _measure(
 def _judge(
     walk: _Walk,
     panel: panels.Panel,
-    area: Floats,
+    known: Floats,
     heights: Floats,
     pred: Distribution,
     effort: _Effort,
 ) -> tuple[Any, Floats]:
     """Whether to take a panel, and how long a step to try next."""
-    limits, width = jnp.finfo(area.dtype), panel.end - walk.place
-    known = walk.area.sum(0) + abs(area)
+    limits, width = jnp.finfo(known.dtype), panel.end - walk.place
     grain = panels.spacing(jnp.maximum(abs(walk.place), abs(panel.end)))
     if pred._is_discrete:
         grain = jnp.where(grain < 2, 0, grain)  # Until then floats hold every whole number.
@@ -192,7 +199,7 @@ def _judge(
     noise = grain / width * abs(heights[0] - heights[-1]) + limits.tiny
     allowed = jnp.minimum(effort.area * known / width, effort.height) + noise
     excess = panels.misfit(heights) / allowed
-    is_least = width <= jnp.maximum(2 * _LEAST_STEP * grain, limits.eps**2 * known)
+    is_least = width <= jnp.maximum(2 * _LEAST_STEP * grain, effort.width * known)
     is_taken = ~(excess > 1) | is_least | panel.is_exact
 
     factor = jnp.clip(0.8 * excess ** (-2 / panels.DEGREE), _LEAST_FACTOR, _MOST_FACTOR)
