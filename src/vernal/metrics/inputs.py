@@ -66,17 +66,13 @@ def read_classifier(pred: Any, caller: str, instead: str = "metrics.evaluate") -
 
 def refuse_groups(y: Any) -> None:
     if y is None or isinstance(y, dict | Distribution):
+        kind = "None" if y is None else f"a {type(y).__name__}"
         raise TypeError(
-            f"y must be one array of targets, not {'None' if y is None else _a_kind(y)}. Stack "
-            "several targets as its columns."
+            f"y must be one array of targets, not {kind}. Stack several targets as its columns."
         )
     if isinstance(y, tuple) and not is_table(y):
         # Stacked, they would put targets first and rows second.
         raise TypeError("y must be one array of targets, not a tuple. Use numpy.column_stack(y).")
-
-
-def _a_kind(value: Any) -> str:
-    return f"a {type(value).__name__}"
 
 
 def check_target_shape(pred: Distribution, shape: Shape, rows: Shape) -> None:

@@ -1,9 +1,11 @@
 """The scores that suit a prediction, as one table."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import Any
 
 import jax
+import numpy as np
 
 from vernal.core.trees import is_traced
 from vernal.metrics.calibration import calibration_error
@@ -13,30 +15,47 @@ from vernal.metrics.scores import accuracy, brier, coverage, interval_width, nll
 from vernal.metrics.structure import class_count
 
 
-class _Scores(dict[str, float]):
-    """A dict that prints as a table."""
+@jax.tree_util.register_pytree_with_keys_class
+class _Scores(dict[str, Any]):
+    """A dict that prints as a table, and keeps its order through jit and vmap."""
 
-    mass: float
+    def __init__(self, items: Iterable[Any] = (), note: str = "") -> None:
+        super().__init__(items)
+        self.note = note  # What follows the names of the scores of an interval.
+
+    def tree_flatten_with_keys(self) -> tuple[list[Any], Any]:
+        return [(jax.tree_util.DictKey(k), v) for k, v in self.items()], (tuple(self), self.note)
+
+    @classmethod
+    def tree_unflatten(cls, static: Any, values: Iterable[Any]) -> "_Scores":
+        names, note = static
+        return cls(zip(names, values, strict=True), note)
 
     def __repr__(self) -> str:
-        notes = dict.fromkeys(("coverage", "interval_width"), f" ({100 * self.mass:g}%)")
-        rows = [(f"{name}{notes.get(name, '')}", _cell(value)) for name, value in self.items()]
-        left, right = (max((len(row[side]) for row in rows), default=0) for side in (0, 1))
-        return "\n".join(f"{name:<{left}}  {value:>{right}}" for name, value in rows)
+        notes = dict.fromkeys(("coverage", "interval_width"), self.note)
+        names = [f"{name}{notes.get(name, '')}" for name in self]
+        rows = [_cells(value) for value in self.values()]
+        left = max(map(len, names), default=0)
+        right = max((len(cell) for row in rows for cell in row), default=0)
+        return "\n".join(
+            "  ".join([name.ljust(left), *(cell.rjust(right) for cell in row)])
+            for name, row in zip(names, rows, strict=True)
+        )
 
 
-def _cell(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
+def _cells(value: Any) -> list[str]:
+    if is_traced(value) or np.asarray(value).dtype.kind != "f":
+        return [str(value)]
+    return [f"{x:.4f}" if x == 0 or 1e-3 <= abs(x) < 1e6 else f"{x:.3e}" for x in np.ravel(value)]
 
 
-def evaluate(pred: Any, y: Any, mass: Any = 0.9) -> dict[str, float]:
+def evaluate(pred: Any, y: Any, mass: Any = 0.9) -> dict[str, Any]:
     """The scores that suit the prediction, as a dict of floats that prints as a table.
 
     Labels get `nll`, `accuracy`, `brier` and `calibration_error`. Numbers, counts and vectors get
     `nll`, `rmse`, `crps`, `coverage` and `interval_width` at `mass`, and `calibration_error`. A
     score is left out if the family has no formula for the mean, cdf or quantiles that it needs.
+    From jit and vmap the values are arrays, and a mapped axis prints as columns.
 
     >>> metrics.evaluate(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1])
     nll                0.3466
@@ -45,13 +64,6 @@ def evaluate(pred: Any, y: Any, mass: Any = 0.9) -> dict[str, float]:
     calibration_error  0.2500
     """
     (pred, y), mass = read_pair(pred, y, "evaluate"), read_mass(mass)
-    if any(map(is_traced, jax.tree.leaves((pred, y, mass)))):
-        raise TypeError(
-            "evaluate returns Python floats, so it cannot run under jit, vmap or grad. Call the "
-            "single scores there, such as metrics.nll."
-        )
-    scores = _Scores(nll=float(nll(pred, y)))
-    scores.mass = mass
     if class_count(pred):
         chosen = {"accuracy": accuracy, "brier": brier}
     else:
@@ -61,7 +73,9 @@ def evaluate(pred: Any, y: Any, mass: Any = 0.9) -> dict[str, float]:
             "coverage": lambda pred, y: coverage(pred, y, mass),
             "interval_width": lambda pred, y: interval_width(pred, mass),
         }
-    for name, score in (chosen | {"calibration_error": calibration_error}).items():
+    scores = _Scores(note="" if is_traced(mass) else f" ({100 * mass:g}%)")
+    for name, score in {"nll": nll, **chosen, "calibration_error": calibration_error}.items():
         with contextlib.suppress(NotImplementedError):
-            scores[name] = float(score(pred, y))
+            value = score(pred, y)
+            scores[name] = value if is_traced(value) else float(value)
     return scores
