@@ -10,7 +10,7 @@ import vernal as vn
 from tests.support import Counter, regression_data
 from vernal import distributions as dist
 from vernal import nn
-from vernal.objectives import nll
+from vernal.objectives import beta_nll, nll
 
 X, Y = regression_data(6)
 
@@ -88,3 +88,52 @@ def test_the_gradient_is_that_of_the_formula():
     model = nn.Sequential([Counter(), scalar])
     gradient = vn.filter_grad(lambda m: nll(m, (X, Y))[0])(model)[0].weight
     assert gradient == pytest.approx(np.mean((2 * X[:, 0] - Y) * X[:, 0]) / 4, rel=1e-5)
+
+
+def from_table(family):
+    """A model whose input is its own location and scale, so gradients are those of each target."""
+    return lambda x: family(x[..., 0], x[..., 1]).to_event()
+
+
+TABLE = np.stack([X, np.exp(X[::-1])], -1)
+LOC, SCALE, TARGETS = TABLE[..., 0], TABLE[..., 1], X[:, ::-1]
+
+
+def loss_and_gradient(beta, model, table, y):
+    return jax.jit(jax.value_and_grad(lambda x: beta_nll(beta)(model, (x, y))[0]))(table)
+
+
+@pytest.mark.parametrize("beta", [0, 0.5, 1])
+def test_beta_nll_weights_the_gradient_of_each_coordinate_and_reports_the_nll(beta):
+    loss, gradient = loss_and_gradient(beta, from_table(dist.Normal), TABLE, TARGETS)
+    assert loss == pytest.approx(-stats.norm(LOC, SCALE).logpdf(TARGETS).sum(1).mean(), rel=1e-6)
+    z = (LOC - TARGETS) / SCALE
+    expected = np.stack([z, 1 - z**2], -1) * SCALE[..., None] ** (2 * beta - 1) / len(X)
+    np.testing.assert_allclose(gradient, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_beta_nll_weights_by_the_scale_where_the_variance_is_infinite():
+    _, gradient = loss_and_gradient(1, from_table(dist.Cauchy), TABLE, TARGETS)
+    expected = 2 * (LOC - TARGETS) / (1 + ((LOC - TARGETS) / SCALE) ** 2) / len(X)
+    np.testing.assert_allclose(gradient[..., 0], expected, rtol=1e-5, atol=1e-6)
+
+
+def test_beta_nll_of_one_gives_counts_the_gradient_of_the_squared_error():
+    rate, y = SCALE[:, 0], np.arange(6)
+    _, gradient = loss_and_gradient(1, dist.Poisson, rate, y)
+    np.testing.assert_allclose(gradient, (rate - y) / 6, rtol=1e-5)
+
+
+def test_beta_nll_equals_its_like_so_that_fit_compiles_once():
+    assert len({beta_nll(0.5), beta_nll(np.float32(0.5)), beta_nll(1)}) == 2
+
+
+def test_beta_nll_refuses_bad_arguments():
+    with pytest.raises(ValueError, match="at least 0"):
+        beta_nll(-1)
+    with pytest.raises(TypeError, match=r"beta_nll\(0.5\)"):
+        beta_nll(scalar)
+    with pytest.raises(ValueError, match="broadcast"):
+        beta_nll(0.5)(scalar, (X, Y[:, None]))
+    with pytest.raises(TypeError, match=r"Use objectives\.nll"):
+        beta_nll(0.5)(lambda x: dist.Categorical(logits=x), (X, np.zeros(6, int)))

@@ -104,6 +104,12 @@ CASES = {
         [(0.02, 1), (0.5, 1e-3), (1, 1), (3, 1e4), (1e4, 10)],
         AROUND,
     ),
+    "Weibull": Case(
+        lambda k: dist.Weibull(scale=1.0, concentration=k),
+        one(stats.weibull_min),
+        [(0.15,), (1,), (30,)],
+        AROUND,
+    ),
     "Beta": Case(
         dist.Beta,
         one(stats.beta),
@@ -146,6 +152,12 @@ CASES = {
         lambda w, a, b: [(w, stats.poisson(a)), (1 - w, stats.poisson(b))],
         [(1, 0.01, 1), (0.5, 3, 9), (0.5, 2, 1e3), (1, 2e4, 1), (1, 1e6, 1)],
         [-2.5, 0, 0.3, 7, 1e3, 2e4, 1e6 + 500],
+    ),
+    "Geometric mixture": Case(
+        lambda w, a, b: pair(w, dist.Geometric(probs=[a, b])),
+        lambda w, a, b: [(w, stats.geom(a, -1)), (1 - w, stats.geom(b, -1))],
+        [(1, 0.99, 0.5), (0.5, 0.3, 0.02), (0.9, 0.5, 1e-3)],
+        AROUND,
     ),
     "NegativeBinomial": Case(
         lambda n, p: dist.NegativeBinomial(n, probs=p),

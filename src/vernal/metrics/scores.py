@@ -106,4 +106,5 @@ def _brier(pred: Distribution, y: Floats) -> Floats:
 def spoiled_if_unknown(values: Floats, probs: Floats, y: Floats) -> Floats:
     """NaN where a traced label or prediction is invalid: a comparison would pass it as a miss."""
     is_known = one_hot(y, probs.shape[-1]).any(-1) & ~jnp.isnan(probs).any(-1)
-    return values * jnp.where(is_known, 1.0, jnp.nan)
+    # Not a product: XLA turns one with a converted boolean into a selection, which drops the NaN.
+    return jnp.where(is_known, values, jnp.nan)
