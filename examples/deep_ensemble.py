@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 import vernal as vn
 from vernal import distributions as dist
-from vernal import nn
+from vernal import metrics, nn
 
 PLOT = "deep_ensemble.png"
 
@@ -33,7 +33,7 @@ def main(patience=200):
     for name, (nll, rmse, coverage) in table.items():
         print(f"{name:<17} {nll:5.3f} {rmse:6.1f} {coverage:13.0%}")
 
-    plot(prediction, y_test, run.history)
+    plot(prediction, y_test, run)
     print(f"\nSaved {PLOT}")
 
 
@@ -47,33 +47,16 @@ def least_squares(x, y, x_test):
     return dist.StudentT(df, x_test @ weights, np.sqrt(noise * (1 + leverage)))
 
 
-@jax.jit
 def scores(prediction, y):
-    nll = -prediction.log_prob(y).mean()
-    rmse = ((prediction.mean() - y) ** 2).mean() ** 0.5
-    quantile = prediction.cdf(y)
-    return nll, rmse, ((quantile >= 0.05) & (quantile <= 0.95)).mean()
+    return [score(prediction, y) for score in (metrics.nll, metrics.rmse, metrics.coverage)]
 
 
-def plot(prediction, y, history):
+def plot(prediction, y, run):
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
-
-    mean, (low, high) = jax.device_get((prediction.mean(), prediction.interval(0.9)))
-    order = mean.argsort()
-    left.fill_between(range(len(y)), low[order], high[order], alpha=0.25, label="90% interval")
-    left.plot(mean[order], label="predicted mean")
-    left.plot(y[order], "k.", label="observed")
-    left.set(xlabel="test patients, by predicted mean", ylabel="progression after a year")
-    left.set_title("The ensemble's predictions")
-    left.legend()
-
-    losses = history["validation_loss"]
-    right.plot(history["validation_step"], losses, linewidth=1)
-    right.plot(history["best_step"], np.nanmin(losses, axis=0), "ko", label="checkpoint kept")
-    right.set(xlabel="step", ylabel="NLL on the member's held-out rows")
-    right.set_title("Each member keeps its best step")
-    right.legend()
-
+    vn.plot.bands(prediction, y, ax=left)
+    left.set(title="The ensemble's predictions", ylabel="progression after a year")
+    vn.plot.training_curves(run, ax=right)
+    right.set(title="Each member keeps its best step", ylabel="NLL")
     figure.savefig(PLOT, dpi=130)
     plt.close(figure)
 

@@ -124,6 +124,18 @@ def test_beta_nll_of_one_gives_counts_the_gradient_of_the_squared_error():
     np.testing.assert_allclose(gradient, (rate - y) / 6, rtol=1e-5)
 
 
+def test_beta_nll_gives_a_regressor_the_same_gradient_in_any_units(key):
+    @jax.jit
+    @jax.vmap
+    def gradient(units):
+        y = X[:, :2] * units
+        model = nn.Regressor(X, y, key=key, family=dist.Normal, width=2, depth=1)
+        return jax.tree.leaves(vn.filter_grad(lambda m: beta_nll(1)(m, (X, y))[0])(model))
+
+    for plain, rescaled in jax.device_get(gradient(np.array([[1, 1], [1e-6, 1e3]]))):
+        np.testing.assert_allclose(rescaled, plain, rtol=1e-4, atol=1e-6)
+
+
 def test_beta_nll_equals_its_like_so_that_fit_compiles_once():
     assert len({beta_nll(0.5), beta_nll(np.float32(0.5)), beta_nll(1)}) == 2
 

@@ -17,6 +17,7 @@ from vernal.metrics.inputs import check_target_shape, refuse_groups
 from vernal.metrics.structure import class_count, describe
 from vernal.nn.batching import apply
 from vernal.nn.data import as_array, narrowed
+from vernal.nn.tabular import Regressor
 
 __all__ = ["beta_nll", "nll"]
 
@@ -36,7 +37,8 @@ def beta_nll(beta: Any) -> Callable[..., tuple[Float[Array, ""], Any]]:
 
     Under `nll` a network can give up on hard rows, by predicting a large variance there. `beta` = 0
     is `nll`, and 1 gives a normal's mean the gradient of the squared error; 0.5 is usual. A
-    location-scale family is weighted by its squared scale, which heavy tails leave finite.
+    location-scale family is weighted by its squared scale, which heavy tails leave finite. The
+    weights suit standardised targets, so those of an `nn.Regressor` are in its own standard units.
 
     Only the gradient is weighted. The loss reported is the plain `nll`, because the weighted one
     rewards too small a variance, and `fit` chooses checkpoints by it.
@@ -68,7 +70,9 @@ class _BetaNLL:
         losses = -each.log_prob(y)
         # Zero, but with the gradient of the losses.
         changes = losses - stop_gradient(jnp.where(jnp.isinf(losses), 0, losses))
-        weights = stop_gradient(spread) ** (2 * self.beta)
+        # In small units the gradients would sink below Adam's epsilon, and nothing be learnt.
+        unit = model.y_scale if isinstance(model, Regressor) else 1
+        weights = stop_gradient(spread / unit) ** (2 * self.beta)
         per_target = stop_gradient(losses) + weights * changes
         return per_target.mean() * math.prod(prediction.event_shape), model
 
