@@ -46,6 +46,13 @@ def test_hard_cases_match_scipy(name):
     np.testing.assert_allclose(CASES[name].actual(), CASES[name].expected(), rtol=3e-5)
 
 
+def test_ordered_labels_get_the_ranked_probability_score():
+    probs = np.random.default_rng(0).dirichlet(np.full(300, 0.02), 4)
+    y = np.array([0, 17, 150, 299])
+    expected = ((probs.cumsum(1) - (y[:, None] <= np.arange(300))) ** 2).sum(1).mean()
+    assert metrics.crps(dist.Categorical(probs=probs), y) == pytest.approx(expected, rel=1e-5)
+
+
 def test_in_float64_values_and_gradients_match_scipy_across_point_masses(x64):
     case = CASES["ZeroInflated"]
     rows = np.array([(0.25, 0, -1.5), (0.25, 0, 0.3), (0.5, -20, -40), (0.99, 300, 7)])

@@ -41,7 +41,7 @@ def _rule() -> _Rule:
     nodes = np.round(_GRID * np.sin(np.linspace(0, np.pi / 2, DEGREE + 1)) ** 2) / _GRID
     series = np.linalg.inv(chebyshev.chebvander(2 * nodes - 1, DEGREE))
 
-    def change(series: np.ndarray) -> np.ndarray:
+    def change(series: np.ndarray) -> Any:
         return chebyshev.chebval(1, series) - chebyshev.chebval(-1, series)
 
     changes = [change(chebyshev.chebder(series, order, 2)) for order in (0, 1, 3)]

@@ -32,8 +32,7 @@ class _Scores(dict[str, Any]):
         return cls(zip(names, values, strict=True), note)
 
     def __repr__(self) -> str:
-        notes = dict.fromkeys(("coverage", "interval_width"), self.note)
-        names = [f"{name}{notes.get(name, '')}" for name in self]
+        names = [name + self.note * (name in ("coverage", "interval_width")) for name in self]
         rows = [_cells(value) for value in self.values()]
         left = max(map(len, names), default=0)
         right = max((len(cell) for row in rows for cell in row), default=0)

@@ -16,7 +16,8 @@ def training_curves(run: Any, *, ax: Any = None) -> Axes:
     The training loss is averaged over consecutive steps, down to 100 points.
 
     >>> x = jnp.linspace(-1, 1, 100)
-    >>> run = vn.fit(nn.Regressor(x, 3 * x, key=key), (x, 3 * x), key=key, steps=200, progress=False)
+    >>> model = nn.Regressor(x, 3 * x, key=key)
+    >>> run = vn.fit(model, (x, 3 * x), key=key, steps=200, progress=False)
     >>> vn.plot.training_curves(run).get_xlabel()
     'step'
     """

@@ -36,9 +36,9 @@ def bands(
         )
     masses = sorted(map(read_mass, mass if np.ndim(mass) else [mass]), reverse=True)
     places = None if x is None else _read_places(x, shape[0])
-    # One search finds every quantile: the median is an interval of no mass.
-    levels = np.reshape([*masses, 0.0], (-1, *[1] * len(shape))).tolist()
-    lows, highs = (np.reshape(np.asarray(ends), (-1, shape[0])) for ends in pred.interval(levels))
+    # As an interval of no mass, the median needs no program of its own.
+    ends = np.array([pred.interval(each) for each in (*masses, 0.0)])
+    lows, highs = ends.reshape(-1, 2, shape[0]).swapaxes(0, 1)
     order = np.argsort(lows[-1] if places is None else places, kind="stable")
     across = np.arange(shape[0]) if places is None else places[order]
 
