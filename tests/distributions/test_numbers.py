@@ -202,8 +202,8 @@ def test_many_shares_that_were_moved_inside_still_sum_to_one(key):
 
 def test_a_draw_that_was_moved_inside_follows_its_bound(key):
     assert run(jax.grad(lambda low: dist.Uniform(low, low + 0.25).sample(key)), 2.0**20) == 1
-    slope = jax.grad(lambda low: dist.TruncatedNormal(0.0, 1e-6, low).sample(key))
-    assert run(slope, 1.0) == 1
+    slope = jax.grad(lambda low, scale: dist.TruncatedNormal(0.0, scale, low).sample(key))
+    assert_allclose(run(jax.vmap(slope), np.ones(3), np.array([1e-4, 1e-6, 1e-9])), 1, rtol=1e-6)
 
 
 def test_typed_and_legacy_keys_give_the_same_draws():

@@ -174,12 +174,16 @@ class Formulas(Parametrized):
     def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
         """Solve log(cdf / sf) = `log_odds`, which is nearly linear and accurate in both tails."""
 
-        def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
+        def log_tails(x: Floats) -> tuple[Floats, Floats]:
+            if self._defines("_log_tails"):  # Both stay finite, even where one has rounded to 0.
+                return self._log_tails(x)
             known = self._log_sf(x) if by_sf else self._log_cdf(x)
-            other = log1mexp(known)
-            log_prob = self._log_prob(x)
-            slope = jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - known - other))
-            return other - known if by_sf else known - other, slope
+            return (log1mexp(known), known) if by_sf else (known, log1mexp(known))
+
+        def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
+            (lower, upper), log_prob = log_tails(x), self._log_prob(x)
+            slope = jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - lower - upper))
+            return lower - upper, slope
 
         guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
         low, high = self.support.bounds
