@@ -5,6 +5,7 @@ Usage: python benchmarks/sampling.py [FAMILY ...]
 
 import sys
 import time
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ import numpyro
 from sampling_cases import CASES
 from timing import against_fastest, compiled, print_header, print_row, seconds
 
-DRAWS, WIDTH, STEPS = 200_000, 256, 200
+DRAWS, WIDTH, STEPS, ROUNDS = 200_000, 256, 200, 21
 PEERS = ("jax", "numpyro", "tfp")
 KEY = jax.random.key(0)
 # At 2e5 draws, NumPyro's multinomial would hold 2e5 x 1,000 x 8 floats.
@@ -56,7 +57,7 @@ def row(name, batch):
     if case.numpy:
         steps = list(zip(*on_host, strict=True)) if is_scanned else [on_host]
         calls["numpy"] = lambda: [case.numpy(*step) for step in steps]
-    times = seconds(calls, rounds=7)
+    times = seconds(calls, rounds=ROUNDS)
     fastest, ratio = against_fastest(times, "vernal", PEERS)
     ns = {library: f"{1e9 * np.median(t) / np.prod(batch):.0f}" for library, t in times.items()}
     compiles = (f"{built[library][1]:.1f}" for library in ("vernal", "tfp"))
@@ -74,12 +75,13 @@ def scaling(names):
             calls[draws] = lambda f=program, p=parameters: f(KEY, *p).block_until_ready()
             memory = program.memory_analysis()
             sizes.append(memory.temp_size_in_bytes + memory.output_size_in_bytes)
-        few, many = seconds(calls, rounds=7).values()
+        few, many = seconds(calls, rounds=ROUNDS).values()
         print_row(name, f"{np.median(many / few):.1f}", f"{sizes[1] / sizes[0]:.1f}")
 
 
 if __name__ == "__main__":
     numpyro.enable_validation(False)
+    warnings.filterwarnings("ignore", "Explicitly requested dtype float64")  # By TFP.
     chosen = sys.argv[1:] or list(CASES)
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}. Nanoseconds a draw.")
     for title, batch in (("2e5 draws", (DRAWS,)), ("200 steps of 256", (STEPS, WIDTH))):

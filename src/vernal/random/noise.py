@@ -60,7 +60,10 @@ def _normal_quantile(tail: Floats) -> Floats:
     # Near the middle, the product has rounded off most of w.
     w = abs(middle * middle - (1 - product) - jnp.log(product))
     coefficients, offset, stretch = _quantile_polynomial()
-    return jnp.sqrt(w) * polynomial(coefficients, offset + stretch / (w + _POLE))
+    x = offset + stretch / (w + _POLE)
+    # A CPU works on two short chains of products at once, but waits on a long one.
+    even, odd = (polynomial(coefficients[first::2], x * x) for first in (0, 1))
+    return jnp.sqrt(w) * (even + x * odd)
 
 
 @functools.cache
