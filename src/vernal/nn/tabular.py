@@ -10,13 +10,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vernal.core.calling import checked_key
-from vernal.core.counts import positive_count
+from vernal.core.counts import count_from, positive_count
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Categorical, Distribution, StudentT
 from vernal.nn.columns import Columns, check_columns, columns_of, labels
 from vernal.nn.data import as_array, as_dataset, count_rows
 from vernal.nn.head import Head
+from vernal.nn.ramps import Ramps, default_bins
 from vernal.nn.sequential import Sequential
 
 _MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its variance.
@@ -24,24 +25,29 @@ _FLOAT64_NOISE = 1e-12  # A column that varies by less than this share of its si
 
 
 class _Tabular(Module):
-    """Standardised inputs, GELU layers and a head."""
+    """Standardised inputs and their ramps, GELU layers and a head."""
 
+    ramps: Ramps
     body: Sequential
     head: Head
     x_mean: Float[Array, "..."] = frozen_field()
     x_scale: Float[Array, "..."] = frozen_field()
     _input_columns: Columns = field(static=True)
 
-    def _build(self, x: Any, key: Any, width: Any, depth: Any, family: Any, **head: Any) -> None:
-        self._input_columns = columns_of(x)
-        self.x_mean, self.x_scale = _standardization(_as_floats(x, "x"))
+    def _build(
+        self, x: Any, key: Any, width: Any, depth: Any, bins: Any, family: Any, **head: Any
+    ) -> None:
+        self._input_columns, table = columns_of(x), _as_floats(x, "x")
+        self.x_mean, self.x_scale = _standardization(table)
         _warn_of_lost_digits(x, "x")
         width, depth = positive_count(width, "width"), positive_count(depth, "depth")
-        if self.x_mean.size == 0:
+        if (columns := self.x_mean.size) == 0:
             raise ValueError("x has no columns. Check what loaded or filtered it.")
-        *keys, head_key = jax.random.split(checked_key(key), depth + 1)
-        sizes = [self.x_mean.size] + [width] * (depth - 1)
-        linears = (eqx.nn.Linear(size, width, key=k) for size, k in zip(sizes, keys, strict=True))
+        bins = default_bins(columns) if bins is None else count_from(0, bins, "bins")
+        self.ramps = Ramps(table.reshape(-1, columns), bins)
+        first_key, *keys, head_key = jax.random.split(checked_key(key), depth + 1)
+        linears = [_first_layer(columns, bins, width, first_key)]
+        linears += [eqx.nn.Linear(width, width, key=k) for k in keys]
         self.body = Sequential(layer for linear in linears for layer in (linear, jax.nn.gelu))
         self.head = Head(family, width, key=head_key, **head)
 
@@ -60,7 +66,8 @@ class _Tabular(Module):
                 f"This {type(self).__name__} takes rows of shape {self.x_mean.shape}, but got "
                 f"{x.shape}. Give the columns it was made with, and use vn.predict for many rows."
             )
-        return self.head(self.body(((x - self.x_mean) / self.x_scale).ravel()))
+        standard = (x - self.x_mean) / self.x_scale
+        return self.head(self.body(jnp.concatenate([standard.ravel(), self.ramps(x.ravel())])))
 
 
 class Regressor(_Tabular):
@@ -73,6 +80,8 @@ class Regressor(_Tabular):
         family: The family predicted. Targets are standardised for a location-scale family.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
+        bins: Quantile bins for each column, which help with sharp changes; by default up to 32.
+            With 0, predictions are smooth in `x`.
         components: If given, predict a mixture of this many distributions.
 
     >>> x = jnp.linspace(0, 1, 20)
@@ -92,6 +101,7 @@ class Regressor(_Tabular):
         family: Any = StudentT,
         width: Any = 64,
         depth: Any = 2,
+        bins: Any = None,
         components: Any = None,
     ) -> None:
         given, y = y, _as_floats(y, "y")
@@ -101,7 +111,8 @@ class Regressor(_Tabular):
             raise ValueError(f"y has shape {y.shape}. Give (N,), or (N, D) for vector targets.")
         self.y_mean, self.y_scale = _standardization(y)
         event_size = y.shape[1] if y.ndim == 2 else None
-        self._build(x, key, width, depth, family, event_size=event_size, components=components)
+        head = {"event_size": event_size, "components": components}
+        self._build(x, key, width, depth, bins, family, **head)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         def in_units_of_y(node: Any) -> Any:
@@ -113,22 +124,37 @@ class Regressor(_Tabular):
 class Classifier(_Tabular):
     """A network that predicts a `Categorical` over the labels 0 to `num_classes - 1`.
 
-    It standardises its inputs as `Regressor` does, and takes the same `width` and `depth`.
+    It standardises its inputs as `Regressor` does, and takes the same `width`, `depth` and `bins`.
 
     >>> vn.predict(nn.Classifier(jnp.eye(4), 3, key=key), jnp.eye(4)).probs.shape
     (4, 3)
     """
 
     def __init__(
-        self, x: Any, num_classes: Any, *, key: Any, width: Any = 64, depth: Any = 2
+        self,
+        x: Any,
+        num_classes: Any,
+        *,
+        key: Any,
+        width: Any = 64,
+        depth: Any = 2,
+        bins: Any = None,
     ) -> None:
         num_classes = positive_count(num_classes, "num_classes")
         if num_classes < 2:
             raise ValueError("num_classes must be at least 2. For labels 0 and 1, pass 2.")
-        self._build(x, key, width, depth, Categorical, num_classes=num_classes)
+        self._build(x, key, width, depth, bins, Categorical, num_classes=num_classes)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         return self._forward(x)
+
+
+def _first_layer(columns: int, bins: int, width: int, key: Any) -> eqx.nn.Linear:
+    """It starts as a layer of the columns alone would, and gives their ramps no weight."""
+    plain = eqx.nn.Linear(columns, width, key=key)
+    weight = jnp.pad(plain.weight, ((0, 0), (0, columns * bins)))
+    wide = eqx.filter_eval_shape(eqx.nn.Linear, columns * (1 + bins), width, key=key)
+    return eqx.tree_at(lambda layer: (layer.weight, layer.bias), wide, (weight, plain.bias))
 
 
 def _is_location_scale(node: Any) -> bool:

@@ -10,12 +10,16 @@ from vernal.core.module import Module
 from vernal.nn.learnable import Learnable
 
 STEPS = 3000
-BATCH_SIZE = 64
 VALIDATION_SHARE = 0.1
 
 _PEAK_RATE = 1e-2
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.05
+
+
+def batch_size(rows: int) -> int:
+    """Larger for more rows, so that the steps still pass over them many times."""
+    return 64 if rows < 4000 else 128 if rows < 8000 else 256
 
 
 def reach(steps: int) -> float:

@@ -57,15 +57,15 @@ def read_data(
         data, validation = stream.given, None if is_auto else validation
     else:
         data, validation = as_pair(data), defaults.VALIDATION_SHARE if is_auto else validation
-        batch_size = defaults.BATCH_SIZE if batch_size is None else batch_size
-        batch_size = positive_count(batch_size, "batch_size")
+        batch_size = None if batch_size is None else positive_count(batch_size, "batch_size")
     inputs = data[:-1] if isinstance(data, tuple) and len(data) > 1 else data
     columns.check_inputs(model, inputs, "data")
     dataset = as_dataset(data, "data") if stream is None else stream.first
     refuse_traced(dataset)
     total = count_rows(dataset)
     held_out, explicit = _read_validation(as_pair(validation), data, dataset)
-    size = min(batch_size or total, total - held_out)
+    usual = defaults.batch_size(total) if stream is None else total
+    size = min(batch_size or usual, total - held_out)
     return Data(dataset, stream, columns.columns_of(inputs), size, held_out, explicit)
 
 

@@ -73,7 +73,8 @@ def fit(
             which suits standardised data.
         objective: `objective(model, batch, key) -> (loss, model)`, a mean over the rows.
         steps: The most steps to take, by default 3,000.
-        batch_size: Rows in a step, by default 64, and never more than there are.
+        batch_size: Rows in a step, never more than there are. By default 64, or 128 from 4,000
+            rows and 256 from 8,000.
         validation: The share of rows that each member holds out, data in memory, or None. By
             default a share of 0.1, or None for an iterable.
         patience: Stop a member once this many steps have passed since its best validation loss.
