@@ -1,0 +1,119 @@
+"""Files that were saved in format 1 still open. A failure here calls for a migration.
+
+Each file holds what the function of its name returned then. Never rewrite them: add new ones.
+"""
+
+import shutil
+from pathlib import Path
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file
+
+import vernal as vn
+from tests.support import assert_trees_equal
+from vernal import bijectors, nn
+from vernal import distributions as dist
+
+FOLDER = Path(__file__).with_name("version_1")
+X = np.sin(np.arange(120.0) ** 2).reshape(60, 2)
+Y = 10 + X[:, 0] ** 2 - X[:, 1]
+ADAM = optax.adam(0.01)
+
+
+def ensemble():
+    def member(key):
+        return nn.Regressor(X, Y, key=key, width=4, bins=2)
+
+    return vn.Ensemble(member, 2, key=jax.random.key(0))
+
+
+def run(folder, steps=25):
+    options = {"optimizer": ADAM, "batch_size": 16, "validation": 0.1, "progress": False}
+    return vn.fit(
+        ensemble(), (X, Y), key=jax.random.key(1), steps=steps, checkpoint=folder, **options
+    )
+
+
+def values():
+    normal, coin = dist.Normal([0.0, 1.0], 2.0), dist.Categorical(probs=[0.25, 0.75])
+    one = [dist.Exponential, dist.HalfNormal, dist.HalfCauchy, dist.Chi2, dist.Poisson, dist.Delta]
+    two = [dist.LogNormal, dist.Cauchy, dist.Uniform, dist.Gamma, dist.Beta, dist.Laplace]
+    two += [dist.Logistic, dist.Gumbel, dist.Weibull, dist.InverseGamma]
+    steps = [bijectors.Affine(1.0, 2.0), bijectors.Inverse(bijectors.Softplus()), bijectors.Exp()]
+    families = [
+        *(family(3.0) for family in one),
+        *(family(2.0, 3.0) for family in two),
+        dist.StudentT(4.0, 1.0, 2.0),
+        dist.TruncatedNormal(0.0, 1.0, -2.0, 3.0),
+        dist.Dirichlet([1.0, 2.0]),
+        dist.Bernoulli(logits=0.5),
+        dist.Geometric(probs=0.25),
+        dist.Binomial(5, probs=0.25),
+        dist.NegativeBinomial(5.0, logits=0.5),
+        dist.BetaBinomial(2.0, 3.0, 5),
+        dist.Multinomial(5, logits=[0.0, 1.0]),
+        dist.MultivariateNormal([0.0, 1.0], scale_tril=[[1.0, 0.0], [0.5, 2.0]]),
+        dist.LowRankMultivariateNormal([0.0, 1.0], [[1.0], [2.0]], [3.0, 4.0]),
+        normal.to_event(1),
+        dist.Mixture(coin, normal),
+        dist.Mixture(coin, [dist.Normal(0.0, 1.0), dist.Cauchy(2.0, 3.0)]),
+        dist.Transformed(dist.Gamma(2.0, 3.0), bijectors.Chain(steps)),
+        dist.ZeroInflated(dist.Poisson(3.0), 0.25),
+        dist.Censored(normal, -1.0, 1.0),
+        dist.HiddenMarkov(coin, dist.Categorical(logits=np.eye(2)), normal, 3),
+    ]
+    return {
+        "families": families,
+        "key": jax.random.key(7),
+        "bfloat16": jnp.array([1.5, -2], jnp.bfloat16),
+        "complex": jnp.array([1 + 2j]),
+        "numpy": np.array([2**40]),
+        "epoch": 3,
+    }
+
+
+def layers():
+    key = jax.random.key(0)
+    return {
+        "classifier": nn.Classifier(X, 3, key=key, width=2, bins=0),
+        "head": nn.Head(dist.Normal, 2, key=key, components=2),
+        "learnable": nn.Learnable(dist.Gamma(2.0, 3.0)),
+        "sequential": nn.Sequential([eqx.nn.Linear(2, 2, key=key), nn.BatchNorm(2), jax.nn.relu]),
+        "stacked": nn.Stacked(lambda k: eqx.nn.Linear(2, 2, key=k), 2, key=key),
+        "recurrent": nn.Recurrent(eqx.nn.GRUCell(2, 2, key=key)),
+    }
+
+
+def test_distributions_keys_and_other_values_come_back_as_they_were():
+    expected = values()
+    blank = jax.tree.map(lambda leaf: leaf if isinstance(leaf, int) else zeros(leaf), expected)
+    assert_trees_equal(vn.load(FOLDER / "values.safetensors", blank | {"epoch": 0}), expected)
+
+
+def zeros(array):
+    return (np if isinstance(array, np.ndarray) else jnp).zeros_like(array)
+
+
+def test_layers_get_every_array_of_the_file():
+    loaded = vn.load(FOLDER / "layers.safetensors", vn.filter_eval_shape(layers))
+    stored = load_file(FOLDER / "layers.safetensors").values()
+    arrays = jax.tree.leaves(eqx.filter(loaded, eqx.is_array))
+    assert sorted(np.asarray(a).tobytes() for a in arrays) == sorted(a.tobytes() for a in stored)
+
+
+def test_a_trained_ensemble_predicts_what_it_did():
+    like = {"model": vn.filter_eval_shape(ensemble), "log_prob": np.zeros(60, np.float32)}
+    saved = vn.load(FOLDER / "ensemble.safetensors", like)
+    assert_allclose(vn.predict(saved["model"], X).log_prob(Y), saved["log_prob"], atol=1e-4)
+
+
+def test_a_run_goes_on_from_its_folder(tmp_path):
+    resumed = run(shutil.copytree(FOLDER / "run", tmp_path / "run"), steps=50)
+    stored = load_file(FOLDER / "run" / "run.safetensors")["['history']['loss']"]
+    assert_array_equal(resumed.history["loss"][:25], stored)
+    assert_allclose(resumed.history["loss"], run(None, steps=50).history["loss"], atol=1e-3)
