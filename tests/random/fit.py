@@ -57,7 +57,7 @@ CASES = {
     "TruncatedNormal": Case(
         lambda low, high: dist.TruncatedNormal(0.0, 1.0, low, high),
         stats.truncnorm,
-        [(-1, 2), (15, 16), (-np.inf, -100), (3, 3.01)],
+        [(-1, 2), (15, 16), (-np.inf, -100), (3, 3.01), (-np.inf, np.inf), (-1e-5, 3e-5), (0, 0.3)],
     ),
     "Gamma": Case(dist.Gamma, stats.gamma, [5e-4, 0.01, 0.3, *around(1), 1.5, 7, 100, 1e4, 1e7]),
     "StudentT": Case(dist.StudentT, stats.t, [0.05, 1, *around(2), 30, 1e7]),
@@ -121,7 +121,9 @@ def p_value(draws, reference):
     with np.errstate(all="ignore"):
         edges = np.unique(reference.ppf(LEVELS).astype(limits.dtype))
     if draws.dtype.kind == "f":
-        is_resolved = (abs(edges) > 4 * limits.tiny) & (abs(edges - 1) > 64 * limits.eps)
+        is_resolved = abs(edges) > 4 * limits.tiny
+        for bound in filter(np.isfinite, reference.support()):
+            is_resolved &= abs(edges - bound) > 64 * limits.eps * abs(bound)
         edges = edges[is_resolved & (abs(edges) < limits.max / 4)]
         ends = (edges.astype(float) + np.nextafter(edges, np.inf)) / 2
     else:

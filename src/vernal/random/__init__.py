@@ -4,6 +4,7 @@ from vernal.random.continuous import beta, dirichlet, gamma, normal_and_gamma
 from vernal.random.counts import beta_binomial, binomial, multinomial, negative_binomial, poisson
 from vernal.random.labels import bernoulli, categorical, markov_chain
 from vernal.random.noise import exponential, normal, uniform_tail
+from vernal.random.truncated import truncated_normal_offset
 
 __all__ = [
     "bernoulli",
@@ -20,5 +21,6 @@ __all__ = [
     "normal",
     "normal_and_gamma",
     "poisson",
+    "truncated_normal_offset",
     "uniform_tail",
 ]

@@ -59,12 +59,18 @@ def invert_increasing(
         start = varying_like(start, lambda: (x, residual(x)))
         return while_loop(_goes_on, lambda s: _improve(*residual(s.x), s), start).x
 
-    def solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
-        slope = linear(jnp.ones_like(y))
-        # A slope that has underflowed must not turn the zero cotangent of an unused result to NaN.
-        return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
+    return custom_root(lambda x: residual(x)[0], stop_gradient(guess), solve, _solve_linear)
 
-    return custom_root(lambda x: residual(x)[0], stop_gradient(guess), solve, solve_linear)
+
+def on_level(function: Callable[[Floats], Floats], x: Floats) -> Floats:
+    """`x`, with the derivatives that keep an increasing `function` of it as it is."""
+    return custom_root(function, stop_gradient(x), lambda _, x: x, _solve_linear)
+
+
+def _solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
+    slope = linear(jnp.ones_like(y))
+    # A slope that has underflowed must not turn the zero cotangent of an unused result to NaN.
+    return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
 
 
 def _goes_on(search: _Search) -> Bool[Array, ""]:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
+from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
@@ -15,6 +16,7 @@ from vernal.special import normal
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero
 from vernal.special.logs import Tails, both_tails
 from vernal.special.quadrature import points_until, quadratic_reach
+from vernal.special.roots import on_level
 
 
 class _Stretch(NamedTuple):
@@ -92,6 +94,13 @@ class TruncatedNormal(Distribution):
         part = self._stretch(jnp.where(is_lower, self.low, x), jnp.where(is_lower, x, self.high))
         log_share = log_or_minus_inf(part.mass()) - jnp.log(whole.mass())
         return both_tails(self._log_height(part.peak, whole) + log_share, is_lower)
+
+    def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
+        peak, _ = self._peak(self.low, self.high)
+        distances = (self._standardize(x, peak) for x in (self.loc, self.low, self.high))
+        offset = random.truncated_normal_offset(key, *map(abs, distances), shape)
+        x = self._inside(peak + self.scale * offset)
+        return on_level(lambda x: jnp.subtract(*self._log_tails(x)), x)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._mean() + (-1 if upper else 1) * self._stddev() * ndtri(q)
