@@ -97,8 +97,10 @@ class TruncatedNormal(Distribution):
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         peak, _ = self._peak(self.low, self.high)
-        distances = (self._standardize(x, peak) for x in (self.loc, self.low, self.high))
-        offset = random.truncated_normal_offset(key, *map(abs, distances), shape)
+        slope, below, above = (
+            abs(self._standardize(x, peak)) for x in (self.loc, self.low, self.high)
+        )
+        offset = random.truncated_normal_offset(key, slope, below, above, shape)
         x = self._inside(peak + self.scale * offset)
         return on_level(lambda x: jnp.subtract(*self._log_tails(x)), x)
 
