@@ -1,6 +1,6 @@
 """One small run, for tests in this process and in others.
 
-Usage: python -m tests.train.runs killed FOLDER | python -m tests.train.runs shared FOLDER PORT ID
+Usage: python -m tests.train.runs (killed FOLDER | long FOLDER | shared FOLDER PORT ID)
 """
 
 import functools
@@ -29,6 +29,10 @@ def nets(seed=0, size=2):
 def fit(data=(X, Y), model=None, **options):
     usual = {"key": jax.random.key(1), "optimizer": ADAM, "steps": STEPS, "progress": False}
     return vn.fit(nets() if model is None else model, data, **usual | options)
+
+
+def fit_long(folder):
+    return fit(steps=15_000, optimizer=None, checkpoint=folder)
 
 
 def everything(run):
@@ -81,4 +85,5 @@ def share_a_run(folder, port, number):
 
 
 if __name__ == "__main__":
-    {"killed": die_in_second_write, "shared": share_a_run}[sys.argv[1]](*sys.argv[2:])
+    modes = {"killed": die_in_second_write, "long": fit_long, "shared": share_a_run}
+    modes[sys.argv[1]](*sys.argv[2:])
