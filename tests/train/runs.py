@@ -32,7 +32,7 @@ def fit(data=(X, Y), model=None, **options):
 
 
 def fit_long(folder):
-    return fit(steps=15_000, optimizer=None, checkpoint=folder)
+    return fit(steps=60_000, optimizer=None, checkpoint=folder)
 
 
 def everything(run):
