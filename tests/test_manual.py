@@ -1,7 +1,10 @@
+import ast
 import re
 from pathlib import Path
 
 import pytest
+
+from docs.tools import methods
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -9,6 +12,25 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def code_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def looks_like_python(text):
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return ">>> " in text
+    return any(isinstance(node, ast.Import | ast.ImportFrom | ast.Call) for node in ast.walk(tree))
+
+
+def blocks_not_run(text):
+    """The opening line of each block that is neither run, nor plainly commands or output."""
+    blocks = re.findall(r"^([ >]*(```+|~~~+)[^\n]*)\n(.*?)^[ >]*\2", text, re.DOTALL | re.MULTILINE)
+    return [
+        opening
+        for opening, _, body in blocks
+        if opening != "```python"
+        and (opening not in ("```sh", "```text") or looks_like_python(body))
+    ]
 
 
 @pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
@@ -21,6 +43,26 @@ def test_the_code_on_a_page_runs_and_its_assertions_hold(page, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_code_on_a_page_escapes_being_run(page):
+    assert blocks_not_run(page.read_text("utf-8")) == []
+
+
+@pytest.mark.parametrize("opening", ["```py", "```", "```text", "~~~python", "  ```python"])
+def test_python_under_another_fence_is_noticed(opening):
+    closing = opening.rstrip("abcdefghijklmnopqrstuvwxyz")
+    assert blocks_not_run(f"```python\nf(1)\n```\n{opening}\nf(2)\n{closing}\n") == [opening]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in readme] == []
+
+
+def test_the_table_of_methods_is_current():
+    assert methods.PAGE.read_text("utf-8") == methods.page(), "Run python -m docs.tools.methods."
