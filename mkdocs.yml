@@ -1,0 +1,85 @@
+site_name: Vernal
+site_description: Models that return distributions, on JAX, Equinox and Optax.
+use_directory_urls: false # So that the site can be read from disk.
+exclude_docs: /tools/*.py
+hooks: [docs/tools/pages.py, docs/tools/reference.py]
+watch: [README.md, examples]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Start:
+      - examples.md
+      - jax.md
+      - coming-from.md
+  - Models:
+      - modules.md
+      - training.md
+      - metrics.md
+      - checkpoints.md
+      - scale.md
+      - transforms.md
+  - Distributions:
+      - distributions.md
+      - shapes.md
+      - methods.md
+      - compounds.md
+      - sampling.md
+      - stats.md
+      - testing.md
+  - Project:
+      - benchmarks.md
+      - architecture.md
+  - API:
+      - api.md
+      - api/vernal.md
+      - api/vernal.distributions.md
+      - api/vernal.bijectors.md
+      - api/vernal.constraints.md
+      - api/vernal.stats.md
+      - api/vernal.nn.md
+      - api/vernal.objectives.md
+      - api/vernal.metrics.md
+      - api/vernal.plot.md
+      - api/vernal.lax.md
+      - api/vernal.overrides.md
+      - api/vernal.testing.md
+not_in_nav: /examples/*
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal, accent: teal }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal, accent: teal }
+extra_css: [tools/manual.css]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [docs/tools/docstrings.py]
+            docstring_options: { warn_missing_types: false }
+            docstring_section_style: list
+            filters: []
+            line_length: 80
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_source: false
