@@ -75,7 +75,6 @@ plugins:
             extensions: [docs/tools/docstrings.py]
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
-            filters: []
             line_length: 80
             merge_init_into_class: true
             separate_signature: true

@@ -24,6 +24,7 @@ class AsCalled(griffe.Extension):
                 parameter.annotation = None
         elif isinstance(obj, griffe.Attribute):
             obj.annotation = obj.value = None
+            obj.labels &= {"property"}
 
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
         self._describe_exports(pkg, vernal)

@@ -16,9 +16,9 @@ from vernal import distributions as dist
 PAGE = Path(__file__).parents[1] / "methods.md"
 
 TEMPLATE = """\
-<!-- Written by `python -m docs.tools.methods`. Edit that script, not this page. -->
-
 # Families and their methods
+
+<!-- Written by `python -m docs.tools.methods`. Edit that script, not this page. -->
 
 Every family has `sample`, `sample_and_log_prob`, `log_prob` and `prob`. A tick marks the other
 [methods](distributions.md#methods) that it has; the rest raise `NotImplementedError`. A statistic

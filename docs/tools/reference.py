@@ -2,12 +2,14 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 import vernal
 
@@ -21,12 +23,21 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
         files.append(File.generated(config, f"api/{module.__name__}.md", content=content))
 
 
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    """Link the table of modules to their pages, which the repository does not have."""
+    if page.file.src_uri != "api.md":
+        return markdown
+    return re.sub(r"(?m)^\| `(vernal[.\w]*)`", r"| [`\1`](api/\1.md)", markdown)
+
+
 def _entries(module: ModuleType) -> Iterator[str]:
     yield f"# {module.__name__}"
-    yield _directive(module.__name__, members=False, show_root_heading=False)
+    yield _directive(
+        module.__name__, members=False, show_root_heading=False, show_root_toc_entry=False
+    )
     values = {name: getattr(module, name) for name in module.__all__}
     classes = {value for value in values.values() if inspect.isclass(value)}
-    bases = {base for cls in classes for base in cls.__mro__[1:]} & classes
+    bases = {base for cls in classes for base in cls.__mro__[1:]} & classes - {vernal.Module}
     base_names = {base.__name__ for base in bases}
     shown: dict[tuple[type, str], str] = {}
     for name in sorted(values, key=lambda name: name not in base_names):
@@ -42,14 +53,20 @@ def _class_entry(
     """A method that classes share is shown with the first of them, and linked from the others."""
     path = f"{module}.{cls.__name__}"
     base = next((base for base in cls.__mro__[1:] if base in public_bases), None)
-    inherited = _members(base) if base else []
-    members = [member for member in _members(cls) if member not in inherited]
+    members = _members(cls)
+    if base:
+        inherited = _members(base)
+        declared = {name for owner in base.__mro__ for name in inspect.get_annotations(owner)}
+        members = [m for m in members if m not in inherited and m[1] not in declared]
     links = [f"[`{name}`][{shown[at, name]}]" for at, name in members if (at, name) in shown]
     if base:
-        links.append(f"the methods of [`{base.__name__}`][{module}.{base.__name__}]")
+        links.append(
+            f"{'and ' * bool(links)}the methods of [`{base.__name__}`][{module}.{base.__name__}]"
+        )
     new = [member for member in members if member not in shown]
     shown |= {(at, name): f"{path}.{name}" for at, name in new}
-    yield _directive(path, members=[name for _, name in new], inherited_members=True)
+    names = [name for _, name in new]
+    yield _directive(path, members=names or False, inherited_members=names)
     if links:
         yield f"{'Also has' if new else 'Has'} {', '.join(links)}."
 
