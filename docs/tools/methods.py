@@ -22,7 +22,7 @@ TEMPLATE = """\
 
 Every family has `sample`, `sample_and_log_prob`, `log_prob` and `prob`. A tick marks the other
 [methods](distributions.md#methods) that it has; the rest raise `NotImplementedError`. A statistic
-that does not exist, such as the mean of a `Cauchy`, has a tick and is NaN.
+that does not exist, such as the mean of a `Cauchy`, has a tick and is NaN or infinite.
 
 | Column | Stands for |
 |---|---|
