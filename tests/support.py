@@ -1,6 +1,7 @@
 """Assertions and small models that tests in several folders use."""
 
 import contextlib
+import os
 
 import equinox as eqx
 import jax
@@ -50,6 +51,14 @@ def compilations():
         yield seen
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def child_environment():
+    """For another process, which then shares the compilation cache of this one."""
+    return os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05",
+    }
 
 
 class Counter(vn.Module):

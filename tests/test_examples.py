@@ -1,26 +1,40 @@
+import contextlib
+import os
 import re
 import runpy
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib
 import matplotlib.image
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
+
+from tests.support import child_environment
 
 matplotlib.use("agg")
 
-
-@pytest.fixture(scope="module")
-def deep_ensemble():
-    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / "deep_ensemble.py"))
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-def test_the_demo_prints_sound_scores_and_saves_its_plot(
-    deep_ensemble, tmp_path, monkeypatch, capsys
-):
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    deep_ensemble["main"](patience=50)
+
+
+def example(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
+
+
+def is_drawn(name):
+    return matplotlib.image.imread(f"{name}.png").std() > 0
+
+
+def test_the_demo_prints_sound_scores_and_saves_its_plot(capsys):
+    example("deep_ensemble")["main"](patience=50)
     printed = capsys.readouterr().out
     rows = re.findall(r"^(\w+).* ([\d.]+) +([\d.]+) +(\d+)%$", printed, re.MULTILINE)
     table = {name: tuple(map(float, numbers)) for name, *numbers in rows}
@@ -31,16 +45,88 @@ def test_the_demo_prints_sound_scores_and_saves_its_plot(
         assert 50 < rmse < 62
         assert 82 <= coverage <= 98
     assert table["ensemble"][:2] < table["single"][:2]
-    name = re.search(r"Saved (\S+\.png)", printed)[1]
-    assert matplotlib.image.imread(tmp_path / name).std() > 0
+    assert is_drawn(re.search(r"Saved (\S+)\.png", printed)[1])
 
 
-def test_the_linear_baseline_is_the_textbook_prediction(deep_ensemble):
+def test_the_linear_baseline_is_the_textbook_prediction():
     x, y = np.random.default_rng(0).normal(size=(2, 12))
     line, at = stats.linregress(x, y), 3.0
     spread = np.sum((x - x.mean()) ** 2)
     noise = line.stderr**2 * spread
     scale = np.sqrt(noise * (1 + 1 / 12 + (at - x.mean()) ** 2 / spread))
-    d = deep_ensemble["least_squares"](x, y, np.array([at]))
+    d = example("deep_ensemble")["least_squares"](x, y, np.array([at]))
     expected = [10, line.intercept + line.slope * at, scale]
     np.testing.assert_allclose(np.ravel([d.df, d.loc, d.scale]), expected, rtol=1e-5)
+
+
+def test_the_own_loop_reaches_the_noise_and_threads_the_statistics():
+    model, rmse = example("own_loop")["main"](steps=300)
+    assert 0.28 < rmse < 0.36
+    assert model.norm.count == 300
+    expected = model.linear(np.full(2, 5.0))  # The inputs have this mean.
+    np.testing.assert_allclose(model.norm.running_mean, expected, atol=0.5)
+
+
+def test_disagreement_flags_the_unseen_digit():
+    accuracy, auc = example("unseen_digit")["main"](steps=300)
+    assert accuracy > 0.96
+    assert auc > 0.85
+    assert is_drawn("unseen_digit")
+
+
+def test_the_mixtures_find_all_three_causes():
+    names = example("mixture_density")
+    brackets = [(0.0, 0.35), (0.35, 0.65), (0.65, 1.0)]
+    roots = [optimize.brentq(lambda x: names["effect_of"](x) - 0.5, *ends) for ends in brackets]
+    np.testing.assert_allclose(names["main"](steps=400), roots, atol=0.03)
+    assert is_drawn("mixture_density")
+
+
+def test_the_forecaster_comes_close_to_the_true_rates():
+    average, forecaster, true = example("count_forecast")["main"](steps=300).values()
+    assert true < forecaster < true + 0.2 < average - 1
+    assert is_drawn("count_forecast")
+
+
+def test_the_topic_model_finds_every_topic():
+    distances = example("topic_model")["main"](steps=1000)
+    assert distances.shape == (4,)
+    assert distances.max() < 0.12
+    assert is_drawn("topic_model")
+
+
+def test_nuts_recovers_the_hidden_markov_model():
+    names = example("hmm_nuts")
+    posterior = names["main"](length=200, draws=200)
+    for name, true in names["TRUE"].items():
+        mean, spread = posterior[name].mean(0), posterior[name].std(0)
+        assert np.all(abs(mean - true) < 3 * spread), name
+        assert np.all(spread < 0.2), name
+
+
+def test_a_head_recovers_the_parameters_of_an_own_family():
+    prediction = example("own_family")["main"](steps=1500)
+    np.testing.assert_allclose(prediction.a, np.logaddexp(0, [1, 3, 5]), rtol=0.15)
+    np.testing.assert_allclose(prediction.b, 2, rtol=0.15)
+
+
+def test_the_sweep_finds_a_rate_between_too_slow_and_too_fast():
+    losses = example("learning_rate_sweep")["main"](steps=400)
+    assert np.nanmin(losses) == pytest.approx(stats.norm(0, 0.1).entropy(), abs=0.3)
+    assert not np.any(losses[[0, -1]] < 0.5)
+    assert is_drawn("learning_rate_sweep")
+
+
+def test_two_processes_each_end_with_the_same_trained_ensemble():
+    command = [sys.executable, "-c", "import two_processes; two_processes.main(steps=200)"]
+    options = {"env": child_environment(), "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=EXAMPLES, start_new_session=True, **options) as process:
+        try:
+            printed, _ = process.communicate(timeout=400)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    first, second = re.findall(r"all 4 members, with a test RMSE of (\d\.\d+)", printed)
+    assert process.returncode == 0
+    assert first == second
+    assert float(first) < 0.35  # The noise is 0.2, and the targets spread by 1.

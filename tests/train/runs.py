@@ -14,7 +14,7 @@ import jax
 import optax
 
 import vernal as vn
-from tests.support import Net, regression_data
+from tests.support import Net, child_environment, regression_data
 
 X, Y = regression_data(200)
 ADAM = optax.adam(0.01)
@@ -42,9 +42,7 @@ def everything(run):
 def start(*arguments):
     """This file as a process of its own. JAX catches SIGTERM, so end it with `kill`."""
     command = [sys.executable, "-m", "tests.train.runs", *map(str, arguments)]
-    cache = {"JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir}
-    cache["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
-    return subprocess.Popen(command, cwd=Path(__file__).parents[2], env=os.environ | cache)
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], env=child_environment())
 
 
 def die_in_second_write(folder):
