@@ -44,16 +44,14 @@ def main(length=500, draws=500):
     warmup = blackjax.window_adaptation(blackjax.nuts, log_posterior)
     (state, tuned), _ = warmup.run(warmup_key, start)
     nuts = blackjax.nuts(log_posterior, **tuned)
-    _, free = blackjax.util.run_inference_algorithm(
-        chain_key, nuts, draws, initial_state=state, transform=lambda state, _: state.position
-    )
-    posterior = {name: np.asarray(MAPS[name].forward(free[name])) for name in PRIORS}
+    _, (chain, _) = blackjax.util.run_inference_algorithm(chain_key, nuts, draws, state)
+    posterior = {name: np.asarray(MAPS[name].forward(chain.position[name])) for name in PRIORS}
 
     print(f"{'':<16}  true   posterior")
     for name, values in posterior.items():
         for index in np.ndindex(values.shape[1:]):
-            label, chain = f"{name}{list(index) or ''}", values[:, *index]
-            print(f"{label:<16} {TRUE[name][index]:5.2f}  {chain.mean():5.2f} ± {chain.std():.2f}")
+            label, own = f"{name}{list(index) or ''}", values[:, *index]
+            print(f"{label:<16} {TRUE[name][index]:5.2f}  {own.mean():5.2f} ± {own.std():.2f}")
     return posterior
 
 

@@ -62,9 +62,7 @@ def _inherit_docstrings(obj: griffe.Class) -> None:
 
 
 def _description(name: str, value: Any) -> str | None:
-    """A line for a constraint, or for another library's function under a name of ours."""
-    if isinstance(value, vernal.constraints.Constraint):
-        return f"A value must be {value}."
+    """A line for another library's function under a name of ours."""
     for library in (jax.lax, jax, equinox):
         if callable(value) and hasattr(library, name):
             return f"Takes the arguments of `{library.__name__}.{name}`."

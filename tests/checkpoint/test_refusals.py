@@ -1,10 +1,12 @@
 import functools
+from collections import deque
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 import safetensors.numpy
 
@@ -45,6 +47,9 @@ PAIRS = {
     "activation is tanh in the file but relu": lambda: (mlp(jnp.tanh), mlp(jax.nn.relu)),
     "activation.*tanh.*sin": lambda: (mlp(lambda x: jnp.tanh(x)), mlp(lambda x: jnp.sin(x))),
     r"activation.*'\*'.*'\+'": lambda: (mlp(lambda x: 2 * x), mlp(lambda x: 2 + x)),
+    "activation.*'-'": lambda: (mlp(lambda x: -x), mlp(lambda x: x)),
+    "activation.*'<'.*'>'": lambda: (mlp(lambda x: x < 0), mlp(lambda x: x > 0)),
+    "activation.*'a'.*'b'": lambda: (mlp(lambda x: x["a"]), mlp(lambda x: x["b"])),
     r"activation\(0.1\) .*activation\(0.2\)": lambda: (mlp(leaky(0.1)), mlp(leaky(0.2))),
     "alpha=1.*alpha=2": lambda: [mlp(functools.partial(jax.nn.elu, alpha=a)) for a in (1, 2)],
     "_static.activation is tanh": lambda: [in_training(mlp(f)) for f in (jnp.tanh, jnp.sin)],
@@ -115,3 +120,27 @@ def test_bad_arguments_are_named(path):
     with pytest.raises(TypeError, match="Only numbers"):
         vn.save(path, np.array(["text"]))
     assert not path.exists()
+
+
+class Trainer:
+    def __init__(self, model):
+        self._parts = {"model": model}
+
+
+def as_run(model):
+    return vn.Run(model, {}, in_training(model))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [pd.Series, pd.DataFrame, Trainer, as_run, lambda a: deque([a])],
+)
+def test_arrays_inside_what_is_no_pytree_are_not_dropped(path, wrap):
+    with pytest.raises(TypeError, match=r"tree\['a'\] is a \w+, which is no pytree"):
+        vn.save(path, {"a": wrap(A)})
+    assert not path.exists()
+
+
+def test_an_object_without_arrays_is_a_setting(path):
+    vn.save(path, (A, Trainer("name"), optax.adam(0.1)))
+    assert vn.load(path, (0 * A, Trainer("name"), optax.adam(0.1)))[0].tolist() == [0, 1, 2]

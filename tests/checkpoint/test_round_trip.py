@@ -99,9 +99,15 @@ def test_a_model_that_wraps_equinox_state_loads_into_a_new_one(path):
 def test_a_loaded_model_still_knows_its_columns(path, key):
     x, y = regression_data()
     frame, head = pd.DataFrame(x, columns=list("abc")), nn.Head(dist.Normal, 3, key=key)
-    vn.save(path, vn.fit(head, (frame, y), key=key, steps=1, validation=None, progress=False).model)
-    with pytest.raises(ValueError, match="their order"):
-        vn.predict(vn.load(path, head), frame[list("cba")])
+    run = vn.fit(head, (frame, y), key=key, steps=1, validation=None, progress=False)
+    for tree, model_in in [
+        (run.model, lambda tree: tree),
+        ({"model": run.model}, lambda tree: tree["model"]),
+        (run.train_state, lambda tree: tree.model),
+    ]:
+        vn.save(path, tree)
+        with pytest.raises(ValueError, match="their order"):
+            vn.predict(model_in(vn.load(path, tree)), frame[list("cba")])
 
 
 @pytest.mark.parametrize("call", ["fsync", "replace"])

@@ -181,3 +181,27 @@ def test_draws_at_a_tiny_concentration_have_a_finite_density(dtype, key):
     largest, *log_probs = run(draw, jnp.full(3, 1e-3, dtype))
     assert all(np.isfinite(values.astype(float)).all() for values in log_probs)
     assert_allclose((largest > 0.99).mean(), 0.991, atol=0.003)
+
+
+@pytest.mark.parametrize(
+    ("family", "arguments"),
+    [
+        (dist.Bernoulli, [0.2]),
+        (dist.Geometric, [0.2]),
+        (dist.Categorical, [[0.2, 0.8]]),
+        (dist.Binomial, [3, 0.2]),
+        (dist.NegativeBinomial, [3, 0.2]),
+        (dist.Multinomial, [3, [0.2, 0.8]]),
+        (dist.MultivariateNormal, [[0.0], [[1.0]]]),
+    ],
+)
+def test_an_alternative_given_by_position_is_told_the_keywords(family, arguments):
+    with pytest.raises(TypeError, match=f"{family.__name__} .* as (probs|covariance_matrix)= or"):
+        family(*arguments)
+
+
+def test_the_repr_is_one_line_with_both_shapes():
+    d = dist.Normal(np.zeros((500, 3), np.float32), 2.0)
+    inner = "loc=float32[500, 3], scale=float32[1, 1]"
+    assert repr(d) == f"Normal({inner}, batch_shape=(500, 3), event_shape=())"
+    assert str(d.to_event(1)).endswith(f"{inner}), n=1, batch_shape=(500,), event_shape=(3,))")

@@ -41,7 +41,7 @@ def test_a_right_prediction_with_point_masses_is_calibrated(pred, draw, key):
     ],
 )
 def test_the_error_of_labels_weights_the_curve_of_scikit_learn(pred, y, chances, hits):
-    observed, predicted = calibration_curve(hits, chances, n_bins=15)
+    observed, predicted = calibration_curve(hits, chances, n_bins=15, strategy="uniform")
     counts = np.histogram(chances, 15, (0, 1))[0]
     expected = np.average(abs(observed - predicted), weights=counts[counts > 0])
     assert metrics.calibration_error(pred, y) == pytest.approx(expected, rel=2e-6)

@@ -102,3 +102,8 @@ def test_no_best_temperature_is_an_error(chance, y, message):
 def test_a_temperature_is_one_positive_number(temperature):
     with pytest.raises(ValueError, match="one finite number above 0"):
         metrics.apply_temperature(p.COINS, temperature)
+
+
+def test_a_conformal_can_be_made_from_numbers():
+    ends = metrics.Conformal(0.5, 0.5).interval(dist.Uniform(-2.0, 2.0))
+    np.testing.assert_allclose(ends, [-2, 2], atol=1e-5)

@@ -173,3 +173,13 @@ def test_bad_arguments_are_refused(arguments, error, message):
 def test_scores_of_labels_refuse_numbers(score):
     with pytest.raises(TypeError, match="is a Mixture of StudentT"):
         score(p.NUMBERS, p.Y)
+
+
+def test_targets_whose_variation_float32_rounds_away_get_a_warning():
+    with pytest.warns(UserWarning, match="y varies too little"):
+        metrics.rmse(dist.Normal(1.7e9, 10.0), 1.7e9 + np.arange(10.0))
+
+
+def test_a_frozen_scipy_style_distribution_is_told_its_way_in():
+    with pytest.raises(TypeError, match=r"norm\(.*\)\.distribution"):
+        metrics.nll(vn.stats.norm(0.0, 1.0), [0.0])

@@ -18,7 +18,7 @@ SMALL = {"key": jax.random.key(0), "width": 4, "depth": 1}
 def test_the_standardisation_is_that_of_the_data_and_is_not_trained():
     model = nn.Regressor(X, Y, **SMALL)
     params, state, _ = vn.partition(model)
-    expected = {"x_mean": X.mean(0), "x_scale": X.std(0), "y_mean": Y.mean(), "y_scale": Y.std()}
+    expected = {"x_mean": X.mean(0), "x_scale": X.std(0), "y_shift": Y.mean(), "y_scale": Y.std()}
     for name, value in expected.items():
         assert getattr(params, name) is None
         assert_allclose(getattr(state, name), value, rtol=1e-5)
@@ -50,6 +50,43 @@ def test_a_change_of_units_changes_predictions_by_just_that(y, options):
     assert_allclose(actual[2], log_prob - np.log(scale).sum(), atol=1e-4)
 
 
+SIZED = ["Exponential", "Gamma", "HalfCauchy", "HalfNormal", "InverseGamma", "LogNormal", "Weibull"]
+
+
+@pytest.mark.parametrize("name", SIZED)
+def test_a_family_of_positive_values_follows_the_units_of_each_coordinate(name):
+    y, factor = np.exp(X[:, :2]), np.float32([1e5, 1e-4])
+    options = SMALL | {"family": getattr(dist, name), "components": 2}
+    plain, scaled = (
+        vn.predict(nn.Regressor(X, each, **options), X).log_prob(each) for each in (y, y * factor)
+    )
+    assert_allclose(scaled, plain - np.log(factor).sum(), atol=1e-4)
+
+
+@pytest.mark.parametrize("family", [dist.Geometric, dist.NegativeBinomial, dist.Poisson])
+def test_the_mean_of_counts_follows_their_size(family):
+    counts = np.arange(40) % 4
+    plain, scaled = (
+        vn.predict(nn.Regressor(X, y, family=family, **SMALL), X).mean()
+        for y in (counts, 10_000 * counts)
+    )
+    assert_allclose(scaled, 10_000 * plain, rtol=1e-5)
+
+
+def test_a_family_that_cannot_follow_the_data_is_named():
+    with pytest.warns(UserWarning, match="cannot change the units of a Chi2"):
+        nn.Regressor(X, 1e5 * np.exp(Y), family=dist.Chi2, **SMALL)
+    with pytest.raises(TypeError, match=r"total_count of a Binomial.*nn\.Head"):
+        nn.Regressor(X, Y, family=dist.Binomial, **SMALL)
+    with pytest.raises(TypeError, match=r"nn\.Classifier"):
+        nn.Regressor(X, Y, family=dist.Categorical, **SMALL)
+
+
+def test_labels_in_place_of_their_number_are_refused():
+    with pytest.raises(TypeError, match=r"num_classes must be one integer, not .* \(40,\)"):
+        nn.Classifier(X, np.arange(40) % 2, **SMALL)
+
+
 @pytest.mark.parametrize("form", [np.float64, np.ndarray.tolist, jnp.asarray, pd.DataFrame])
 def test_the_form_of_the_data_does_not_change_the_network(form):
     made, expected = nn.Regressor(form(X), form(X), **SMALL), nn.Regressor(X, X, **SMALL)
@@ -71,7 +108,7 @@ def test_a_constant_column_or_target_is_only_shifted(value):
     x = np.column_stack([X[:, :2], np.full(40, value)])
     model = nn.Regressor(x, x[:, 2], **SMALL)
     assert (model.x_scale[2], model.y_scale) == (1, 1)
-    assert model.x_mean[2] == model.y_mean == np.float32(value)
+    assert model.x_mean[2] == model.y_shift == np.float32(value)
     assert np.isfinite(vn.predict(model, x).scale).all()
 
 
@@ -108,7 +145,7 @@ def test_shapes_do_not_depend_on_the_number_of_rows():
 
 def test_a_ramp_climbs_across_each_quantile_bin_that_holds_several_values():
     x = np.column_stack([np.arange(2001) ** 2, np.arange(2001) > 1900])
-    ramps = nn.Classifier(x, 2, **SMALL, bins=4).ramps
+    ramps = nn.Classifier(x, 2, **SMALL, bins=4)._ramps
     actual = ramps(jnp.array([750.0**2, 1])).reshape(4, 2) / (2.001 / 4)
     means = np.array([7, 5, 3, 1]) / 8
     assert_allclose(actual[:, 0], [1, (750**2 - 500**2) / (1000**2 - 500**2), 0, 0] - means, 1e-5)
@@ -123,7 +160,7 @@ def test_an_untrained_network_is_the_same_with_and_without_ramps():
 
 
 def test_a_network_made_under_jit_has_the_same_bins():
-    traced = jax.jit(lambda x: nn.Regressor(x, Y, **SMALL).ramps.edges)(X)
+    traced = jax.jit(lambda x: nn.Regressor(x, Y, **SMALL)._ramps.edges)(X)
     assert_allclose(traced, np.quantile(X, np.linspace(0, 1, 33), axis=0), atol=1e-5)
 
 

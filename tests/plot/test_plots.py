@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
@@ -68,7 +69,7 @@ def test_bands_are_the_quantiles_in_order(x, ax):
 def test_calibration_draws_the_curve_of_scikit_learn_and_one_diagonal(ax):
     for label in ("first", "second"):
         plot.calibration(p.COINS, p.FLIPS, label=label, ax=ax)
-    observed, predicted = calibration_curve(p.FLIPS, p.CHANCES, n_bins=15)
+    observed, predicted = calibration_curve(p.FLIPS, p.CHANCES, n_bins=15, strategy="uniform")
     np.testing.assert_allclose(ax.lines[1].get_data(), [predicted, observed], atol=1e-6)
     error = f"(error {vn.metrics.calibration_error(p.COINS, p.FLIPS):.3f})"
     assert ax.get_legend_handles_labels()[1] == ["calibrated", f"first {error}", f"second {error}"]
@@ -101,3 +102,16 @@ def test_importing_vernal_does_not_import_matplotlib(monkeypatch):
     monkeypatch.delenv("VERNAL_TYPECHECK", raising=False)
     code = "import sys, vernal.plot; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        1.7e9 + np.arange(5.0),
+        1_700_000_000_000 + np.arange(5),
+        pd.date_range("2020-01-01", periods=5, tz="UTC"),
+    ],
+)
+def test_bands_keep_close_timestamps_apart(x, ax):
+    plot.bands(dist.Normal(np.zeros(5)), x=x, ax=ax)
+    assert (np.diff(ax.lines[0].get_xydata()[:, 0]) == 1).all()

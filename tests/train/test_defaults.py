@@ -34,3 +34,14 @@ def test_only_weight_matrices_decay(key):
     linear, learnable = descend(vn.partition(model)[0], 0.0, 3)
     assert (linear.weight * model[0].weight < 0).all()
     assert not any(leaf.any() for leaf in jax.tree.leaves((linear.bias, learnable)))
+
+
+def test_neither_a_stack_nor_a_padded_bias_makes_an_offset_decay(key):
+    def block(key):
+        return nn.Sequential([eqx.nn.Conv1d(2, 2, 1, key=key), eqx.nn.LayerNorm(2)])
+
+    model = block(key), nn.Stacked(block, 3, key=key)
+    plain, stacked = descend(vn.partition(model)[0], 0.0, 3)
+    for conv, norm in (plain.layers, stacked.layers.layers):
+        assert conv.weight.all()
+        assert not any(leaf.any() for leaf in jax.tree.leaves((conv.bias, norm)))

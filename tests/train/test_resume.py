@@ -86,6 +86,7 @@ OTHER_RUNS = {
     "their optimizer": lambda: {"optimizer": optax.adam(0.011)},
     "optimizer differs": lambda: {"optimizer": optax.sgd(0.01)},
     "their objective": lambda: {"objective": doubled_nll},
+    "objective's beta": lambda: {"objective": vn.objectives.beta_nll(0.5)},
 }
 
 
@@ -98,14 +99,17 @@ def test_the_folder_of_a_different_run_is_refused_and_left_alone(finished, cause
 
 
 def test_optimizers_are_told_apart_by_how_they_act(key):
-    def summary(decay=0.01, clip=1.0, drop=50_000):
-        adamw = optax.adamw(optax.piecewise_constant_schedule(0.1, {drop: 0.1}), weight_decay=decay)
+    def summary(decay=0.01, clip=1.0, drop=2000, eps=1e-8):
+        schedule = optax.piecewise_constant_schedule(0.1, {drop: 0.1})
+        adamw = optax.adamw(schedule, eps=eps, weight_decay=decay)
         optimizer = optax.chain(optax.clip_by_global_norm(clip), adamw)
         state = vn.TrainState.create({"w": np.ones(8, np.float32)}, optimizer, key)
         return identity.optimizer_summary(optimizer, state)
 
-    first, *others = summary(), summary(), summary(0.011), summary(clip=2.0), summary(drop=90_000)
-    assert [identity.agree(first, other) for other in others] == [True, False, False, False]
+    first = summary()
+    assert identity.agree(first, summary())
+    for change in ({"decay": 0.011}, {"clip": 2.0}, {"drop": 2300}, {"eps": 1e-5}):
+        assert not identity.agree(first, summary(**change)), change
 
 
 def test_a_damaged_checkpoint_is_refused_and_not_replaced(finished, tmp_path):

@@ -76,6 +76,12 @@ def test_batches_in_another_order_are_taken_as_they_come(tmp_path):
     assert_trees_equal(everything(resumed), everything(fit(BATCHES[:2] + BATCHES[3:], steps=4)))
 
 
+def test_a_finished_run_is_not_passed_off_as_one_on_other_batches(tmp_path):
+    fit(BATCHES, steps=2, checkpoint=tmp_path)
+    with pytest.warns(UserWarning, match="is finished, and is returned with no further training"):
+        fit(BATCHES[3:], steps=2, checkpoint=tmp_path)
+
+
 def frames(*orders):
     return [(pd.DataFrame(X[:40], columns=list(order)), Y[:40]) for order in orders]
 

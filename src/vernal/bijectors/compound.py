@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from vernal import constraints
 from vernal.bijectors.base import Bijector, Mapped
-from vernal.constraints import Constraint, over_axes
+from vernal.constraints.base import Constraint, over_axes
 from vernal.core.batched import Shape, padded_to
 from vernal.core.module import field
 from vernal.special.elementary import Floats

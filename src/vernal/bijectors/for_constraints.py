@@ -13,7 +13,8 @@ from vernal.bijectors.base import Bijector
 from vernal.bijectors.compound import Block, Chain
 from vernal.bijectors.elementwise import Exp, Increasing, Sigmoid
 from vernal.bijectors.stick_breaking import StickBreaking
-from vernal.constraints import Constraint, Product
+from vernal.constraints.base import Constraint, Product
+from vernal.constraints.vectors import log_weights, weights
 from vernal.core.batched import Shape
 from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
@@ -39,8 +40,8 @@ def biject_to(constraint: Any) -> Bijector:
         return _onto_interval(constraint)
     for known, bijector in (
         (constraints.simplex, StickBreaking),
-        (constraints.weights, lambda: Block(Exp(), 1)),
-        (constraints.log_weights, lambda: Block(Chain([]), 1)),
+        (weights, lambda: Block(Exp(), 1)),
+        (log_weights, lambda: Block(Chain([]), 1)),
         (constraints.lower_cholesky, LowerCholesky),
         (constraints.positive_definite, PositiveDefinite),
     ):

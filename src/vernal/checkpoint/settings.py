@@ -25,7 +25,8 @@ from vernal.core.skeleton import Skeleton
 from vernal.core.trees import Path, children
 
 _DEEPEST = 5  # Settings may refer to each other in a circle.
-_NAMING = {"LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD"}
+_NAMING = {"LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "COMPARE_OP"}
+_UNARY = {"UNARY_NEGATIVE": "-", "UNARY_INVERT": "~"}
 
 
 def name_of(path: Path) -> str:
@@ -106,12 +107,18 @@ def _ingredients(function: Any) -> Iterator[Any]:
     """What tells apart lambdas, and functions made by others: their names are all the same."""
     if not inspect.isfunction(function):
         return
-    for step in dis.get_instructions(function) if function.__name__ == "<lambda>" else ():
+    steps = dis.get_instructions(function) if function.__name__ == "<lambda>" else ()
+    for step, following in itertools.pairwise(steps):
         is_constant = step.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
-        if step.opname in _NAMING or (is_constant and isinstance(step.argval, numbers.Number)):
+        # Versions of Python agree on a string that is an index, but not on a dict's keys.
+        is_index = following.opname == "BINARY_SUBSCR" or following.argrepr == "[]"
+        kinds = numbers.Number | str if is_index else numbers.Number
+        if step.opname in _NAMING or (is_constant and isinstance(step.argval, kinds)):
             yield step.argval
         elif step.opname == "BINARY_OP" and step.argrepr != "[]":
             yield step.argrepr
+        elif step.opname in _UNARY:
+            yield _UNARY[step.opname]
     captured = [
         *(function.__defaults__ or ()),
         *inspect.getclosurevars(function).nonlocals.values(),

@@ -1,7 +1,11 @@
 """`save` and `load`."""
 
+import collections
 import enum
+import inspect
 import os
+import types
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,11 +18,12 @@ from vernal.checkpoint import file
 from vernal.checkpoint.settings import name_of, settings_of
 from vernal.core.agreement import has_shape, is_weak
 from vernal.core.module import is_module
+from vernal.core.partition import walk
 from vernal.core.placement import from_every_process, from_host, spans_processes, to_host
-from vernal.core.trees import is_traced
+from vernal.core.trees import first_few, is_traced, path_name
 from vernal.nn import columns
 
-_MOST_LISTED = 4
+_DEEPEST = 4  # Objects may refer to each other in a circle.
 
 
 class MismatchError(ValueError):
@@ -82,7 +87,11 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
         "arrays": {name: _layout(array) for name, array in arrays.items()},
         "numbers": {name: repr(number) for name, number in numbers.items()},
         "settings": dict(settings_of(rest)),
-        "columns": columns.remembered_columns(tree),
+        "columns": {
+            name_of(node.path): found
+            for node in walk(tree)
+            if is_module(node.value) and (found := columns.remembered_columns(node.value))
+        },
     }
     on_host = {name: to_host(array) for name, array in arrays.items()}
     is_shared = any(map(spans_processes, arrays.values()))
@@ -115,7 +124,9 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
         return _placed(reader, name, leaf) if has_shape(leaf) else leaf
 
     tree = jax.tree.map_with_path(restored, like)
-    columns.remember_columns(tree, tuple(map(tuple, manifest["columns"])))
+    for node in walk(tree) if manifest["columns"] else ():
+        found = manifest["columns"].get(name_of(node.path), ())
+        columns.remember_columns(node.value, tuple(map(tuple, found)))
     return tree
 
 
@@ -124,6 +135,12 @@ def _contents(tree: Any) -> tuple[dict[str, Any], dict[str, Any], Any]:
     numbers = {}
 
     def take_number(path: Any, leaf: Any) -> Any:
+        if not (is_module(leaf) or has_shape(leaf)) and _hides_arrays(leaf):
+            raise TypeError(
+                f"{path_name('tree', path)} is a {type(leaf).__name__}, which is no pytree, so its "
+                "arrays would be lost. Give what is in it: run.model or run.train_state of a run, "
+                ".to_numpy() of a data frame, or a dict of an object's fields."
+            )
         if not isinstance(leaf, int | float | complex) or isinstance(leaf, enum.Enum | np.generic):
             return leaf
         numbers[name_of(path)] = leaf
@@ -137,6 +154,19 @@ def _contents(tree: Any) -> tuple[dict[str, Any], dict[str, Any], Any]:
                 raise ValueError(f"Two arrays are named {name_of(path)}. Give them distinct keys.")
             arrays[name_of(path)] = leaf
     return arrays, numbers, rest
+
+
+def _hides_arrays(value: Any, depth: int = 0) -> bool:
+    if depth > _DEEPEST or isinstance(value, type | types.ModuleType) or inspect.isroutine(value):
+        return False
+    if hasattr(value, "__array__") or hasattr(value, "toarray"):
+        return not isinstance(value, np.generic)
+    slots = (getattr(value, name, None) for name in getattr(value, "__slots__", ()))
+    items = list(value) if isinstance(value, set | frozenset | collections.deque) else []
+    if isinstance(value, Mapping | list | tuple):  # A subclass of these is a leaf.
+        items = list(value.values() if isinstance(value, Mapping) else value)
+    inside = jax.tree.leaves([*getattr(value, "__dict__", {}).values(), *slots, *items])
+    return any(_hides_arrays(leaf, depth + 1) for leaf in inside)
 
 
 def _holds_numbers(array: Any) -> bool:
@@ -162,8 +192,8 @@ def _leaf_fault(manifest: Any, arrays: dict[str, Any], numbers: dict[str, Any]) 
         missing = [name for name in given if name not in manifest[kind]]
         extra = [name for name in manifest[kind] if name not in given]
         if missing or extra:
-            faults = [f"it is missing the {kind} {_listed(missing)}"] if missing else []
-            faults += [f"it has the extra {kind} {_listed(extra)}"] if extra else []
+            faults = [f"it is missing the {kind} {first_few(missing)}"] if missing else []
+            faults += [f"it has the extra {kind} {first_few(extra)}"] if extra else []
             hint = ", as if a field had been renamed" if missing and extra else ""
             return f"{', and '.join(faults)}{hint}"
     for name, array in arrays.items():
@@ -172,11 +202,6 @@ def _leaf_fault(manifest: Any, arrays: dict[str, Any], numbers: dict[str, Any]) 
                 saved, value = (tuple(v) if kind == "shape" else v for v in (saved, value))
                 return f"the {kind} of {name} is {saved} in the file but {value} here"
     return None
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _setting_fault(saved: dict[str, str], given: dict[str, str]) -> str | None:

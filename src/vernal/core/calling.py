@@ -5,12 +5,13 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 
 from vernal.core.agreement import first_difference
 from vernal.core.partition import is_stateful
+from vernal.core.placement import is_key
 
 BATCH_AXIS = "batch"
+"""The name of the axis of rows inside `apply` and `predict`, as for `jax.lax.pmean`."""
 
 
 def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, Any]:
@@ -84,7 +85,7 @@ def split_key(key: Any, count: int) -> Any:
 def checked_key(key: Any) -> Any:
     """Return `key` if it is one typed or legacy JAX key."""
     if eqx.is_array(key):
-        is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+        is_typed = is_key(key)
         if key.ndim == 0 if is_typed else (key.ndim == 1 and key.dtype == "uint32"):
             return key
     shown = f"an array of {key.dtype} with shape {key.shape}" if eqx.is_array(key) else repr(key)

@@ -9,6 +9,8 @@ def positive_count(value: Any, name: str) -> int:
 
 
 def count_from(least: int, value: Any, name: str) -> int:
+    if shape := getattr(value, "shape", ()):
+        raise TypeError(f"{name} must be one integer, not an array of shape {shape}.")
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     if operator.index(value) < least:

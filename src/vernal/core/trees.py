@@ -7,6 +7,8 @@ import jax.core
 
 Path = tuple[Any, ...]
 
+_MOST_LISTED = 4
+
 
 def children(node: Any) -> list[tuple[Any, Any]] | None:
     """The `(key, child)` pairs of a node, or None if it is a leaf."""
@@ -27,3 +29,9 @@ def is_traced(value: Any) -> bool:
 
 def is_none(node: Any) -> bool:
     return node is None
+
+
+def first_few(names: list[str]) -> str:
+    """A list for a message, cut short if it is long."""
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

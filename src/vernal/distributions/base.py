@@ -34,6 +34,9 @@ class Distribution(Formulas):
     ...         return -self.rate * x
     >>> print(Exponential([1, 2]).median().round(4))
     [0.6931 0.3466]
+
+    Attributes:
+        support: The `Constraint` that a draw satisfies.
     """
 
     @property

@@ -27,7 +27,7 @@ class Conformal(Module):
         mass: The coverage that is guaranteed.
     """
 
-    margin: Float[Array, "..."] = frozen_field()
+    margin: Float[Array, "..."] = frozen_field(converter=jnp.asarray)
     mass: float = field(static=True)
 
     def interval(self, pred: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:

@@ -11,7 +11,7 @@ from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
 from vernal.metrics.structure import class_count, describe
-from vernal.nn.data import as_array, as_dataset, first_true, is_table
+from vernal.nn.data import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
 from vernal.parameters.conversion import is_float
 
 Pair = tuple[Distribution, Float[Array, "..."]]
@@ -19,6 +19,8 @@ Pair = tuple[Distribution, Float[Array, "..."]]
 
 def read_prediction(pred: Any, caller: str) -> Distribution:
     """The prediction in at least float32."""
+    if isinstance(getattr(pred, "distribution", None), Distribution):
+        raise TypeError(f"{caller} takes a distribution first. Pass {pred!r}.distribution.")
     if not isinstance(pred, Distribution):
         raise TypeError(
             f"{caller} takes a distribution first, not a {type(pred).__name__}. Pass the result "
@@ -38,6 +40,7 @@ def read_pair(pred: Any, y: Any, caller: str) -> Pair:
     array = as_dataset(y if given.ndim else given[None], "y")
     if jnp.iscomplexobj(array):
         raise TypeError("y is complex. Give its real and imaginary parts as columns.")
+    warn_of_lost_digits(given, "y")
     if not pred.batch_shape and given.ndim > len(pred.event_shape):
         check_target_shape(pred, given.shape, given.shape[:1])
         pred = pred.expand(given.shape[:1])

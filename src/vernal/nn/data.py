@@ -1,6 +1,7 @@
 """Reading a user's data: arrays, lists and data frames, alone or in tuples and dicts."""
 
 import numbers
+import warnings
 from typing import Any
 
 import jax
@@ -8,6 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.trees import is_traced, path_name
+
+_MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its variance.
+_FLOAT64_NOISE = 1e-12  # A column that varies by less than this share of its size is constant.
 
 
 def is_table(node: Any) -> bool:
@@ -139,6 +143,23 @@ def narrowed(array: Any, name: str, source: Any) -> Any:
             "jax_enable_x64."
         )
     return narrow
+
+
+def warn_of_lost_digits(data: Any, name: str) -> None:
+    """Timestamps, say, can vary by less than the spacing of float32 at their size."""
+    given, dtype = as_array(data, name), jnp.result_type(float)
+    if isinstance(given, jax.Array) or given.dtype.itemsize <= dtype.itemsize or not given.ndim:
+        return
+    spread, rounding = given.std(0), (given - given.astype(dtype)).std(0)
+    is_varying = spread > _FLOAT64_NOISE * np.abs(given.mean(0))
+    is_lost = is_varying & (rounding > _MOST_ROUNDING * spread)
+    if is_lost.any():
+        place = f"Column {is_lost.argmax()} of {name}" if given.ndim > 1 else name
+        warnings.warn(
+            f"{place} varies too little for its size, and {dtype} rounds much of that away. "
+            "Subtract its offset first, or turn on jax_enable_x64.",
+            stacklevel=2,
+        )
 
 
 def _finite_array(value: Any, name: str) -> Any:

@@ -47,11 +47,11 @@ class Head(Module):
 
     linear: eqx.nn.Linear
     fixed: dict[str, Any] = frozen_field()
-    domains: dict[str, Constraint] = frozen_field()
+    _domains: dict[str, Constraint] = frozen_field()
     family: type[Distribution] = field(static=True)
-    shapes: tuple[tuple[str, Shape], ...] = field(static=True)
+    _shapes: tuple[tuple[str, Shape], ...] = field(static=True)
     components: int | None = field(static=True)
-    joins_last_axis: bool = field(static=True)
+    _joins_last_axis: bool = field(static=True)
 
     def __init__(
         self,
@@ -66,37 +66,37 @@ class Head(Module):
         constraints: Mapping[str, Any] | None = None,
         dtype: Any = None,
     ) -> None:
-        _check_family(family)
+        check_family(family)
         fixed, overrides = dict(fixed or {}), constraints or {}
         refuse_unknown_names(family.__name__, "parameter", fixed, declarations(family))
         declared = in_use(family, [*fixed, *overrides])
         defaults = {name: declaration.predicted for name, declaration in declared.items()}
-        self.family, self.domains = family, free_domains(family, defaults, fixed, overrides)
+        self.family, self._domains = family, free_domains(family, defaults, fixed, overrides)
         self.components = None if components is None else positive_count(components, "components")
 
         # A size is needed only for what is predicted, but says the same of a fixed vector.
-        sized = self.domains if event_size is None and num_classes is None else declared
+        sized = self._domains if event_size is None and num_classes is None else declared
         rank = max((declared[name].constraint.event_rank for name in sized), default=0)
         core, joined = _sizes(family, rank, event_size, num_classes)
         leading = (() if self.components is None else (self.components,)) + joined
-        self.shapes = tuple(
+        self._shapes = tuple(
             (name, domain._raw_shape(leading + core * domain.event_rank))
-            for name, domain in self.domains.items()
+            for name, domain in self._domains.items()
         )
-        self.joins_last_axis = bool(joined)
+        self._joins_last_axis = bool(joined)
         self.fixed = {name: _stored(declared[name], name, v, dtype) for name, v in fixed.items()}
         self._check(leading, event_size)
 
-        outputs = sum(math.prod(shape) for _, shape in self.shapes) + (self.components or 0)
+        outputs = sum(math.prod(shape) for _, shape in self._shapes) + (self.components or 0)
         inputs = positive_count(in_features, "in_features")
         self.linear = eqx.nn.Linear(inputs, outputs, dtype=dtype, key=checked_key(key))
 
     def _check(self, leading: Shape, event_size: Any) -> None:
         """Build one prediction abstractly, so that mistakes show now and not in training."""
         name = self.family.__name__
-        if not self.shapes:
+        if not self._shapes:
             raise ValueError(f"Every parameter of {name} is fixed. Leave one to predict.")
-        raw = {n: jax.ShapeDtypeStruct(shape, np.float32) for n, shape in self.shapes}
+        raw = {n: jax.ShapeDtypeStruct(shape, np.float32) for n, shape in self._shapes}
         prediction = eval_shape(lambda raw: Packed(self._unmixed(raw)), raw).unpack()
         batch_shape, event_shape = prediction.batch_shape, prediction.event_shape
         if batch_shape != leading:
@@ -104,7 +104,7 @@ class Head(Module):
                 f"The fixed values give this {name} batch_shape {batch_shape}, not {leading}. "
                 "Fix scalars, or give event_size= to match their length."
             )
-        if event_size is None or self.joins_last_axis or event_shape[-1:] == (event_size,):
+        if event_size is None or self._joins_last_axis or event_shape[-1:] == (event_size,):
             return
         if not event_shape:
             raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
@@ -113,7 +113,7 @@ class Head(Module):
         )
 
     def _unmixed(self, raw: dict[str, Array]) -> Distribution:
-        return self.family(**constrain(self.family, self.domains, raw, self.fixed), **self.fixed)
+        return self.family(**constrain(self.family, self._domains, raw, self.fixed), **self.fixed)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
         if np.shape(x) != (self.linear.in_features,):
@@ -123,12 +123,12 @@ class Head(Module):
             )
         outputs = self.linear(jnp.asarray(x))
         outputs = outputs.astype(jnp.promote_types(outputs.dtype, jnp.float32))
-        ends = np.cumsum([math.prod(shape) for _, shape in self.shapes])
+        ends = np.cumsum([math.prod(shape) for _, shape in self._shapes])
         *pieces, mixing_logits = jnp.split(outputs, ends)
         raw = {
-            n: piece.reshape(shape) for (n, shape), piece in zip(self.shapes, pieces, strict=True)
+            n: piece.reshape(shape) for (n, shape), piece in zip(self._shapes, pieces, strict=True)
         }
-        prediction = self._unmixed(raw).to_event(int(self.joins_last_axis))
+        prediction = self._unmixed(raw).to_event(int(self._joins_last_axis))
         if self.components is None:
             return prediction
         return Mixture(Categorical(logits=mixing_logits), prediction)
@@ -142,7 +142,7 @@ def _stored(declaration: Declaration, name: str, value: Any, dtype: Any) -> Any:
     return as_float(numbers, jnp.promote_types(jnp.result_type(dtype or float), jnp.float32))
 
 
-def _check_family(family: Any) -> None:
+def check_family(family: Any) -> None:
     if not (isinstance(family, type) and issubclass(family, Distribution)):
         raise TypeError(f"Head takes a distribution class, such as dist.Normal, not {family!r}.")
     if not declarations(family):

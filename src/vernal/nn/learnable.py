@@ -30,14 +30,17 @@ class Learnable(Module):
     A name in either may be that of a parameter inside a compound, if only one part has it. The
     distribution is learned in at least float32.
 
+    Attributes:
+        raw: The unconstrained arrays of the distribution's own parameters, by name.
+
     >>> print(nn.Learnable(dist.Normal(1.0, 2.0))().stddev().round(4))
     2.0
     """
 
     raw: dict[str, Any]
-    parts: dict[str, "Learnable"]
-    start: Parametrized = frozen_field()
-    domains: dict[str, Constraint] = frozen_field()
+    _parts: dict[str, "Learnable"]
+    _start: Parametrized = frozen_field()
+    _domains: dict[str, Constraint] = frozen_field()
 
     def __init__(
         self,
@@ -57,24 +60,24 @@ class Learnable(Module):
         listed = {name: part for name, part in fixed.items() if "[" in name}
         fields = {name: value for name, value in fixed.items() if name not in listed}
         start = distribution._with_parts(listed).replace(**fields)
-        self.start = start = start._cast(jnp.promote_types(start._float_type, jnp.float32))
+        self._start = start = start._cast(jnp.promote_types(start._float_type, jnp.float32))
         learned = start._declared().keys() - start._never_learned
         defaults = {name: d.constraint for name, d in start._declared().items() if name in learned}
-        self.domains = free_domains(type(start), defaults, fixed, constraints)
-        self.raw = {name: _unconstrained(start, name, d) for name, d in self.domains.items()}
-        self.parts = {
+        self._domains = free_domains(type(start), defaults, fixed, constraints)
+        self.raw = {name: _unconstrained(start, name, d) for name, d in self._domains.items()}
+        self._parts = {
             name: Learnable(part, fixed=fixed_in.get(name), constraints=constraints_in.get(name))
-            for name, part in _parts(start).items()
+            for name, part in _inner(start).items()
             if not {name, _field(name)} & fixed.keys()
         }
 
     def __call__(self, x: Any = None, *, key: Any = None) -> Any:
-        values = constrain(type(self.start), self.domains, self.raw, self.start._parameters())
-        parts = {name: part() for name, part in self.parts.items()}
-        return self.start._with_parts(parts).replace(**values)
+        values = constrain(type(self._start), self._domains, self.raw, self._start._parameters())
+        parts = {name: part() for name, part in self._parts.items()}
+        return self._start._with_parts(parts).replace(**values)
 
 
-def _parts(distribution: Parametrized) -> dict[str, Parametrized]:
+def _inner(distribution: Parametrized) -> dict[str, Parametrized]:
     fields = {name: distribution._part(name) for name in distribution._core_ranks()}
     return {name: part for name, part in fields.items() if isinstance(part, Parametrized)}
 
@@ -84,19 +87,19 @@ def _field(part_name: str) -> str:
 
 
 def _owns(distribution: Parametrized, name: str) -> bool:
-    parts = _parts(distribution)
+    parts = _inner(distribution)
     return name in {*parts, *map(_field, parts), *declarations(type(distribution))}
 
 
 def _has(distribution: Parametrized, name: str) -> bool:
-    return _owns(distribution, name) or any(_has(p, name) for p in _parts(distribution).values())
+    return _owns(distribution, name) or any(_has(p, name) for p in _inner(distribution).values())
 
 
 def _sorted_by_part(
     distribution: Parametrized, options: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The options that are the distribution's own, and those that are for each of its parts."""
-    own, inner, parts = {}, {}, _parts(distribution)
+    own, inner, parts = {}, {}, _inner(distribution)
     for name, value in options.items():
         is_own = _owns(distribution, name)
         holders = [] if is_own else [n for n, part in parts.items() if _has(part, name)]

@@ -1,8 +1,10 @@
 """How a family declares its parameters."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 from jaxtyping import ArrayLike
 
@@ -10,6 +12,7 @@ from vernal.constraints import Constraint
 from vernal.core.module import field
 
 _DECLARATION = "vernal_parameter"
+_Init = TypeVar("_Init", bound=Callable[..., None])
 
 if TYPE_CHECKING:
     _Stored = TypeVar("_Stored")
@@ -85,3 +88,20 @@ def in_use(family: type, given: Iterable[str]) -> dict[str, Declaration]:
     alternatives = [name for name, d in declared.items() if d.is_alternative]
     chosen = [name for name in alternatives if name in given] or alternatives[:1]
     return {name: d for name, d in declared.items() if name in chosen or not d.is_alternative}
+
+
+def alternatives_by_keyword(init: _Init) -> _Init:
+    """Name a family's alternatives if one is given by position, as other libraries allow."""
+    parameters = inspect.signature(init).parameters.values()
+    keywords = [f"{p.name}=" for p in parameters if p.kind is p.KEYWORD_ONLY]
+
+    @functools.wraps(init)
+    def checked(*args: Any, **kwargs: Any) -> None:
+        if len(args) > len(parameters) - len(keywords):
+            raise TypeError(
+                f"{type(args[0]).__name__} cannot tell which parameter its last argument is. "
+                f"Pass it as {' or '.join(keywords)}."
+            )
+        init(*args, **kwargs)
+
+    return cast(_Init, checked)

@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from vernal import constraints
-from vernal.constraints import Constraint, Product
+from vernal.constraints.base import Constraint, Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.special.elementary import Floats

@@ -14,12 +14,12 @@ import numpy as np
 from jax import eval_shape
 
 from vernal.core.skeleton import Packed, Skeleton, split
+from vernal.core.trees import first_few
 from vernal.testing.snapshot import TRACER, Snapshot, changes, snapshot
 
 # Part of every trace cache key: a new value makes jitted code run its Python again.
 _attempt = jax.make_user_context(default_value=None)
 
-_MOST_PLACES = 5
 _NOISE_FIX = "Take a key, and draw with jax.random."
 _LEAK_FIX = "Return the value instead, or keep it in a state field."
 
@@ -77,7 +77,7 @@ def _from_calls(fn: Any, args: Any, kwargs: Any) -> Iterator[str]:
     first, second = _call(fn, args, kwargs), _call(fn, args, kwargs)
     differing = changes(first.result, second.result)
     if first.mutated:
-        yield f"It mutates its argument {_listed(first.mutated)}. Return a changed copy instead."
+        yield f"It mutates its argument {first_few(first.mutated)}. Return a changed copy instead."
     if _numpy_state() != numpy_state:
         yield f"It uses NumPy's global generator. {_NOISE_FIX}"
     # Libraries draw from Python's generator for ends of their own, so see if a replay repeats.
@@ -88,10 +88,11 @@ def _from_calls(fn: Any, args: Any, kwargs: Any) -> Iterator[str]:
         random.setstate(latest)
     # Comparing after each call overlooks what is filled once, such as a cache.
     if changed := changes(first.outside, second.outside):
-        yield f"It changes outside state: {_listed(changed)}. Pass it in, and return its new value."
+        places = first_few(changed)
+        yield f"It changes outside state: {places}. Pass it in, and return its new value."
     if differing:
         yield (
-            f"Two calls with the same arguments differ in {_listed(differing)}: it depends on "
+            f"Two calls with the same arguments differ in {first_few(differing)}: it depends on "
             "changing outside state. Pass that in as an argument."
         )
 
@@ -105,7 +106,7 @@ def _from_tracing(fn: Any, args: Any, kwargs: Any) -> tuple[list[str], str | Non
             _trace(fn, *split(_copies(args, kwargs), is_traced))
         except Exception as error:
             if kept := [path for path, value in snapshot({"fn": fn}).items() if value is TRACER]:
-                return [f"It leaks a tracer into {_listed(kept)}. {_LEAK_FIX}"], None
+                return [f"It leaks a tracer into {first_few(kept)}. {_LEAK_FIX}"], None
             if not str(error).startswith("Leaked"):
                 obstacle = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
                 continue
@@ -148,8 +149,3 @@ def _by_name(fn: Any, args: Any, kwargs: Any) -> dict[str, Any]:
 
 def _numpy_state() -> Snapshot:
     return snapshot({"state": np.random.get_state()})
-
-
-def _listed(paths: list[str]) -> str:
-    more = f" and {len(paths) - _MOST_PLACES} more" if len(paths) > _MOST_PLACES else ""
-    return ", ".join(paths[:_MOST_PLACES]) + more

@@ -15,9 +15,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from vernal.core.placement import is_key
 from vernal.core.trees import children, is_traced
 
 Snapshot = dict[str, Any]
@@ -69,7 +69,7 @@ def _summary(value: Any) -> Any:
         return _summary(value[...])
     if isinstance(value, jax.Array) and value.is_deleted():
         return "deleted"
-    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if isinstance(value, jax.Array) and is_key(value):
         return _summary(jax.random.key_data(value))
     if hasattr(type(value), "__array__") and not isinstance(value, type):
         array = np.asarray(value)

@@ -7,7 +7,9 @@ import jax.numpy as jnp
 import optax
 
 from vernal.core.module import Module
+from vernal.nn.ensemble import Ensemble
 from vernal.nn.learnable import Learnable
+from vernal.nn.stacked import Stacked
 
 STEPS = 3000
 VALIDATION_SHARE = 0.1
@@ -27,13 +29,20 @@ def reach(steps: int) -> float:
     return _PEAK_RATE * steps / 2
 
 
-def _is_decayed(params: Any) -> Any:
+def _is_decayed(params: Any, stacked: int = 0) -> Any:
     """Weight matrices alone. Decay would bias an offset or a learned distribution towards zero."""
 
-    def flags(node: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf.ndim > 1 and not isinstance(node, Learnable), node)
+    def flag(path: Any, node: Any) -> Any:
+        if isinstance(node, Learnable):
+            return jax.tree.map(lambda _: False, node)
+        if isinstance(node, Stacked | Ensemble):
+            parts, structure = jax.tree.flatten(node, is_leaf=lambda part: part is not node)
+            return structure.unflatten(_is_decayed(parts, stacked + 1))
+        return node.ndim - stacked > 1 and not jax.tree_util.keystr(path).endswith(".bias")
 
-    return jax.tree.map(flags, params, is_leaf=lambda node: isinstance(node, Learnable))
+    return jax.tree.map_with_path(
+        flag, params, is_leaf=lambda node: isinstance(node, Learnable | Stacked | Ensemble)
+    )
 
 
 class DefaultOptimizer(Module):

@@ -111,7 +111,7 @@ def fit(
     now = Progress(placed, best, (), 0, is_guarded=mesh is not None)
     folder = None
     if checkpoint is not None or layout.spans_processes:
-        facts = identity.facts_of(read, state, optimizer, None if patience is None else limit)
+        facts = identity.facts_of(read, state, job, None if patience is None else limit)
         identity.check_processes_agree(layout, facts, read, steps, state)
         if checkpoint is not None:
             folder = Folder(checkpoint, job, now, facts, state)

@@ -17,8 +17,10 @@ from jax.lax import scan
 from vernal.checkpoint.file import checksum
 from vernal.core.placement import is_key, to_host
 from vernal.core.skeleton import kernel
+from vernal.objectives.beta import BetaNLL
 from vernal.train.defaults import DefaultOptimizer
 from vernal.train.feeding import Data
+from vernal.train.loop import Job
 from vernal.train.mesh import Layout
 from vernal.train.state import TrainState, as_members, member_count
 from vernal.train.step import choose
@@ -27,9 +29,9 @@ _TOLERANCE = 1e-3
 
 # The first steps are taken in turn. Then the optimiser's counters jump, to sample its schedule.
 _IN_TURN = 16
-_COUNTS = np.array([*range(_IN_TURN), *np.geomspace(_IN_TURN, 1e7, 32)], np.int32)
-# Gradients come in several sizes, so that clipping shows.
-_GRADIENT_SIZES = np.resize(np.array([1, 1e-3, 1e2, 1e-2, 1e-1], np.float32), _COUNTS.shape)
+_COUNTS = np.array([*range(_IN_TURN), *np.geomspace(_IN_TURN, 1e7, 112)], np.int32)
+# Gradients come in several sizes, so that clipping shows. The first is tiny, so that epsilon does.
+_GRADIENT_SIZES = np.resize(np.array([1e-7, 1, 1e-3, 1e2, 1e-2, 1e-1], np.float32), _COUNTS.shape)
 
 
 def digest(tree: Any) -> int:
@@ -38,8 +40,9 @@ def digest(tree: Any) -> int:
     return checksum(np.array([n for a in arrays for n in (*a.shape, checksum(a))], np.int64))
 
 
-def facts_of(data: Data, state: TrainState, optimizer: Any, patience: Any) -> dict[str, Any]:
+def facts_of(data: Data, state: TrainState, job: Job, patience: Any) -> dict[str, Any]:
     """What must be equal, under the names that a user knows. A dict holds a checksum."""
+    optimizer, objective = job.optimizer, job.objective
     is_table, is_default = data.stream is None, isinstance(optimizer, DefaultOptimizer)
     return {
         "number of members": member_count(state),
@@ -49,6 +52,8 @@ def facts_of(data: Data, state: TrainState, optimizer: Any, patience: Any) -> di
         "validation rows held out": data.held_out,
         "validation data": {"crc32": digest(data.explicit)},
         "patience": patience,
+        # It changes the gradient alone, so the first loss does not show it.
+        "objective's beta": objective.beta if isinstance(objective, BetaNLL) else 0.0,
         "steps of the default optimizer's schedule": int(optimizer.steps) if is_default else None,
     }
 

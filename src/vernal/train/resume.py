@@ -65,14 +65,16 @@ class Folder:
         self._run["first_batch"], self._saved_step = first_batch, now.taken
         if now.taken and first_batch == given:
             self._check_objective(now, feed)
-        if data.stream is not None and 0 < now.taken < self._job.steps and now.is_active:
-            if first_batch != given:
-                warnings.warn(
-                    f"The first batch is not the one that the run in {self._folder} began with. It "
-                    f"goes on from step {now.taken} with the batches as they now come. Seed the "
-                    "iterable to resume exactly, or choose another folder for other data.",
-                    stacklevel=3,
-                )
+        goes_on = now.taken < self._job.steps and now.is_active
+        if now.taken and first_batch != given:
+            fate = f"goes on from step {now.taken} with the batches as they now come"
+            warnings.warn(
+                f"The first batch is not the one that the run in {self._folder} began with. It "
+                f"{fate if goes_on else 'is finished, and is returned with no further training'}. "
+                "Seed the iterable to resume exactly, or choose another folder for other data.",
+                stacklevel=3,
+            )
+        if data.stream is not None and now.taken and goes_on:
             data.stream.start_at(now.taken, skips=first_batch == given)
         remove_partial_writes(self._path)
         return now
@@ -137,7 +139,7 @@ class Folder:
         """Keep the progress of a run that was interrupted, without hiding why it was."""
         with contextlib.suppress(OSError):
             self.save(now)
-        if self._saved_step:
+        if self._saved_step and not isinstance(error, FloatingPointError):
             error.add_note(
                 f"The first {self._saved_step} steps are saved in {self._folder}. "
                 "The same call of fit goes on from there."

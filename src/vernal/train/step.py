@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float
 from vernal import lax
 from vernal.core.agreement import first_difference
 from vernal.core.partition import combine, state_fields, updatable_state
+from vernal.core.placement import is_key
 from vernal.core.trees import path_name
 from vernal.train.state import (
     TrainState,
@@ -123,7 +124,7 @@ def _moved_on(key: Array) -> Array:
     A split would stay, and cost a tenth of a small network's step.
     """
     words = jax.random.key_data(key) + _GOLDEN_RATIO
-    is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+    is_typed = is_key(key)
     return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key)) if is_typed else words
 
 

@@ -14,7 +14,7 @@ from vernal.distributions import Distribution
 from vernal.nn.batching import apply
 from vernal.nn.data import first_true
 from vernal.nn.ensemble import Ensemble
-from vernal.objectives import nll, predict_targets
+from vernal.objectives.likelihood import nll, predict_targets
 from vernal.train.step import evaluate
 
 # A number of rows that no layer is likely to have as a size.

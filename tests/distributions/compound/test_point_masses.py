@@ -120,7 +120,7 @@ def test_no_density_explains_a_point_mass(key):
 def test_learnable_reaches_listed_parts_and_leaves_the_censoring_bounds():
     parts = [Censored(dist.Exponential(2.0), high=1.0), Normal()]
     model = nn.Learnable(Mixture(Categorical(probs=[1, 1]), parts), fixed={"loc": 3.0})
-    learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(model.parts)]
+    learned = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(model._parts)]
     assert [path.split("'")[-2] for path in learned if ".raw" in path] == ["rate", "scale", "probs"]
     assert_allclose(run(lambda: model().prob(jnp.array([1.0, 3.0]))), [0.067668, 0.199471], 1e-5)
 

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints.base import Product
 from vernal.core.batched import Shape
 from vernal.core.counts import positive_count
 from vernal.core.module import copy_with, field
@@ -86,7 +87,7 @@ class HiddenMarkov(Distribution):
 
     @property
     def support(self) -> constraints.Constraint:
-        return constraints.Product(self._at_each_step().support._hull(-1), 1)
+        return Product(self._at_each_step().support._hull(-1), 1)
 
     @property
     def reparameterized(self) -> bool:

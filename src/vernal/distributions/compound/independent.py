@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from vernal import constraints
+from vernal.constraints.base import Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.base import Distribution, checked_distribution
@@ -66,7 +67,7 @@ class Independent(Distribution):
 
     @property
     def support(self) -> constraints.Constraint:
-        return constraints.Product(self.base.support, self.n)
+        return Product(self.base.support, self.n)
 
     @property
     def reparameterized(self) -> bool:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from vernal import constraints
+from vernal.constraints.base import over_axes
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.special.bounded import outermost
@@ -46,7 +47,7 @@ class SideBySide:
         lows, highs = zip(*(support.bounds for support in supports), strict=True)
         make = constraints.integer_interval if self._is_discrete else constraints.interval
         each = make(outermost(lows, -1), outermost(highs, 1))
-        return constraints.over_axes(each, len(self.event_shape))
+        return over_axes(each, len(self.event_shape))
 
     def __getattr__(self, name: str) -> Callable[..., Array]:
         rank = len(self.event_shape)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from vernal import constraints
 from vernal.bijectors import Bijector, Chain
 from vernal.bijectors.compound import Block, check_same_kind, checked_bijector, consumed
+from vernal.constraints.base import over_axes
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with, field
 from vernal.core.trees import is_traced
@@ -121,7 +122,7 @@ class Transformed(Distribution):
             return self._map.codomain
         ends = self._ends()
         low, high = select(self._is_increasing(), ends, ends[::-1])
-        return constraints.over_axes(constraints.interval(low, high), len(self.event_shape))
+        return over_axes(constraints.interval(low, high), len(self.event_shape))
 
     def _is_onto_all(self) -> bool:
         return self.bijector._is_affine and is_unbounded(self.base.support.bounds)

@@ -21,8 +21,10 @@ class Chi2(GammaFormulas):
 
     @property
     def concentration(self) -> Any:
+        """That of the equal `Gamma`."""
         return self.df / 2
 
     @property
     def rate(self) -> Any:
+        """That of the equal `Gamma`."""
         return jnp.full((), 0.5, self.df.dtype)

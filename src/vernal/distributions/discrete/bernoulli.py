@@ -9,7 +9,7 @@ from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
 from vernal.parameters import domains
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails, times_log
 
@@ -27,6 +27,7 @@ class Bernoulli(Chance):
     )
     support = constraints.integer_interval(0, 1)
 
+    @alternatives_by_keyword
     def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
         self._probs, self._logits = probs, logits
 

@@ -10,7 +10,7 @@ from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
 from vernal.distributions.discrete.trials import Trials
 from vernal.parameters import domains
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails, times_log
@@ -30,6 +30,7 @@ class Binomial(Chance, Trials):
         constraints.unit_interval, alternative=True
     )
 
+    @alternatives_by_keyword
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 

@@ -7,10 +7,11 @@ from jax.lax import select_n
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints.vectors import log_weights, weights
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import (
     LOG_2,
     Floats,
@@ -34,18 +35,16 @@ class Categorical(Distribution):
     [0.25 0.75]
     """
 
-    _logits: Parameter[Float[Array, "*batch classes"]] = parameter(
-        constraints.log_weights, alternative=True
-    )
-    _probs: Parameter[Float[Array, "*batch classes"]] = parameter(
-        constraints.weights, alternative=True
-    )
+    _logits: Parameter[Float[Array, "*batch classes"]] = parameter(log_weights, alternative=True)
+    _probs: Parameter[Float[Array, "*batch classes"]] = parameter(weights, alternative=True)
 
+    @alternatives_by_keyword
     def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
         self._probs, self._logits = probs, logits
 
     @property
     def num_classes(self) -> int:
+        """The number of labels."""
         return (self._probs if self._logits is None else self._logits).shape[-1]
 
     @property

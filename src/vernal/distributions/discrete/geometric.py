@@ -10,7 +10,7 @@ from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
 from vernal.parameters import domains
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import (
     Floats,
     divide,
@@ -34,6 +34,7 @@ class Geometric(Chance):
     )
     support = constraints.nonnegative_integer
 
+    @alternatives_by_keyword
     def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
         self._probs, self._logits = probs, logits
 

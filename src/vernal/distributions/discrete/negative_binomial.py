@@ -10,7 +10,7 @@ from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
 from vernal.parameters import domains
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails
@@ -37,6 +37,7 @@ class NegativeBinomial(Chance):
     )
     support = constraints.nonnegative_integer
 
+    @alternatives_by_keyword
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 

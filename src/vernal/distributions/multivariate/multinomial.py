@@ -7,13 +7,14 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
+from vernal.constraints.vectors import log_weights, weights
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.parameters import domains
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import with_diagonal
 from vernal.special.logs import Positive
@@ -32,13 +33,10 @@ class Multinomial(Distribution):
     """
 
     total_count: Parameter[Real[Array, "*#batch"]] = parameter(constraints.nonnegative_integer)
-    _logits: Parameter[Float[Array, "*#batch classes"]] = parameter(
-        constraints.log_weights, alternative=True
-    )
-    _probs: Parameter[Float[Array, "*#batch classes"]] = parameter(
-        constraints.weights, alternative=True
-    )
+    _logits: Parameter[Float[Array, "*#batch classes"]] = parameter(log_weights, alternative=True)
+    _probs: Parameter[Float[Array, "*#batch classes"]] = parameter(weights, alternative=True)
 
+    @alternatives_by_keyword
     def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 

@@ -10,7 +10,7 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.multivariate.gaussian import Gaussian
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 from vernal.special.rows import row_sum
@@ -37,6 +37,7 @@ class MultivariateNormal(Gaussian):
         constraints.positive_definite, alternative=True
     )
 
+    @alternatives_by_keyword
     def __init__(
         self,
         loc: Any,

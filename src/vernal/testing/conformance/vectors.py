@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from vernal import constraints
+from vernal.constraints.base import Product
 from vernal.parameters.domains import Counts
 from vernal.testing.conformance.draws import quantiles_against_draws
 from vernal.testing.conformance.findings import Finding, Numbers, indexed, shown, worst
@@ -85,7 +86,7 @@ def _density_against_draws(subject: Subject) -> Iterator[Finding]:
 def _chart(subject: Subject) -> tuple[_Function, _Function]:
     """From events to rows of the coordinates that the density is over, and back."""
     support, shape = subject.methods.support, subject.methods.event_shape
-    while type(support) is constraints.Product:
+    while type(support) is Product:
         support = support.base
     has_total = isinstance(support, Counts | type(constraints.simplex))
     is_free = np.ones(shape, bool)

@@ -1,7 +1,6 @@
-"""Ready-made objectives: `objective(model, batch, key) -> (loss, model)`."""
+"""The likelihood with gradients weighted by the predicted variance."""
 
 import dataclasses
-import inspect
 import math
 import numbers
 from collections.abc import Callable
@@ -11,25 +10,10 @@ import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
-from vernal.core.calling import call
 from vernal.distributions import Distribution, Independent
-from vernal.metrics.inputs import check_target_shape, refuse_groups
 from vernal.metrics.structure import class_count, describe
-from vernal.nn.batching import apply
-from vernal.nn.data import as_array, narrowed
 from vernal.nn.tabular import Regressor
-
-__all__ = ["beta_nll", "nll"]
-
-
-def nll(model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
-    """The mean negative log-likelihood of a batch `(x, y)`, and the model with its new state.
-
-    For a model that takes no input, such as `nn.Learnable`, the batch may be `y` alone.
-    """
-    prediction, y, model = predict_targets(model, batch, key)
-    log_prob = prediction.log_prob(y)
-    return -log_prob.mean(dtype=jnp.promote_types(log_prob.dtype, jnp.float32)), model
+from vernal.objectives.likelihood import predict_targets
 
 
 def beta_nll(beta: Any) -> Callable[..., tuple[Float[Array, ""], Any]]:
@@ -53,11 +37,11 @@ def beta_nll(beta: Any) -> Callable[..., tuple[Float[Array, ""], Any]]:
         )
     if not 0 <= float(beta) < math.inf:
         raise ValueError(f"beta must be finite and at least 0, not {beta}. The usual value is 0.5.")
-    return _BetaNLL(float(beta))
+    return BetaNLL(float(beta))
 
 
 @dataclasses.dataclass(frozen=True)
-class _BetaNLL:
+class BetaNLL:
     """Unlike a closure it equals its like, so a second `fit` finds the first one's program."""
 
     beta: float
@@ -90,33 +74,3 @@ def _independent_numbers(prediction: Distribution) -> Distribution:
             f"{describe(prediction)} of event_shape {prediction.event_shape}. Use objectives.nll."
         )
     return prediction
-
-
-def predict_targets(model: Any, batch: Any, key: Any) -> tuple[Distribution, Any, Any]:
-    """The prediction for a batch, the targets it is seen to match, and the new model."""
-    is_pair = isinstance(batch, tuple | list) and len(batch) == 2
-    if is_pair:
-        (prediction, model), y = apply(model, batch[0], key), batch[1]
-    elif hasattr(batch, "shape") and not _needs_input(model):
-        (prediction, model), y = call(model, key=key), batch
-    else:
-        size = f" of {len(batch)}" if isinstance(batch, tuple | list) else ""
-        raise TypeError(
-            f"This objective takes data as a pair (x, y), not as a {type(batch).__name__}{size}. "
-            "Pass the pair, with several inputs inside x, or write an objective of your own."
-        )
-    if not isinstance(prediction, Distribution):
-        raise TypeError(
-            f"A likelihood needs a distribution, but the model returned a "
-            f"{type(prediction).__name__}. End it with nn.Head, or write an objective of your own."
-        )
-    refuse_groups(y)
-    y = jnp.asarray(narrowed(as_array(y, "y"), "y", y))
-    # Without inputs, one prediction serves every row.
-    check_target_shape(prediction, y.shape, () if is_pair else y.shape[:1] or (1,))
-    return prediction, y, model
-
-
-def _needs_input(model: Any) -> bool:
-    parameters = inspect.signature(getattr(model, "members", model)).parameters.values()
-    return any(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)

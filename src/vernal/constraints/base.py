@@ -1,0 +1,131 @@
+"""`Constraint`, and its product over further axes."""
+
+import abc
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.core.annotations import Self
+from vernal.core.batched import Shape
+from vernal.core.module import Module, field
+from vernal.special.elementary import Floats
+
+
+class Constraint(Module):
+    """A set of values, each with `event_rank` axes."""
+
+    @property
+    def event_rank(self) -> int:
+        """The number of axes of one value: 0 for a number, 1 for a vector, 2 for a matrix."""
+        return 0
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether the values are whole numbers."""
+        return False
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        """The lowest and highest value of a coordinate."""
+        return -math.inf, math.inf
+
+    @property
+    def _kind(self) -> type:
+        """Sets of one kind measure a density in the same coordinates."""
+        return type(self)
+
+    @property
+    def _is_box(self) -> bool:
+        """Whether `bounds` say all there is about each coordinate's range."""
+        return False
+
+    def contains(self, x: Any) -> Any:
+        """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
+        return self._contains(x if isinstance(x, jax.Array) else np.asarray(x))
+
+    @abc.abstractmethod
+    def _contains(self, x: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def _constrain(self, raw: Floats) -> Floats:
+        """Map any finite numbers into the set."""
+
+    @abc.abstractmethod
+    def _unconstrain(self, x: Floats) -> Floats:
+        """Undo `_constrain`."""
+
+    def _raw_shape(self, shape: Shape) -> Shape:
+        """The shape of what `_constrain` takes, to give a value of this shape."""
+        return shape
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        """A value that is safe to compute with, for one of this shape."""
+        core = shape[len(shape) - self.event_rank :]
+        return self._constrain(jnp.zeros(self._raw_shape(core), dtype))
+
+    def _named_bounds(self) -> list[str]:
+        return [leaf for leaf in jax.tree.leaves(self) if isinstance(leaf, str)]
+
+    def _bind(self, parameters: Mapping[str, Any]) -> Self:
+        """Replace the names among the bounds by those parameters' values."""
+        return jax.tree.map(lambda x: parameters[x] if isinstance(x, str) else x, self)
+
+    def _hull(self, axis: int) -> Self:
+        """The smallest set of this kind that covers all those along a (negative) batch axis."""
+        return self
+
+
+class Product(Constraint):
+    """Arrays with `rank` more axes than `base`, all of whose entries are in `base`."""
+
+    base: Constraint
+    rank: int = field(static=True)
+
+    @property
+    def event_rank(self) -> int:
+        return self.base.event_rank + self.rank
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.base.is_discrete
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        return self.base.bounds
+
+    @property
+    def _kind(self) -> type:
+        return self.base._kind
+
+    @property
+    def _is_box(self) -> bool:
+        return self.base._is_box
+
+    def _contains(self, x: Any) -> Any:
+        return self.base.contains(x).all(tuple(range(-self.rank, 0)))
+
+    def _constrain(self, raw: Floats) -> Floats:
+        return self.base._constrain(raw)
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return self.base._unconstrain(x)
+
+    def _raw_shape(self, shape: Shape) -> Shape:
+        return self.base._raw_shape(shape)
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        return self.base._example(shape, dtype)
+
+    def _hull(self, axis: int) -> Self:
+        return self.replace(base=self.base._hull(axis - self.rank))
+
+    def __str__(self) -> str:
+        return f"{self.base} in every entry"
+
+
+def over_axes(base: Constraint, rank: int) -> Constraint:
+    return Product(base, rank) if rank else base

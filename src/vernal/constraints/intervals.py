@@ -1,0 +1,133 @@
+"""Sets of numbers."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.constraints.base import Constraint
+from vernal.core.annotations import Self
+from vernal.core.batched import Shape
+from vernal.core.module import field
+from vernal.special.bounded import from_interval, is_infinite, is_unbounded, outermost, to_interval
+from vernal.special.elementary import Floats
+
+
+class Interval(Constraint):
+    """Finite numbers between two bounds."""
+
+    low: Any
+    high: Any
+    is_open: bool = field(static=True, default=False)
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        return self.low, self.high
+
+    @property
+    def _kind(self) -> type:
+        return Interval
+
+    @property
+    def _is_box(self) -> bool:
+        return True
+
+    def _contains(self, x: Any) -> Any:
+        low, high = self.bounds
+        if is_unbounded(self.bounds):
+            return abs(x) < math.inf
+        is_inside = (x > low if self.is_open or is_infinite(low) else x >= low) & (
+            x < high if self.is_open or is_infinite(high) else x <= high
+        )
+        are_numbers = all(isinstance(bound, int | float) for bound in self.bounds)
+        return is_inside if self.is_open or are_numbers else is_inside & (abs(x) < math.inf)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        return to_interval(raw, self.bounds, self.is_open)
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return from_interval(x, self.bounds, self.is_open)
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        low, high = (jnp.asarray(bound, dtype) for bound in self.bounds)
+        beyond = jnp.where(jnp.isfinite(low), low + 1 + abs(low) / 2, high - 1 - abs(high) / 2)
+        point = jnp.where(jnp.isfinite(low) & jnp.isfinite(high), low / 2 + high / 2, beyond)
+        return jax.lax.stop_gradient(jnp.where(jnp.isfinite(point), point, 0))
+
+    def _hull(self, axis: int) -> Self:
+        low, high = self.bounds
+        return self.replace(
+            low=low.min(axis) if np.ndim(low) >= -axis else low,
+            high=high.max(axis) if np.ndim(high) >= -axis else high,
+        )
+
+    def _including(self, point: int) -> Self:
+        low, high = self.bounds
+        return self.replace(low=outermost([low, point], -1), high=outermost([high, point], 1))
+
+    def __str__(self) -> str:
+        above, below = ("above", "below") if self.is_open else ("at least", "at most")
+        limits = [
+            f"{word} {bound}"
+            for word, bound in ((above, self.low), (below, self.high))
+            if not is_infinite(bound)
+        ]
+        return " and ".join(["a whole number" if self.is_discrete else "finite", *limits])
+
+
+class IntegerInterval(Interval):
+    @property
+    def is_discrete(self) -> bool:
+        return True
+
+    def _contains(self, x: Any) -> Any:
+        return super()._contains(x) & (x == (1 * x).round())
+
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        return jnp.floor(super()._example(shape, dtype))
+
+
+def _make(kind: type[Interval], low: Any, high: Any, is_open: bool = False) -> Constraint:
+    low, high = (np.asarray(b) if isinstance(b, list | tuple) else b for b in (low, high))
+    is_on_host = all(isinstance(b, int | float | np.ndarray | np.generic) for b in (low, high))
+    if is_on_host and not np.all(low < high if is_open else low <= high):
+        raise ValueError(f"No number lies between {low} and {high}. Give the lower bound first.")
+    return kind(low, high, is_open)
+
+
+def greater_than(low: Any) -> Constraint:
+    """Finite numbers above `low`."""
+    return _make(Interval, low, math.inf, is_open=True)
+
+
+def less_than(high: Any) -> Constraint:
+    """Finite numbers below `high`."""
+    return _make(Interval, -math.inf, high, is_open=True)
+
+
+def interval(low: Any, high: Any) -> Constraint:
+    """Finite numbers from `low` to `high`, both included."""
+    return _make(Interval, low, high)
+
+
+def integer_interval(low: Any, high: Any) -> Constraint:
+    """Whole numbers from `low` to `high`, both included."""
+    return _make(IntegerInterval, low, high)
+
+
+real = interval(-math.inf, math.inf)
+"""Finite numbers."""
+
+positive = greater_than(0)
+"""Finite numbers above 0."""
+
+nonnegative = interval(0, math.inf)
+"""Finite numbers from 0 up."""
+
+unit_interval = interval(0, 1)
+"""Numbers from 0 to 1, both included."""
+
+nonnegative_integer = integer_interval(0, math.inf)
+"""Whole numbers from 0 up."""

@@ -1,0 +1,6 @@
+"""Ready-made objectives: `objective(model, batch, key) -> (loss, model)`."""
+
+from vernal.objectives.beta import beta_nll
+from vernal.objectives.likelihood import nll
+
+__all__ = ["beta_nll", "nll"]

@@ -1,0 +1,53 @@
+"""The negative log-likelihood."""
+
+import inspect
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal.core.calling import call
+from vernal.distributions import Distribution
+from vernal.metrics.inputs import check_target_shape, refuse_groups
+from vernal.nn.batching import apply
+from vernal.nn.data import as_array, narrowed
+
+
+def nll(model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
+    """The mean negative log-likelihood of a batch `(x, y)`, and the model with its new state.
+
+    For a model that takes no input, such as `nn.Learnable`, the batch may be `y` alone.
+    """
+    prediction, y, model = predict_targets(model, batch, key)
+    log_prob = prediction.log_prob(y)
+    return -log_prob.mean(dtype=jnp.promote_types(log_prob.dtype, jnp.float32)), model
+
+
+def predict_targets(model: Any, batch: Any, key: Any) -> tuple[Distribution, Any, Any]:
+    """The prediction for a batch, the targets it is seen to match, and the new model."""
+    is_pair = isinstance(batch, tuple | list) and len(batch) == 2
+    if is_pair:
+        (prediction, model), y = apply(model, batch[0], key), batch[1]
+    elif hasattr(batch, "shape") and not _needs_input(model):
+        (prediction, model), y = call(model, key=key), batch
+    else:
+        size = f" of {len(batch)}" if isinstance(batch, tuple | list) else ""
+        raise TypeError(
+            f"This objective takes data as a pair (x, y), not as a {type(batch).__name__}{size}. "
+            "Pass the pair, with several inputs inside x, or write an objective of your own."
+        )
+    if not isinstance(prediction, Distribution):
+        raise TypeError(
+            f"A likelihood needs a distribution, but the model returned a "
+            f"{type(prediction).__name__}. End it with nn.Head, or write an objective of your own."
+        )
+    refuse_groups(y)
+    y = jnp.asarray(narrowed(as_array(y, "y"), "y", y))
+    # Without inputs, one prediction serves every row.
+    check_target_shape(prediction, y.shape, () if is_pair else y.shape[:1] or (1,))
+    return prediction, y, model
+
+
+def _needs_input(model: Any) -> bool:
+    parameters = inspect.signature(getattr(model, "members", model)).parameters.values()
+    return any(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
