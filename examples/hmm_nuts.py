@@ -42,7 +42,8 @@ def main(length=500, draws=500):
 
     start = {name: MAPS[name].inverse(prior.mean()) for name, prior in PRIORS.items()}
     warmup = blackjax.window_adaptation(blackjax.nuts, log_posterior)
-    (state, tuned), _ = warmup.run(warmup_key, start)
+    # BlackJAX's annotations leave out the number of steps and the result.
+    (state, tuned), _ = warmup.run(warmup_key, start, draws)  # pyright: ignore
     nuts = blackjax.nuts(log_posterior, **tuned)
     _, (chain, _) = blackjax.util.run_inference_algorithm(chain_key, nuts, draws, state)
     posterior = {name: np.asarray(MAPS[name].forward(chain.position[name])) for name in PRIORS}
