@@ -1,58 +1,53 @@
 """Vernal: models that return distributions, on JAX, Equinox and Optax."""
 
-import contextlib
-import os
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-import jaxtyping
+from vernal import _typecheck  # noqa: F401 - first, so that it sees the other imports.
 
-_TYPECHECKER = "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"
+# isort: split
+from vernal import bijectors, constraints, distributions, lax, metrics, nn, objectives, overrides
+from vernal.checkpoint.tree import load, save
+from vernal.core.batched import Batched
+from vernal.core.calling import BATCH_AXIS
+from vernal.core.checks import checks
+from vernal.core.frozen import Frozen
+from vernal.core.module import Module, field, frozen_field, state_field
+from vernal.core.partition import combine, partition
+from vernal.core.stacking import stack, unstack
+from vernal.nn.batching import apply, predict
+from vernal.nn.ensemble import Ensemble
+from vernal.train.fit import Run, fit
+from vernal.train.mesh import make_mesh
+from vernal.train.state import TrainState
+from vernal.train.step import make_step
+from vernal.transforms.branches import filter_cond, filter_switch
+from vernal.transforms.grad import filter_grad, filter_value_and_grad
+from vernal.transforms.loops import (
+    filter_associative_scan,
+    filter_fori_loop,
+    filter_map,
+    filter_scan,
+    filter_while_loop,
+)
+from vernal.transforms.override import override_context
+from vernal.transforms.staging import filter_checkpoint, filter_eval_shape, filter_jit
+from vernal.transforms.vmap import filter_vmap
 
-with (
-    jaxtyping.install_import_hook("vernal", _TYPECHECKER)
-    if os.environ.get("VERNAL_TYPECHECK") == "1"
-    else contextlib.nullcontext()
-):
-    from vernal import (
-        bijectors,
-        constraints,
-        distributions,
-        lax,
-        metrics,
-        nn,
-        objectives,
-        overrides,
-        plot,
-        stats,
-        testing,
-    )
-    from vernal.checkpoint.tree import load, save
-    from vernal.core.batched import Batched
-    from vernal.core.calling import BATCH_AXIS
-    from vernal.core.checks import checks
-    from vernal.core.frozen import Frozen
-    from vernal.core.module import Module, field, frozen_field, state_field
-    from vernal.core.partition import combine, partition
-    from vernal.core.stacking import stack, unstack
-    from vernal.nn.batching import apply, predict
-    from vernal.nn.ensemble import Ensemble
-    from vernal.train.fit import Run, fit
-    from vernal.train.mesh import make_mesh
-    from vernal.train.state import TrainState
-    from vernal.train.step import make_step
-    from vernal.transforms.branches import filter_cond, filter_switch
-    from vernal.transforms.grad import filter_grad, filter_value_and_grad
-    from vernal.transforms.loops import (
-        filter_associative_scan,
-        filter_fori_loop,
-        filter_map,
-        filter_scan,
-        filter_while_loop,
-    )
-    from vernal.transforms.override import override_context
-    from vernal.transforms.staging import filter_checkpoint, filter_eval_shape, filter_jit
-    from vernal.transforms.vmap import filter_vmap
+if _TYPE_CHECKING:
+    from vernal import plot, stats, testing
+else:
 
-del contextlib, jaxtyping, os
+    def __getattr__(name: str) -> object:
+        """Training and prediction need none of these, so they load on first use."""
+        if name in ("plot", "stats", "testing"):
+            return _import_module(f"vernal.{name}")
+        raise AttributeError(f"module 'vernal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 __all__ = [
     "BATCH_AXIS",

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 
 import numpy as np
@@ -96,12 +95,6 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     with pytest.raises(ImportError, match=r"vernal\[plot\]"):
         plot.calibration(p.COINS, p.FLIPS)
-
-
-def test_importing_vernal_does_not_import_matplotlib(monkeypatch):
-    monkeypatch.delenv("VERNAL_TYPECHECK", raising=False)
-    code = "import sys, vernal.plot; sys.exit('matplotlib' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(

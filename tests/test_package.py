@@ -1,0 +1,24 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import vernal as vn
+
+
+def test_importing_loads_nothing_that_only_some_programs_need():
+    code = "import sys, vernal.plot; print(*sys.modules); print(vernal.stats.norm.__name__)"
+    environment = os.environ | {"VERNAL_TYPECHECK": "0"}
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code], env=environment, text=True
+    ).split()
+    unwanted = {"beartype", "matplotlib", "pandas", "tqdm", "vernal.stats", "vernal.testing"}
+    assert unwanted.isdisjoint(loaded)
+    assert loaded[-1] == "norm"
+
+
+def test_every_listed_name_exists_and_no_other_is_made_up():
+    assert all(hasattr(vn, name) for name in dir(vn))
+    with pytest.raises(AttributeError, match="no attribute 'Normal'"):
+        _ = vn.Normal
