@@ -45,6 +45,7 @@ class Bijector(Parametrized):
     _is_affine = cast(Any, False)
 
     def __call__(self, x: Any) -> Float[Array, "..."]:
+        """The same as `forward`."""
         return self.forward(x)
 
     def forward(self, x: Any) -> Float[Array, "..."]:

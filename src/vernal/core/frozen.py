@@ -23,6 +23,7 @@ class Frozen(Module):
     layer: Any = frozen_field()
 
     def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        """What the layer returns, with this unchanged in place of its new self."""
         # For `jax.grad` and `eqx.filter_grad`, which do not read field markers.
         layer = jax.lax.stop_gradient(Packed(self.layer)).unpack()
         output, _ = call(layer, *args, key=key, **kwargs)

@@ -65,6 +65,7 @@ class BatchNorm(Module):
         self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
 
     def __call__(self, x: Any, *, key: Any = None) -> tuple[Float[Array, "..."], Self]:
+        """One normalised example, and the layer with its new statistics."""
         x = jnp.asarray(x)
         if x.shape[:1] != self.running_mean.shape:
             raise ValueError(

@@ -58,6 +58,7 @@ class Ensemble(Module):
         return (self[index] for index in range(len(self)))
 
     def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        """The mixture for one example, and the new self if the members hold state."""
         each = filter_vmap(
             lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)
         )

@@ -33,6 +33,7 @@ class FromEquinox(Module):
         self.model, self.state = eqx.nn.delete_init_state(model), _copy(state)
 
     def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, Self]:
+        """The model's output, and this adapter with the new state."""
         if takes_key(self.model):
             kwargs["key"] = key
         try:

@@ -116,6 +116,7 @@ class Head(Module):
         return self.family(**constrain(self.family, self._domains, raw, self.fixed), **self.fixed)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
+        """The distribution for one vector of features."""
         if np.shape(x) != (self.linear.in_features,):
             raise ValueError(
                 f"This Head takes one vector of {self.linear.in_features} features, but got shape "

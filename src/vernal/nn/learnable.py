@@ -72,6 +72,7 @@ class Learnable(Module):
         }
 
     def __call__(self, x: Any = None, *, key: Any = None) -> Any:
+        """The distribution with the current parameters. Both arguments are ignored."""
         values = constrain(type(self._start), self._domains, self.raw, self._start._parameters())
         parts = {name: part() for name, part in self._parts.items()}
         return self._start._with_parts(parts).replace(**values)

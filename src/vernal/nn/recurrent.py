@@ -64,6 +64,7 @@ class Recurrent(Module):
         self.reverse, self.remat = reverse, checked_remat(remat)
 
     def __call__(self, xs: Any, *, key: Any = None) -> Any:
+        """The output at every step of one sequence, and the new self if it holds state."""
         result = self.scan(xs, key=key)
         return (result[0][0], result[1]) if is_stateful(self) else result[0]
 

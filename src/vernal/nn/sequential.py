@@ -36,6 +36,7 @@ class Sequential(Module):
                 )
 
     def __call__(self, x: Any, *, key: Any = None) -> Any:
+        """The last layer's output, and the new self if any layer holds state."""
         keys, layers = split_key(key, len(self.layers)), []
         for index, layer in enumerate(self.layers):
             x, layer = call(layer, x, key=None if keys is None else keys[index])
@@ -43,6 +44,7 @@ class Sequential(Module):
         return conventional(x, self.replace(layers=tuple(layers)))
 
     def __getitem__(self, index: Any) -> Any:
+        """One layer for an integer, and a `Sequential` for a slice."""
         return Sequential(self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
     def __iter__(self) -> Iterator[Any]:

@@ -44,6 +44,8 @@ class Stacked(Module):
         warn_if_identical(self.layers, "layers of this Stacked", "make_layer")
 
     def __call__(self, x: Any, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+        """The last layer's output, and the new self if the layers hold state."""
+
         def through_layer(x: Any, layer_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
             layer, key = layer_and_key
             y, layer = call(layer, x, *args, key=key, **kwargs)

@@ -123,6 +123,7 @@ class Regressor(_Tabular):
         self._build(x, key, width, depth, bins, family, **head)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
+        """The distribution of the target of one row."""
         return in_units(self._forward(x), self.y_shift, self.y_scale)
 
 
@@ -151,6 +152,7 @@ class Classifier(_Tabular):
         self._build(x, key, width, depth, bins, Categorical, num_classes=num_classes)
 
     def __call__(self, x: Any, *, key: Any = None) -> Distribution:
+        """The distribution of the label of one row."""
         return self._forward(x)
 
 
