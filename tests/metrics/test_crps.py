@@ -9,8 +9,6 @@ from tests.metrics.crps_cases import CASES, by_quadrature
 from vernal import distributions as dist
 from vernal import metrics
 
-NUMPY = {"backend": "numpy"}
-
 
 def test_the_closed_form_matches_scoringrules_however_the_normals_are_nested():
     first, rest = dist.Normal(p.LOC[:, 0], p.SCALE[:, 0]), dist.Normal(p.LOC[:, 1:], p.SCALE[:, 1:])
@@ -20,7 +18,7 @@ def test_the_closed_form_matches_scoringrules_however_the_normals_are_nested():
         dist.Mixture(halves, [first, dist.Mixture(halves, rest)]),
     )
     weights = np.broadcast_to(p.WEIGHTS, p.LOC.shape)
-    expected = scoringrules.crps_mixnorm(p.Y, p.LOC, p.SCALE, weights, **NUMPY).mean()
+    expected = scoringrules.crps_mixnorm(p.Y, p.LOC, p.SCALE, weights).mean()
     for pred in forms:
         assert metrics.crps(pred, p.Y) == pytest.approx(expected, rel=1e-6)
 
@@ -34,7 +32,7 @@ def test_a_narrow_normal_scores_its_absolute_error():
 
 def test_the_integral_matches_scoringrules_over_several_chunks():
     loc, y = np.random.default_rng(0).normal(size=(2, 515))
-    expected = scoringrules.crps_logistic(y, loc, 0.5, **NUMPY).mean()
+    expected = scoringrules.crps_logistic(y, loc, 0.5).mean()
     assert metrics.crps(dist.Logistic(loc, 0.5), y) == pytest.approx(expected, rel=1e-6)
 
 

@@ -75,7 +75,7 @@ def test_an_ensemble_of_vectors_has_a_joint_nll_and_other_scores_by_coordinate(k
     expected = {
         "nll": -np.log(densities(y[:, None], loc, covariance).mean(1)).mean(),
         "rmse": np.sqrt(np.mean((loc.mean(1) - y) ** 2)),
-        "crps": scoringrules.crps_mixnorm(y, loc_each, scale_each, backend="numpy").mean(),
+        "crps": scoringrules.crps_mixnorm(y, loc_each, scale_each).mean(),
         "coverage": np.mean(abs(levels - 0.5) <= 0.45),
     }
     scores = metrics.evaluate(pred, y)
@@ -94,7 +94,7 @@ def test_under_jit_and_vmap_evaluate_gives_a_column_for_each_member():
     y = p.Y[:, None]
     expected = {
         "nll": -stats.norm.logpdf(y, p.LOC, p.SCALE),
-        "crps": scoringrules.crps_normal(y, p.LOC, p.SCALE, backend="numpy"),
+        "crps": scoringrules.crps_normal(y, p.LOC, p.SCALE),
         "coverage": abs(y - p.LOC) <= stats.norm.ppf(0.95) * p.SCALE,
     }
     for name, values in expected.items():
