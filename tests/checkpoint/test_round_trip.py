@@ -14,6 +14,7 @@ import vernal as vn
 from tests.support import Net, assert_trees_equal, regression_data
 from vernal import distributions as dist
 from vernal import nn
+from vernal.nn import columns
 
 
 @pytest.fixture
@@ -131,3 +132,10 @@ def test_saving_again_keeps_a_link_and_the_permissions(tmp_path):
     vn.save(link, np.zeros(1))
     assert vn.load(target, np.empty(1)) == 0
     assert target.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_model_that_is_no_module_keeps_its_columns_too(path):
+    model = {"weight": jnp.ones(2)}
+    columns.remember_columns(model, (("a", "b"),))
+    vn.save(path, model)
+    assert columns.remembered_columns(vn.load(path, model)) == (("a", "b"),)

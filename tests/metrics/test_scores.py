@@ -183,3 +183,12 @@ def test_targets_whose_variation_float32_rounds_away_get_a_warning():
 def test_a_frozen_scipy_style_distribution_is_told_its_way_in():
     with pytest.raises(TypeError, match=r"norm\(.*\)\.distribution"):
         metrics.nll(vn.stats.norm(0.0, 1.0), [0.0])
+
+
+def test_a_family_may_have_an_attribute_named_distribution():
+    class Wrapper(dist.Normal):
+        @property
+        def distribution(self):
+            return dist.Normal(self.loc, self.scale)
+
+    assert metrics.rmse(Wrapper(0.0, 1.0), [2.0]) == 2

@@ -78,6 +78,7 @@ def test_calibration_draws_the_curve_of_scikit_learn_and_one_diagonal(ax):
     ("draw", "error", "message"),
     [
         (lambda: plot.training_curves({}), TypeError, "the Run"),
+        (lambda: plot.bands(dist.Normal([0, 0]), x=[0, NAN]), ValueError, "NaN.* in row 1"),
         (lambda: plot.bands(p.CLASSES), TypeError, r"plot\.calibration"),
         (lambda: plot.bands(p.NUMBERS.components), ValueError, "one number for each row"),
         (lambda: plot.bands(p.NUMBERS, x=p.LOC), ValueError, r"x\[:, 0\]"),

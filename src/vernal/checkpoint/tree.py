@@ -90,7 +90,7 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
         "columns": {
             name_of(node.path): found
             for node in walk(tree)
-            if is_module(node.value) and (found := columns.remembered_columns(node.value))
+            if not node.is_leaf and (found := columns.remembered_columns(node.value))
         },
     }
     on_host = {name: to_host(array) for name, array in arrays.items()}
@@ -162,9 +162,9 @@ def _hides_arrays(value: Any, depth: int = 0) -> bool:
     if hasattr(value, "__array__") or hasattr(value, "toarray"):
         return not isinstance(value, np.generic)
     slots = (getattr(value, name, None) for name in getattr(value, "__slots__", ()))
-    items = list(value) if isinstance(value, set | frozenset | collections.deque) else []
-    if isinstance(value, Mapping | list | tuple):  # A subclass of these is a leaf.
-        items = list(value.values() if isinstance(value, Mapping) else value)
+    # To JAX, even a subclass of dict, list or tuple is a leaf.
+    is_container = isinstance(value, list | tuple | set | frozenset | collections.deque)
+    items = value.values() if isinstance(value, Mapping) else value if is_container else ()
     inside = jax.tree.leaves([*getattr(value, "__dict__", {}).values(), *slots, *items])
     return any(_hides_arrays(leaf, depth + 1) for leaf in inside)
 

@@ -19,9 +19,9 @@ Pair = tuple[Distribution, Float[Array, "..."]]
 
 def read_prediction(pred: Any, caller: str) -> Distribution:
     """The prediction in at least float32."""
-    if isinstance(getattr(pred, "distribution", None), Distribution):
-        raise TypeError(f"{caller} takes a distribution first. Pass {pred!r}.distribution.")
     if not isinstance(pred, Distribution):
+        if isinstance(getattr(pred, "distribution", None), Distribution):
+            raise TypeError(f"{caller} takes a distribution first. Pass {pred!r}.distribution.")
         raise TypeError(
             f"{caller} takes a distribution first, not a {type(pred).__name__}. Pass the result "
             "of vn.predict(model, x), or wrap numbers, as in dist.Normal(mean, stddev) or "

@@ -163,7 +163,10 @@ def warn_of_lost_digits(data: Any, name: str) -> None:
 
 
 def _finite_array(value: Any, name: str) -> Any:
-    array = narrowed(as_array(value, name), name, value)
+    return checked_finite(narrowed(as_array(value, name), name, value), name, value)
+
+
+def checked_finite(array: Any, name: str, source: Any) -> Any:
     if is_traced(array) or not jnp.issubdtype(array.dtype, jnp.inexact):
         return array
     given = np.asarray(array)
@@ -173,8 +176,8 @@ def _finite_array(value: Any, name: str) -> Any:
     index = first_true(is_bad)
     shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"
     raise ValueError(
-        f"{name} holds {shown}{_place(index, value)}; {is_bad.sum()} of its values are not finite. "
-        "Drop those rows, or fill in the values."
+        f"{name} holds {shown}{_place(index, source)}; {is_bad.sum()} of its values are not "
+        "finite. Drop those rows, or fill in the values."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
 from vernal.metrics.structure import class_count
-from vernal.nn.data import as_array
+from vernal.nn.data import as_array, checked_finite
 from vernal.plot.axes import Axes, axes_or_new
 
 
@@ -64,9 +64,7 @@ def _read_places(x: Any, rows: int) -> np.ndarray:
         raise TypeError('x holds durations. Divide it by a unit, such as np.timedelta64(1, "D").')
     is_dated = places.dtype.kind == "M" or all(isinstance(p, datetime.date) for p in places.flat)
     if not is_dated:  # matplotlib draws dates itself.
-        places = np.asarray(as_array(x, "x"))
-        if not np.isfinite(places).all():
-            raise ValueError("x holds NaN or infinity. Drop those rows, or fill in the values.")
+        places = np.asarray(checked_finite(as_array(x, "x"), "x", x))
     if places.shape not in ((rows,), (rows, 1)):
         raise ValueError(
             f"x has shape {places.shape}, but must have one number for each of the {rows} rows. "
