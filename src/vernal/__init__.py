@@ -15,8 +15,8 @@ from vernal.core.frozen import Frozen
 from vernal.core.module import Module, field, frozen_field, state_field
 from vernal.core.partition import combine, partition
 from vernal.core.stacking import stack, unstack
-from vernal.nn.batching import apply, predict
-from vernal.nn.ensemble import Ensemble
+from vernal.ensemble.batching import apply, predict
+from vernal.ensemble.members import Ensemble
 from vernal.train.fit import Run, fit
 from vernal.train.mesh import make_mesh
 from vernal.train.state import TrainState

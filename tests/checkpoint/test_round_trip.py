@@ -14,7 +14,7 @@ import vernal as vn
 from tests.support import Net, assert_trees_equal, regression_data
 from vernal import distributions as dist
 from vernal import nn
-from vernal.nn import columns
+from vernal.data import columns
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from jaxtyping import Array, Bool, Float
 
 from vernal import constraints
 from vernal.bijectors.base import Bijector
+from vernal.constraints import domains
 from vernal.core.batched import Shape
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import Floats, divide

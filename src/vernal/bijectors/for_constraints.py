@@ -13,10 +13,10 @@ from vernal.bijectors.base import Bijector
 from vernal.bijectors.compound import Block, Chain
 from vernal.bijectors.elementwise import Exp, Increasing, Sigmoid
 from vernal.bijectors.stick_breaking import StickBreaking
+from vernal.constraints import domains
 from vernal.constraints.base import Constraint, Product
 from vernal.constraints.vectors import log_weights, weights
 from vernal.core.batched import Shape
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.bounded import by_kind

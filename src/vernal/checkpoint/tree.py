@@ -21,7 +21,7 @@ from vernal.core.module import is_module
 from vernal.core.partition import walk
 from vernal.core.placement import from_every_process, from_host, spans_processes, to_host
 from vernal.core.trees import first_few, is_traced, path_name
-from vernal.nn import columns
+from vernal.data import columns
 
 _DEEPEST = 4  # Objects may refer to each other in a circle.
 

@@ -9,9 +9,9 @@ from jaxtyping import Array, Float
 
 from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
+from vernal.data.arrays import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
 from vernal.distributions import Distribution
 from vernal.metrics.structure import class_count, describe
-from vernal.nn.data import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
 from vernal.parameters.conversion import is_float
 
 Pair = tuple[Distribution, Float[Array, "..."]]

@@ -1,5 +1,6 @@
 """Layers that hold state or return distributions. For all others, use `equinox.nn`."""
 
+from vernal.models.tabular import Classifier, Regressor
 from vernal.nn.batch_norm import BatchNorm
 from vernal.nn.from_equinox import FromEquinox
 from vernal.nn.head import Head
@@ -7,7 +8,6 @@ from vernal.nn.learnable import Learnable
 from vernal.nn.recurrent import Recurrent
 from vernal.nn.sequential import Sequential
 from vernal.nn.stacked import Stacked
-from vernal.nn.tabular import Classifier, Regressor
 
 __all__ = [
     "BatchNorm",

@@ -5,11 +5,11 @@ from typing import Any
 
 from vernal.core.agreement import first_difference
 from vernal.core.calling import call, checked_key, conventional, split_key
+from vernal.core.copies import make_stacked, warn_if_identical
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import split
-from vernal.nn.copies import make_stacked, warn_if_identical
 from vernal.transforms.loops import filter_scan
 from vernal.transforms.staging import filter_checkpoint
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from vernal.distributions import Distribution, Independent
 from vernal.metrics.structure import class_count, describe
-from vernal.nn.tabular import Regressor
+from vernal.models.tabular import Regressor
 from vernal.objectives.likelihood import predict_targets
 
 

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.core.calling import call
+from vernal.data.arrays import as_array, narrowed
 from vernal.distributions import Distribution
+from vernal.ensemble.batching import apply
 from vernal.metrics.inputs import check_target_shape, refuse_groups
-from vernal.nn.batching import apply
-from vernal.nn.data import as_array, narrowed
 
 
 def nll(model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:

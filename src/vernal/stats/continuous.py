@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from vernal import distributions as dist
 from vernal.bijectors import Affine
 from vernal.constraints import greater_than, positive, real
+from vernal.constraints.domains import Extended, lower_bound
 from vernal.parameters.declaration import parameter
-from vernal.parameters.domains import Extended, lower_bound
 from vernal.stats.univariate import Continuous
 from vernal.stats.variable import Numbers, OptionalNumbers
 

@@ -2,8 +2,8 @@
 
 from vernal import distributions as dist
 from vernal.constraints import nonnegative, nonnegative_integer, positive, simplex, unit_interval
+from vernal.constraints.domains import chance_above_zero
 from vernal.parameters.declaration import parameter
-from vernal.parameters.domains import chance_above_zero
 from vernal.special.logs import and_complement
 from vernal.stats.shifted import shifted, whole
 from vernal.stats.univariate import Discrete

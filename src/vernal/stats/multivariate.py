@@ -8,9 +8,9 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal import distributions as dist
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
-from vernal.parameters import domains
 from vernal.parameters.conversion import as_argument, as_numbers
 from vernal.parameters.declaration import parameter
 from vernal.special.elementary import Floats

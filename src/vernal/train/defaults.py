@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from vernal.core.module import Module
-from vernal.nn.ensemble import Ensemble
+from vernal.ensemble.members import Ensemble
 from vernal.nn.learnable import Learnable
 from vernal.nn.stacked import Stacked
 

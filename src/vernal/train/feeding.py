@@ -8,8 +8,8 @@ import numpy as np
 
 from vernal.core.counts import positive_count
 from vernal.core.trees import is_traced
-from vernal.nn import columns
-from vernal.nn.data import as_dataset, count_rows
+from vernal.data import columns
+from vernal.data.arrays import as_dataset, count_rows
 from vernal.train import defaults
 from vernal.train.loop import Validation
 from vernal.train.mesh import MEMBERS, Layout

@@ -7,8 +7,8 @@ import numpy as np
 
 from vernal.core.counts import positive_count
 from vernal.core.placement import to_host
-from vernal.nn import columns
-from vernal.nn.ensemble import Ensemble
+from vernal.data import columns
+from vernal.ensemble.members import Ensemble
 from vernal.objectives import nll
 from vernal.train import defaults, identity, report
 from vernal.train.driver import Progress, train

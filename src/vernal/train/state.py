@@ -15,7 +15,7 @@ from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
 from vernal.core.skeleton import Skeleton, kernel, split
 from vernal.core.trees import path_name
-from vernal.nn.ensemble import Ensemble
+from vernal.ensemble.members import Ensemble
 from vernal.parameters.parametrized import Parametrized
 
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from vernal.core.trees import path_name
-from vernal.nn import columns
-from vernal.nn.data import as_dataset, is_frame
+from vernal.data import columns
+from vernal.data.arrays import as_dataset, is_frame
 from vernal.train.loop import Span, Window
 from vernal.train.mesh import DATA, Layout
 

@@ -10,10 +10,10 @@ import numpy as np
 from jax import eval_shape
 
 from vernal.core.skeleton import kernel, split
+from vernal.data.arrays import first_true
 from vernal.distributions import Distribution
-from vernal.nn.batching import apply
-from vernal.nn.data import first_true
-from vernal.nn.ensemble import Ensemble
+from vernal.ensemble.batching import apply
+from vernal.ensemble.members import Ensemble
 from vernal.objectives.likelihood import nll, predict_targets
 from vernal.train.step import evaluate
 

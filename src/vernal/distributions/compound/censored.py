@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from vernal import constraints
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
-from vernal.parameters import domains
 from vernal.parameters.declaration import Declaration, Parameter, parameter
 from vernal.special.elementary import Floats, clip
 from vernal.special.logs import times_log

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Positive, and_complement, log_inflated, sigmoids, times_log

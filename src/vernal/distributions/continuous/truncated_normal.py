@@ -8,9 +8,9 @@ from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import normal
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails, times_log

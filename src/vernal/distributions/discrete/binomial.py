@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.chance import Chance
 from vernal.distributions.discrete.trials import Trials
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails

@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.beta import Beta
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.gamma import dirichlet_entropy

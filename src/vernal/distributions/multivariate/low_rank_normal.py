@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import random
+from vernal.constraints import domains
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.multivariate.gaussian import Gaussian
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats

@@ -7,13 +7,13 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.constraints.vectors import log_weights, weights
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.binomial import Binomial
 from vernal.distributions.discrete.categorical import Categorical
-from vernal.parameters import domains
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import with_diagonal

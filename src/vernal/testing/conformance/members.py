@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.constraints import Constraint
+from vernal.constraints.domains import Whole
 from vernal.core.batched import Batched, Shape
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.parameters.conversion import is_float
-from vernal.parameters.domains import Whole
 from vernal.parameters.parametrized import Parametrized
 from vernal.special.elementary import Floats
 from vernal.testing.conformance.compiling import quick_jit

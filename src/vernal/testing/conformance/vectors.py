@@ -7,7 +7,7 @@ import numpy as np
 
 from vernal import constraints
 from vernal.constraints.base import Product
-from vernal.parameters.domains import Counts
+from vernal.constraints.domains import Counts
 from vernal.testing.conformance.draws import quantiles_against_draws
 from vernal.testing.conformance.findings import Finding, Numbers, indexed, shown, worst
 from vernal.testing.conformance.methods import TAILS

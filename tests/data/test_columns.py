@@ -11,7 +11,7 @@ import vernal as vn
 from tests.support import regression_data
 from vernal import distributions as dist
 from vernal import nn
-from vernal.nn import columns
+from vernal.data import columns
 
 X, Y = regression_data()
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from vernal import constraints
+from vernal.constraints import intervals
 from vernal.constraints.base import Constraint, Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
@@ -49,7 +49,7 @@ class Whole(Product):
 
 class Nonzero(Constraint):
     def _contains(self, x: Any) -> Any:
-        return constraints.real.contains(x) & (x != 0)
+        return intervals.real.contains(x) & (x != 0)
 
     def _constrain(self, raw: Floats) -> Floats:
         return jnp.where(raw == 0, raw + jnp.finfo(raw.dtype).eps, raw)
@@ -67,7 +67,7 @@ class Counts(Product):
     total: Any
 
     def __init__(self, total: Any) -> None:
-        self.base, self.rank, self.total = constraints.nonnegative_integer, 1, total
+        self.base, self.rank, self.total = intervals.nonnegative_integer, 1, total
 
     def _contains(self, x: Any) -> Any:
         wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
@@ -83,11 +83,11 @@ class Counts(Product):
         return "a vector of whole numbers, at least 0, that sum to total_count"
 
 
-logit = Extended(constraints.real, -math.inf, math.inf)
-chance_below_one = Extended(constraints.unit_interval.replace(is_open=True), 0)
-chance_above_zero = Extended(constraints.unit_interval.replace(is_open=True), 1)
-lower_bound = Extended(constraints.real, -math.inf)
-upper_bound = Extended(constraints.greater_than("low"), math.inf)
+logit = Extended(intervals.real, -math.inf, math.inf)
+chance_below_one = Extended(intervals.unit_interval.replace(is_open=True), 0)
+chance_above_zero = Extended(intervals.unit_interval.replace(is_open=True), 1)
+lower_bound = Extended(intervals.real, -math.inf)
+upper_bound = Extended(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()
-real_matrix = Product(constraints.real, 2)
-positive_vector = Product(constraints.positive, 1)
+real_matrix = Product(intervals.real, 2)
+positive_vector = Product(intervals.positive, 1)

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.calling import call, checked_key, conventional, split_key
+from vernal.core.copies import make_stacked, warn_if_identical
 from vernal.core.counts import positive_count
 from vernal.core.module import Module
 from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
+from vernal.data.columns import remember_columns, remembered_columns
 from vernal.distributions import Categorical, Distribution, Mixture
-from vernal.nn.columns import remember_columns, remembered_columns
-from vernal.nn.copies import make_stacked, warn_if_identical
 from vernal.transforms.vmap import filter_vmap
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 
 from vernal.core.partition import partition
-from vernal.nn.data import is_frame, is_table
+from vernal.data.arrays import is_frame, is_table
 
 Labels = tuple[str | int, ...]
 Columns = tuple[Labels, ...]  # One entry for each data frame.

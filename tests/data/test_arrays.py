@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from vernal.nn.data import as_dataset
+from vernal.data.arrays import as_dataset
 
 TABLE = np.array([[0.1, 1], [2.5, 0], [-3, 1]])
 

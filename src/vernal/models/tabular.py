@@ -12,13 +12,13 @@ from vernal.core.calling import checked_key
 from vernal.core.counts import count_from, positive_count
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
+from vernal.data.arrays import as_array, as_dataset, count_rows, warn_of_lost_digits
+from vernal.data.columns import Columns, check_columns, columns_of, labels
 from vernal.distributions import Categorical, Distribution, StudentT
-from vernal.nn.columns import Columns, check_columns, columns_of, labels
-from vernal.nn.data import as_array, as_dataset, count_rows, warn_of_lost_digits
+from vernal.models.ramps import Ramps, default_bins
+from vernal.models.units import in_units, standardization, units_of
 from vernal.nn.head import Head, check_family
-from vernal.nn.ramps import Ramps, default_bins
 from vernal.nn.sequential import Sequential
-from vernal.nn.units import in_units, standardization, units_of
 from vernal.parameters.declaration import declarations
 
 

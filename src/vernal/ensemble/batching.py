@@ -13,8 +13,8 @@ from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed, kernel, split
-from vernal.nn.columns import check_inputs
-from vernal.nn.data import as_array, as_dataset, count_rows, is_table, narrowed
+from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
+from vernal.data.columns import check_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
 
 _DEFAULT_CHUNK = 4096

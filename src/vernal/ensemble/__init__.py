@@ -1,0 +1,1 @@
+"""Running a model over members and rows. Internal: import these from `vernal`."""
