@@ -16,7 +16,7 @@ from vernal.parameters.parametrized import Parametrized
 from vernal.special.bounded import is_unbounded, moved_inside
 from vernal.special.elementary import Floats
 
-Mapped = tuple[Floats, Floats]  # A value, and the log-determinant of the map that gave it.
+WithLogDet = tuple[Floats, Floats]  # A value, and the log-determinant of the map that gave it.
 
 _ROUNDINGS = 256  # Of a trip there and back. Through exp alone it costs up to 88.
 
@@ -110,7 +110,7 @@ class Bijector(Parametrized):
     def _inverse_shape(self, shape: Shape) -> Shape:
         return self._forward_shape(shape)
 
-    def _pull_back(self, y: Floats) -> Mapped:
+    def _pull_back(self, y: Floats) -> WithLogDet:
         """The inverse of a value that is in the codomain, even if it has rounded onto a bound."""
         y = moved_inside(y, self.codomain.bounds, y.dtype)
         return self._inverse(y), self._inverse_log_det(y)

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from vernal import constraints
-from vernal.bijectors.base import Bijector, Mapped
+from vernal.bijectors.base import Bijector, WithLogDet
 from vernal.constraints.base import Constraint, over_axes
 from vernal.core.batched import Shape, padded_to
 from vernal.core.module import field
@@ -93,7 +93,7 @@ class Block(Bijector):
     def _inverse_log_det(self, y: Floats) -> Floats:
         return self._total(self.base._inverse_log_det(y), y, self.codomain)
 
-    def _pull_back(self, y: Floats) -> Mapped:
+    def _pull_back(self, y: Floats) -> WithLogDet:
         x, log_det = self.base._pull_back(y)
         return x, self._total(log_det, y, self.codomain)
 
@@ -235,7 +235,7 @@ class Chain(Bijector):
     def _inverse_log_det(self, y: Floats) -> Floats:
         return _walk(self._blocks(), lambda b, y: (b._inverse(y), b._inverse_log_det(y)), y)[1]
 
-    def _pull_back(self, y: Floats) -> Mapped:
+    def _pull_back(self, y: Floats) -> WithLogDet:
         return _walk(self._blocks(), Block._pull_back, y)
 
     def _is_increasing(self) -> Any:
@@ -245,7 +245,7 @@ class Chain(Bijector):
         return [step for link in self.bijectors[::-1] for step in link._steps()]
 
 
-def _walk(blocks: list[Block], step: Any, value: Floats) -> Mapped:
+def _walk(blocks: list[Block], step: Any, value: Floats) -> WithLogDet:
     total = jnp.zeros((), value.dtype)
     for block in blocks:
         value, log_det = step(block, value)

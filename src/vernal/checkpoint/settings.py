@@ -19,7 +19,7 @@ import jax
 import numpy as np
 
 from vernal.checkpoint.file import checksum
-from vernal.core.agreement import has_shape
+from vernal.core.comparison import has_shape
 from vernal.core.placement import to_host
 from vernal.core.skeleton import Skeleton
 from vernal.core.trees import Path, children

@@ -16,7 +16,7 @@ import numpy as np
 
 from vernal.checkpoint import file
 from vernal.checkpoint.settings import name_of, settings_of
-from vernal.core.agreement import has_shape, is_weak
+from vernal.core.comparison import has_shape, is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
 from vernal.core.placement import from_every_process, from_host, spans_processes, to_host

@@ -84,8 +84,8 @@ class Counts(Product):
 
 
 logit = Extended(intervals.real, -math.inf, math.inf)
-chance_below_one = Extended(intervals.unit_interval.replace(is_open=True), 0)
-chance_above_zero = Extended(intervals.unit_interval.replace(is_open=True), 1)
+probability_below_one = Extended(intervals.unit_interval.replace(is_open=True), 0)
+probability_above_zero = Extended(intervals.unit_interval.replace(is_open=True), 1)
 lower_bound = Extended(intervals.real, -math.inf)
 upper_bound = Extended(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()

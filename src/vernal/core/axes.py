@@ -21,7 +21,7 @@ class Site(NamedTuple):
     owner: Batched | None
 
 
-class Mapped:
+class MappedArrays:
     """The arrays of a tree that vary along a mapped axis, and the way back from their slices.
 
     An array of a `Batched` value that has size 1 on that axis is shared by all slices, so it

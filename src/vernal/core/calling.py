@@ -6,7 +6,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
-from vernal.core.agreement import first_difference
+from vernal.core.comparison import first_difference
 from vernal.core.partition import is_stateful
 from vernal.core.placement import is_key
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from vernal.core.agreement import common_shapes, conform, first_difference
-from vernal.core.axes import Mapped, sites
+from vernal.core.axes import MappedArrays, sites
+from vernal.core.comparison import common_shapes, conform, first_difference
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import split
 
@@ -35,7 +35,7 @@ def stack(trees: Iterable[Any], axis: int = 0) -> Any:
 
 def unstack(tree: Any, axis: int = 0) -> list[Any]:
     """Undo `stack`: one pytree for each position along an axis."""
-    mapped = Mapped(tree, axis, "tree")
+    mapped = MappedArrays(tree, axis, "tree")
     size = mapped.size("unstack")
     leading = list(map(jnp.moveaxis, mapped.arrays, mapped.axes, [0] * len(mapped.axes)))
     return [mapped.join(array[index] for array in leading) for index in range(size)]

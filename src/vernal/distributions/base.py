@@ -10,11 +10,11 @@ from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
-from vernal.distributions.formulas import Formulas
+from vernal.distributions.hooks import DistributionHooks
 from vernal.parameters.conversion import as_numbers, is_float
 
 
-class Distribution(Formulas):
+class Distribution(DistributionHooks):
     """A batch of probability distributions of one family.
 
     A draw has shape `sample_shape + batch_shape + event_shape`. Arguments broadcast against the

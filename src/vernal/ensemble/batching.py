@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from vernal import lax
-from vernal.core.axes import Mapped
+from vernal.core.axes import MappedArrays
 from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
 from vernal.core.partition import combine, updatable_state
@@ -32,7 +32,7 @@ def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
     """
     check_inputs(model, xs, "xs")
     xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
-    keys = split_key(key, Mapped(xs, 0, "xs").size("apply"))
+    keys = split_key(key, MappedArrays(xs, 0, "xs").size("apply"))
 
     def on_example(x: Any, key: Any) -> tuple[Any, Any]:
         y, updated = call(model, x, key=key)

@@ -82,16 +82,17 @@ def calibration_curve(pred: Distribution, y: Floats, bins: Any) -> Curve:
 def _curve_of_labels(pred: Distribution, y: Floats, bins: int) -> Curve:
     probs = class_probs(pred)
     is_binary = probs.shape[-1] == 2
-    chance, label = (probs[..., 1], 1) if is_binary else (probs.max(-1), probs.argmax(-1))
+    confidence, label = (probs[..., 1], 1) if is_binary else (probs.max(-1), probs.argmax(-1))
     hits = spoiled_if_unknown((y == label).astype(y.dtype), probs, y).ravel()
     edges = jnp.asarray([edge / bins for edge in range(1, bins)], y.dtype)
     # A bin includes its upper edge, as in scikit-learn.
-    is_in = (chance.reshape(-1, 1) > edges).sum(1) == jnp.arange(bins)[:, None]
-    counts, chances, hits = (
-        jnp.where(is_in, values, 0).sum(1) for values in (jnp.ones_like(hits), chance.ravel(), hits)
+    is_in = (confidence.reshape(-1, 1) > edges).sum(1) == jnp.arange(bins)[:, None]
+    counts, predicted, hits = (
+        jnp.where(is_in, values, 0).sum(1)
+        for values in (jnp.ones_like(hits), confidence.ravel(), hits)
     )
     sizes = jnp.maximum(counts, 1)
-    return Curve(chances / sizes, hits / sizes, counts / y.size)
+    return Curve(predicted / sizes, hits / sizes, counts / y.size)
 
 
 @kernel

@@ -7,9 +7,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from vernal.core.agreement import first_difference
-from vernal.core.axes import Mapped
+from vernal.core.axes import MappedArrays
 from vernal.core.calling import call, conventional, split_key
+from vernal.core.comparison import first_difference
 from vernal.core.frozen import Frozen
 from vernal.core.module import Module, field, frozen_field, numbers_to_arrays
 from vernal.core.partition import combine, is_stateful, updatable_state
@@ -82,7 +82,7 @@ class Recurrent(Module):
                 y, readout = call(readout, y, key=readout_key)
             return (hidden, updatable_state((cell, readout))), y
 
-        keys = split_key(key, Mapped(xs, 0, "xs").size("Recurrent"))
+        keys = split_key(key, MappedArrays(xs, 0, "xs").size("Recurrent"))
         if hidden is None:
             hidden = _zeros_for(_unwrapped(self.cell)) if self.initial is None else self.initial
         start = (hidden, updatable_state(layers))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from vernal.core.agreement import first_difference
 from vernal.core.calling import call, checked_key, conventional, split_key
+from vernal.core.comparison import first_difference
 from vernal.core.copies import make_stacked, warn_if_identical
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, numbers_to_arrays

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.core.agreement import is_weak
+from vernal.core.comparison import is_weak
 from vernal.core.trees import is_traced
 
 

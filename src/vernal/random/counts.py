@@ -1,7 +1,7 @@
 """Poisson and binomial counts, and those made from them. One that int32 cannot hold is -1.
 
 A small mean is inverted, and a large one goes by the transformed rejection of Hörmann (1993). One
-envelope serves both families, since a Poisson count is a binomial with a chance of 0.
+envelope serves both families, since a Poisson count is a binomial with a probability of 0.
 """
 
 import functools
@@ -42,9 +42,9 @@ class Envelope(NamedTuple):
     spread: Any
 
     @staticmethod
-    def of(stddev: Any, chance: Any) -> "Envelope":
+    def of(stddev: Any, probability: Any) -> "Envelope":
         spread = 1.15 + 2.53 * stddev
-        return Envelope(0.0248 * spread + 0.01 * chance - 0.0873, spread)
+        return Envelope(0.0248 * spread + 0.01 * probability - 0.0873, spread)
 
     def offset(self, u: Any) -> Any:
         return (2 * self.bend * (1 / u) + self.spread) * (0.5 - u)
@@ -62,11 +62,15 @@ def stride_of(stddev: Floats) -> Floats:
 
 
 def _propose(
-    source: Source, mean: Floats, chance: Any, log_mass: Callable[[Counts, Floats], Floats]
+    source: Source, mean: Floats, probability: Any, log_mass: Callable[[Counts, Floats], Floats]
 ) -> Counts:
     """`log_mass` takes a count, and its distance from the mean, which is exact."""
-    size, stddev = width(mean.dtype), jnp.sqrt(mean * (1 - chance))
-    words, envelope, stride = source.words(2 * size), Envelope.of(stddev, chance), stride_of(stddev)
+    size, stddev = width(mean.dtype), jnp.sqrt(mean * (1 - probability))
+    words, envelope, stride = (
+        source.words(2 * size),
+        Envelope.of(stddev, probability),
+        stride_of(stddev),
+    )
     u, is_upper = as_tail(words[:size], mean.dtype)
     base = jnp.floor(mean)
     place = jnp.where(is_upper, 1, -1) * envelope.offset(u) + (mean - base + 0.5)
@@ -115,7 +119,7 @@ def _invert(source: Source, growth: Callable[[int], Floats]) -> Counts:
     Each tail is summed from its own end, so that a rare count of either kind keeps its digits.
     """
     first = growth(0)
-    count = 36 if is_double(first) else 27  # More has a chance below 1e-19, or 1e-12.
+    count = 36 if is_double(first) else 27  # More has a probability below 1e-19, or 1e-12.
     factors: list[Any] = [1.0, *map(growth, range(count))]
     products = itertools.accumulate(factors, operator.mul)
     masses = [product * (1 / math.factorial(k)) for k, product in enumerate(products)]

@@ -1,4 +1,4 @@
-"""Draws among finitely many outcomes. Chances count down to 2^-63, and one of 0 never comes up."""
+"""Draws among finitely many outcomes. Probabilities as small as 2^-63 are sampled correctly."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from vernal.special.varying import varying_like
 
 
 def _odds_mark(p: Floats, q: Floats) -> Floats:
-    """The smaller of two chances that sum to 1, with a minus sign if it is `q`."""
+    """The smaller of two probabilities that sum to 1, with a minus sign if it is `q`."""
     return stop_gradient(jnp.where(p > q, -q, p))
 
 
@@ -31,7 +31,7 @@ def bernoulli(key: PRNGKeyArray, p: Floats, q: Floats, shape: Shape) -> Int[Arra
 def _tree(weights: Floats) -> Floats:
     """For each node of a binary tree over the last axis, root first: the mark of turning right.
 
-    Unlike a running sum, these chances lose no small weight beside large ones.
+    Unlike a running sum, these probabilities lose no small weight beside large ones.
     """
     depth = max(weights.shape[-1] - 1, 1).bit_length()
     padding = [(0, 0)] * (weights.ndim - 1) + [(0, 2**depth - weights.shape[-1])]

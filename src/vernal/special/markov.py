@@ -23,12 +23,12 @@ from vernal.special.rows import log_sum_exp, row_peak
 from vernal.special.varying import varying_like
 
 
-class Chain(NamedTuple):
+class MarkovChain(NamedTuple):
     start: Positive  # (..., K)
     moves: Positive  # (..., K, K), from a row's state to a column's.
 
 
-def _by_step(chain: Chain, evidence: Floats) -> tuple[Floats, Floats]:
+def _by_step(chain: MarkovChain, evidence: Floats) -> tuple[Floats, Floats]:
     """The evidence with every batch axis and the steps first, and the total taken off it.
 
     What all states share at a step is taken off, or at an outlier it would round away the chain.
@@ -39,7 +39,7 @@ def _by_step(chain: Chain, evidence: Floats) -> tuple[Floats, Floats]:
     return jnp.moveaxis(jnp.broadcast_to(evidence - peaks, shape), -2, 0), peaks.sum((-2, -1))
 
 
-def _either_way(function: Callable[..., Any], chain: Chain, evidence: Floats) -> Any:
+def _either_way(function: Callable[..., Any], chain: MarkovChain, evidence: Floats) -> Any:
     """Call `function(chain, evidence by step, is_dense)`, whose first result is the likelihood.
 
     If no move is very unlikely, a state that is far behind cannot matter again. Messages may then
@@ -59,7 +59,7 @@ def _moved(logs: Floats, moves: Positive, is_dense: bool) -> Floats:
     return log_sum_exp(logs[..., None, :] + moves.log.mT)
 
 
-def _filter(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, Floats, Floats]:
+def _filter(chain: MarkovChain, evidence: Floats, is_dense: bool) -> tuple[Floats, Floats, Floats]:
     """The log likelihood, and each step's message and the shift that was taken off it."""
 
     def step(predicted: Floats, seen: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
@@ -72,7 +72,7 @@ def _filter(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, Flo
     return shifts.sum(0)[..., 0] + log_sum_exp(messages[-1]), messages, shifts
 
 
-def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
+def _smooth(chain: MarkovChain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
     """The log likelihood, and for each step the messages from before, and from after.
 
     The sum of the two is the log posterior. The last result is the second with the step's evidence.
@@ -94,7 +94,7 @@ def _smooth(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...
 
 
 @jax.custom_jvp
-def log_likelihood(chain: Chain, evidence: Floats) -> Floats:
+def log_likelihood(chain: MarkovChain, evidence: Floats) -> Floats:
     """Its derivatives are posterior probabilities, so no step's K by K table is stored for them."""
     return _either_way(lambda *args, **way: _filter(*args, **way)[:1], chain, evidence)[0]
 
@@ -112,7 +112,7 @@ def _log_likelihood_jvp(primals: Any, tangents: Any) -> Any:
     return total, (by_start * d_start).sum(-1) + by_pairs
 
 
-def _slopes(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
+def _slopes(chain: MarkovChain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
     """The log likelihood, and its slopes in the logs of the start, the moves and the evidence."""
 
     def through(factor: Positive, log_rest: Floats) -> Floats:
@@ -130,7 +130,7 @@ def _slopes(chain: Chain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...
     return total, through(chain.start, onward[0]), by_moves, by_evidence
 
 
-def posterior_marginals(chain: Chain, evidence: Floats) -> Floats:
+def posterior_marginals(chain: MarkovChain, evidence: Floats) -> Floats:
     """The log probability of each state at each step."""
     total, forward, back, _ = _either_way(_smooth, chain, evidence)
     logs = jnp.moveaxis(forward + back, 0, -2)
@@ -138,7 +138,7 @@ def posterior_marginals(chain: Chain, evidence: Floats) -> Floats:
 
 
 def most_likely_path(
-    chain: Chain, evidence: Floats, is_observed: Bool[Array, "..."]
+    chain: MarkovChain, evidence: Floats, is_observed: Bool[Array, "..."]
 ) -> Int[Array, "..."]:
     """Viterbi's (1967) algorithm. Steps after the last observed one have no say, and are -1."""
     evidence, count = _by_step(chain, evidence)[0], evidence.shape[-1]
@@ -162,11 +162,11 @@ def most_likely_path(
     return jnp.where(jnp.moveaxis(is_live, 0, -1) & is_possible, path, -1)
 
 
-def _after_move(chain: Chain, rows: Floats) -> Floats:
+def _after_move(chain: MarkovChain, rows: Floats) -> Floats:
     return jnp.matmul(rows, chain.moves.value, precision="highest")
 
 
-def prior_marginals(chain: Chain, num_steps: int) -> Floats:
+def prior_marginals(chain: MarkovChain, num_steps: int) -> Floats:
     """The probability of each state at each step, without evidence."""
 
     def step(masses: Floats, _: None) -> tuple[Floats, Floats]:
@@ -177,7 +177,7 @@ def prior_marginals(chain: Chain, num_steps: int) -> Floats:
     return jnp.moveaxis(scan(step, varying_like(start, lambda: chain), None, num_steps)[1], 0, -2)
 
 
-def later_products(chain: Chain, masses: Floats, values: Floats) -> Floats:
+def later_products(chain: MarkovChain, masses: Floats, values: Floats) -> Floats:
     """E[values[s, state s, i] values[t, state t, j]] at `[..., s, i, t, j]` for s < t, else 0."""
     *batch, steps, count, size = values.shape
     weighted = (masses[..., None] * values).mT.reshape(*batch, steps * size, count)

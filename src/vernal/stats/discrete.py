@@ -2,7 +2,7 @@
 
 from vernal import distributions as dist
 from vernal.constraints import nonnegative, nonnegative_integer, positive, simplex, unit_interval
-from vernal.constraints.domains import chance_above_zero
+from vernal.constraints.domains import probability_above_zero
 from vernal.parameters.declaration import parameter
 from vernal.special.logs import and_complement
 from vernal.stats.shifted import shifted, whole
@@ -34,7 +34,7 @@ class binom(Discrete):
 
 
 class betabinom(Discrete):
-    """The successes in `n` trials that share a chance drawn from `beta(a, b)`."""
+    """The successes in `n` trials that share a probability drawn from `beta(a, b)`."""
 
     n: Numbers = parameter(nonnegative_integer)
     a: Numbers = parameter(positive)
@@ -60,7 +60,7 @@ class poisson(Discrete):
 class geom(Discrete):
     """The trials up to and including the first success, so at least 1."""
 
-    p: Numbers = parameter(chance_above_zero)
+    p: Numbers = parameter(probability_above_zero)
     loc: OptionalNumbers = parameter(whole, default=None)
 
     @property
@@ -72,7 +72,7 @@ class nbinom(Discrete):
     """The failures before `n` successes, each of which has probability `p`."""
 
     n: Numbers = parameter(positive)
-    p: Numbers = parameter(chance_above_zero)
+    p: Numbers = parameter(probability_above_zero)
     loc: OptionalNumbers = parameter(whole, default=None)
 
     @property

@@ -15,7 +15,7 @@ from vernal.train.loop import Validation
 from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.rows import MemberRows, Table, seeds
 from vernal.train.state import TrainState
-from vernal.train.streams import Stream, as_pair, is_stream, row_shapes
+from vernal.train.streams import BatchReader, as_pair, is_stream, row_shapes
 from vernal.train.targets import check_targets
 
 _LEAST_CHECK_INTERVAL = 25
@@ -27,7 +27,7 @@ class Data(NamedTuple):
     """Checked data. Of a stream, `dataset` is the first batch."""
 
     dataset: Any
-    stream: Stream | None
+    stream: BatchReader | None
     columns: columns.Columns
     batch_size: int
     held_out: int
@@ -53,7 +53,7 @@ def read_data(
                 f"A share of {validation} cannot be held out of an iterable of batches. "
                 "Pass validation=(x, y), or drop it."
             )
-        stream = Stream(data, steps, layout)
+        stream = BatchReader(data, steps, layout)
         data, validation = stream.given, None if is_auto else validation
     else:
         data, validation = as_pair(data), defaults.VALIDATION_SHARE if is_auto else validation
@@ -104,7 +104,7 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
 
 def make_feed(
     data: Data, state: TrainState, objective: Any, steps: int, patience: int, layout: Layout
-) -> tuple[Table | Stream, Validation | None]:
+) -> tuple[Table | BatchReader, Validation | None]:
     """What gives each step its batch, and what each member is validated on."""
     check = check_targets(state.model, objective, data.dataset, "data")
     shape, own_seeds = state.step.shape, seeds(state.key)

@@ -15,10 +15,10 @@ from vernal.train.driver import Progress, train
 from vernal.train.feeding import make_feed, read_data, refuse_traced
 from vernal.train.loop import Job, no_best_yet
 from vernal.train.mesh import MEMBERS, Layout
-from vernal.train.reach import warn_if_short_of_the_data
 from vernal.train.resume import Folder
 from vernal.train.state import TrainState, as_members, from_members
 from vernal.train.step import check_objective, warn_of_idle_state
+from vernal.train.undertraining import warn_if_short_of_the_data
 
 _MOST_STEPS = 2**30
 

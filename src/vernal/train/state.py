@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import vmap
 from jaxtyping import Array, Int
 
-from vernal.core.agreement import is_weak
 from vernal.core.annotations import Self
 from vernal.core.calling import checked_key
+from vernal.core.comparison import is_weak
 from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
 from vernal.core.skeleton import Skeleton, kernel, split

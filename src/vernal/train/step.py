@@ -12,7 +12,7 @@ from jax import eval_shape, value_and_grad, vmap
 from jaxtyping import Array, Bool, Float
 
 from vernal import lax
-from vernal.core.agreement import first_difference
+from vernal.core.comparison import first_difference
 from vernal.core.partition import combine, state_fields, updatable_state
 from vernal.core.placement import is_key
 from vernal.core.trees import path_name

@@ -56,7 +56,7 @@ def _passes(source: Any) -> Iterator[Any]:
             return
 
 
-class Stream:
+class BatchReader:
     """The batches of an iterable, checked, and stacked while they keep one shape.
 
     Attributes:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from vernal import lax
-from vernal.core.agreement import common_shapes, conform, first_difference, has_shape
 from vernal.core.batched import full_shapes
+from vernal.core.comparison import common_shapes, conform, first_difference, has_shape
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import split
 from vernal.transforms.carry import array_types, has_one_try

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from vernal.core.agreement import common_shapes, conform, first_difference, has_shape
 from vernal.core.batched import broadcast_like, full_shapes
+from vernal.core.comparison import common_shapes, conform, first_difference, has_shape
 from vernal.core.module import numbers_to_arrays
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import split

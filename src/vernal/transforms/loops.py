@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from vernal import lax
-from vernal.core.axes import Mapped, sites
+from vernal.core.axes import MappedArrays, sites
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import Packed
 from vernal.transforms.carry import Carry, fully_widened, run_loop
@@ -31,7 +31,7 @@ def filter_scan(
     >>> ys.shape
     (3, 1)
     """
-    steps = Mapped(xs, 0, "xs")
+    steps = MappedArrays(xs, 0, "xs")
     count = steps.size("filter_scan", "length", length)
     options = changed_options(
         length=(None if steps.arrays else count, None), reverse=(reverse, False), unroll=(unroll, 1)
@@ -59,7 +59,7 @@ def filter_map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = Non
     >>> vn.filter_map(lambda loc: dist.Normal(loc, 1.0), jnp.zeros((5, 2))).batch_shape
     (5, 2)
     """
-    steps = Mapped(xs, 0, "xs")
+    steps = MappedArrays(xs, 0, "xs")
     steps.size("filter_map")
 
     def body(slices: list[Any]) -> Packed:
@@ -125,7 +125,7 @@ def filter_associative_scan(
     """
     # Slices of every array are joined end to end, so none can stay compact.
     elems = fully_widened(elems)
-    mapped = Mapped(elems, axis, "elems")
+    mapped = MappedArrays(elems, axis, "elems")
     mapped.size("filter_associative_scan")
     operand = Carry("filter_associative_scan", elems, "elems")
     # JAX takes one axis for all arrays, but a negative one lands elsewhere in each.

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal import lax
-from vernal.core.agreement import first_difference
+from vernal.core.comparison import first_difference
 from vernal.core.trees import is_none, is_traced
 
 Function = Callable[..., Any]

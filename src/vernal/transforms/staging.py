@@ -7,7 +7,7 @@ from typing import Any
 import equinox as eqx
 
 from vernal import lax
-from vernal.core.agreement import has_shape
+from vernal.core.comparison import has_shape
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Packed, split
 from vernal.transforms.wrapper import Wrapper, changed_options, wrap

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import eval_shape, vmap
 
 from vernal import lax
-from vernal.core.axes import Mapped, Site, sites
+from vernal.core.axes import MappedArrays, Site, sites
 from vernal.core.calling import given_one_key
 from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import is_none
@@ -59,8 +59,8 @@ class _Vmap(Wrapper):
     options: dict[str, Any]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        by_position = Mapped(args, self._positional_axes(len(args)), "args")
-        by_name = Mapped(kwargs, 0, "kwargs")
+        by_position = MappedArrays(args, self._positional_axes(len(args)), "args")
+        by_name = MappedArrays(kwargs, 0, "kwargs")
         by_position.sizes |= by_name.sizes
         size = by_position.size("filter_vmap", "axis_size", self.axis_size)
         arrays, axes = by_position.arrays + by_name.arrays, by_position.axes + by_name.axes
@@ -98,7 +98,7 @@ class _Vmap(Wrapper):
 
     def _call_with_one_key(self, /, *args: Any, key: Any, **kwargs: Any) -> Any:
         in_axes = self._positional_axes(len(args))
-        size = Mapped(args, in_axes, "args").size("filter_vmap", "axis_size", self.axis_size)
+        size = MappedArrays(args, in_axes, "args").size("filter_vmap", "axis_size", self.axis_size)
         each = _Vmap(given_one_key(self.function), in_axes, self.out_axes, size, self.options)
         return each(*args, key=jax.random.split(key, size), **kwargs)
 

@@ -147,13 +147,15 @@ class HiddenMarkov(Distribution):
             lambda array: jnp.expand_dims(array, len(self.batch_shape))
         )
 
-    def _chain(self) -> markov.Chain:
+    def _chain(self) -> markov.MarkovChain:
         count = self.initial.num_classes
         start, moves = (
             Positive(d._masses(), d._log_masses()) for d in (self.initial, self.transition)
         )
         square = (*moves.log.shape[:-2], count, count)
-        return markov.Chain(start, Positive(*(jnp.broadcast_to(part, square) for part in moves)))
+        return markov.MarkovChain(
+            start, Positive(*(jnp.broadcast_to(part, square) for part in moves))
+        )
 
     def _evidence(self, x: Floats, mask: Any = None) -> Floats:
         """The log_prob of each step in each state."""

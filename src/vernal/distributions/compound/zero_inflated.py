@@ -68,19 +68,19 @@ class ZeroInflated(Distribution):
         """`log(gate / (1 - gate))`."""
         return evaluation.statistic(self, "_log_odds", (), self._float_type)
 
-    def _chances(self) -> tuple[Positive, Positive]:
+    def _probabilities(self) -> tuple[Positive, Positive]:
         """Those of an extra zero and of a draw from the base."""
         return sigmoids(self._gate_logits) if self._gate is None else and_complement(self._gate)
 
     def _gate_value(self) -> Floats:
-        return self._chances()[0].value
+        return self._probabilities()[0].value
 
     def _log_odds(self) -> Floats:
-        gate, rest = self._chances()
+        gate, rest = self._probabilities()
         return self._gate_logits if self._gate is None else gate.log - rest.log
 
     def _log_with_zeros(self, log_base: Floats, counts_zeros: Any) -> Floats:
-        gate, rest = self._chances()
+        gate, rest = self._probabilities()
         with_zeros = log_inflated(gate, rest, log_base)
         return jnp.where(counts_zeros, with_zeros, rest.log + log_base)
 
@@ -102,7 +102,7 @@ class ZeroInflated(Distribution):
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         gate_key, base_key = jax.random.split(key)
-        gate, rest = self._chances()
+        gate, rest = self._probabilities()
         x, log_prob = self.base._sample_and_log_prob(base_key, shape)
         is_extra = random.bernoulli(gate_key, gate.value, rest.value, shape) == 1
         x = jnp.where(is_extra, 0, self.base._inside(x))
@@ -111,7 +111,7 @@ class ZeroInflated(Distribution):
         )
 
     def _tail(self, of_base: Floats, counts_zeros: Any) -> Floats:
-        gate, rest = self._chances()
+        gate, rest = self._probabilities()
         mass = jnp.where(counts_zeros, gate.value, 0) + rest.value * of_base
         return jnp.where(mass > 1, 1, mass)
 
@@ -130,14 +130,14 @@ class ZeroInflated(Distribution):
     def _icdf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
             return super()._icdf(q)
-        gate, rest = (chance.value for chance in self._chances())
+        gate, rest = (probability.value for probability in self._probabilities())
         is_before = q <= rest * self.base.cdf(0)
         return self._beside_zero(self.base.icdf, q, is_before, ~is_before & (q <= gate), -1)
 
     def _isf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
             return super()._isf(q)
-        gate, rest = (chance.value for chance in self._chances())
+        gate, rest = (probability.value for probability in self._probabilities())
         is_before = q < rest * self.base.sf(0)
         return self._beside_zero(self.base.isf, q, is_before, ~is_before & (q <= gate), 1)
 
@@ -145,19 +145,19 @@ class ZeroInflated(Distribution):
         self, invert: Any, q: Floats, is_before: Any, is_zero: Any, side: int
     ) -> Floats:
         """A quantile, for a tail that starts on `side` of 0 and takes in the gate on passing it."""
-        gate, rest = (chance.value for chance in self._chances())
+        gate, rest = (probability.value for probability in self._probabilities())
         level = divide(jnp.where(is_before, q, q - gate), jnp.where(is_zero, 1, rest))
         x = invert(jnp.where(is_zero, 0.5, jnp.minimum(level, 1)))
         return jnp.where(is_zero | ((side * x > 0) != is_before), 0, x)
 
     def _if_drawn(self, moment: Floats) -> Floats:
-        return jnp.where(self._chances()[1].log == -jnp.inf, 0, moment)
+        return jnp.where(self._probabilities()[1].log == -jnp.inf, 0, moment)
 
     def _mean(self) -> Floats:
-        return self._chances()[1].value * self._if_drawn(self.base.mean())
+        return self._probabilities()[1].value * self._if_drawn(self.base.mean())
 
     def _variance(self) -> Floats:
-        gate, rest = self._chances()
+        gate, rest = self._probabilities()
         mean = self._if_drawn(self.base.mean())
         between = gate.value * jnp.where(jnp.isinf(mean), 0, mean) ** 2
         return rest.value * (self._if_drawn(self.base.variance()) + between)
@@ -172,7 +172,7 @@ class ZeroInflated(Distribution):
 
     def _entropy(self) -> Floats:
         """The mean of -log_prob: the base's, with its term for 0 changed."""
-        (gate, rest), zero = self._chances(), jnp.zeros((), self._float_type)
+        (gate, rest), zero = self._probabilities(), jnp.zeros((), self._float_type)
         log_own = jnp.where(self.base._atom_count(zero) > 0, self.base.log_prob(0), -jnp.inf)
         own, log_zero = jnp.exp(log_own), log_inflated(gate, rest, log_own)
         others = rest.value * (self.base.entropy() + times_log(own, log_own))

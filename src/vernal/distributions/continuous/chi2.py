@@ -6,11 +6,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal import constraints
-from vernal.distributions.continuous.gamma import GammaFormulas
+from vernal.distributions.continuous.gamma import GammaBase
 from vernal.parameters.declaration import Parameter, parameter
 
 
-class Chi2(GammaFormulas):
+class Chi2(GammaBase):
     """The sum of the squares of `df` standard normals: Gamma(df / 2, 1/2). SciPy: `chi2(df)`.
 
     >>> round(float(dist.Chi2(1.0).icdf(0.95)), 3)

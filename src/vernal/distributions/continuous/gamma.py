@@ -17,7 +17,7 @@ from vernal.special.logs import Positive, Tails
 from vernal.special.saddle import log_gamma_density, log_scaled_gamma_density
 
 
-class GammaFormulas(Distribution):
+class GammaBase(Distribution):
     """A family with a `concentration` and a `rate`, as parameters or as properties."""
 
     if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class GammaFormulas(Distribution):
         return gamma_entropy(self.concentration) - jnp.log(self.rate)
 
 
-class Gamma(GammaFormulas):
+class Gamma(GammaBase):
     """p(x) ∝ x^(concentration - 1) exp(-rate x). SciPy: `gamma(concentration, scale=1 / rate)`.
 
     >>> print(dist.Gamma(1.0, 2.0).log_prob([0.0, -1.0]).round(4))

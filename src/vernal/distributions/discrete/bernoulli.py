@@ -8,13 +8,13 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.chance import Chance
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails, times_log
 
 
-class Bernoulli(Chance):
+class Bernoulli(ProbsOrLogits):
     """1 with probability `probs`, and otherwise 0. SciPy: `bernoulli(p)`.
 
     >>> print(dist.Bernoulli(logits=jnp.inf).prob([1, 0]))
@@ -32,27 +32,27 @@ class Bernoulli(Chance):
         self._probs, self._logits = probs, logits
 
     def _log_prob(self, x: Floats) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return jnp.where(x == 1, p.log, q.log)
 
     def _prob(self, x: Floats) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return jnp.where(x == 1, p.value, q.value)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return random.bernoulli(key, p.value, q.value, shape)
 
     # Only x = 0 reaches the tails: at 1 they are 1 and 0.
 
     def _cdf(self, x: Floats) -> Floats:
-        return self._chances()[1].value
+        return self._probabilities()[1].value
 
     def _sf(self, x: Floats) -> Floats:
         return self._success()
 
     def _log_tails(self, x: Floats) -> Tails:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return q.log, p.log
 
     def _icdf(self, q: Floats) -> Floats:
@@ -65,11 +65,13 @@ class Bernoulli(Chance):
         return self._success()
 
     def _variance(self) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return p.value * q.value
 
     def _mode(self) -> Array:
         return self._log_odds() > 0
 
     def _entropy(self) -> Floats:
-        return -sum((times_log(*chance) for chance in self._chances()), jnp.zeros(()))
+        return -sum(
+            (times_log(*probability) for probability in self._probabilities()), jnp.zeros(())
+        )

@@ -16,7 +16,7 @@ from vernal.special.sums import summation_rule
 
 
 class BetaBinomial(Trials):
-    """The successes in `total_count` trials with one Beta chance. SciPy: `betabinom(n, a, b)`.
+    """The successes in `total_count` trials of one Beta probability. SciPy: `betabinom(n, a, b)`.
 
     >>> print(dist.BetaBinomial(1.0, 1.0, 3).prob([0, 1, 2, 3]).round(4))
     [0.25 0.25 0.25 0.25]
@@ -28,7 +28,7 @@ class BetaBinomial(Trials):
         constraints.nonnegative_integer, default=1
     )
 
-    def _chance(self) -> Beta:
+    def _success(self) -> Beta:
         return Beta(self.concentration1, self.concentration0)
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
@@ -52,11 +52,11 @@ class BetaBinomial(Trials):
         return both_tails(jnp.minimum(jnp.where(is_lower, below, above), 0), is_lower)
 
     def _mean(self) -> Floats:
-        return self._trials() * self._chance()._mean()
+        return self._trials() * self._success()._mean()
 
     def _variance(self) -> Floats:
         n = self._trials()
-        return n * (self.concentration1 + self.concentration0 + n) * self._chance()._variance()
+        return n * (self.concentration1 + self.concentration0 + n) * self._success()._variance()
 
     def _mode(self) -> Floats:
         """The mass rises while k (a + b - 2) < (n + 1) (a - 1); with no peak, the higher end."""

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.chance import Chance
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.distributions.discrete.trials import Trials
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
@@ -17,7 +17,7 @@ from vernal.special.logs import Tails, times_log
 from vernal.special.saddle import log_binomial_mass
 
 
-class Binomial(Chance, Trials):
+class Binomial(ProbsOrLogits, Trials):
     """The successes in `total_count` trials. SciPy: `binom(n, p)`.
 
     >>> round(float(dist.Binomial(4, probs=0.5).cdf(1)), 5)
@@ -35,25 +35,27 @@ class Binomial(Chance, Trials):
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
-        n, (p, q) = self._trials(), self._chances()
+        n, (p, q) = self._trials(), self._probabilities()
         between = log_binomial_mass(successes, failures, n, p, q)
         # At the ends the mass may be near 1, and its log is wanted to more digits than that.
         end = times_log(n, jnp.where(successes == 0, q.log, p.log))
         return jnp.where((successes == 0) | (failures == 0), end, between)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return random.binomial(key, self.total_count, p.value, q.value, shape)
 
     def _log_tails(self, x: Floats) -> Tails:
-        above, below = log_beta_tails(x + 1, jnp.maximum(self._trials() - x, 1), *self._chances())
+        above, below = log_beta_tails(
+            x + 1, jnp.maximum(self._trials() - x, 1), *self._probabilities()
+        )
         return below, above
 
     def _mean(self) -> Floats:
         return self._trials() * self._success()
 
     def _variance(self) -> Floats:
-        return self._mean() * self._chances()[1].value
+        return self._mean() * self._probabilities()[1].value
 
     def _mode(self) -> Floats:
         return jnp.minimum(jnp.floor((self._trials() + 1) * self._success()), self._trials())

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.chance import Chance
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import (
     Floats,
@@ -19,7 +19,7 @@ from vernal.special.elementary import (
 from vernal.special.logs import Positive, Tails, hazard_tails, times_log
 
 
-class Geometric(Chance):
+class Geometric(ProbsOrLogits):
     """The failures before the first success: p(k) = probs (1 - probs)^k. SciPy: `geom(p, loc=-1)`.
 
     >>> float(dist.Geometric(probs=0.25).mean())
@@ -30,7 +30,7 @@ class Geometric(Chance):
         domains.Extended(constraints.real, math.inf), alternative=True
     )
     _probs: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.chance_above_zero, alternative=True
+        domains.probability_above_zero, alternative=True
     )
     support = constraints.nonnegative_integer
 
@@ -39,7 +39,7 @@ class Geometric(Chance):
         self._probs, self._logits = probs, logits
 
     def _log_prob(self, x: Floats) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return p.log + times_log(x, q.log)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
@@ -49,11 +49,11 @@ class Geometric(Chance):
 
     def _log_tails(self, x: Floats) -> Tails:
         # The log of the hazard is read only where it is tiny, and there -log(1 - p) is p.
-        p, q = self._chances()
+        p, q = self._probabilities()
         return hazard_tails(Positive(-times_log(x + 1, q.log), p.log + log1p(x)))
 
     def _mean(self) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return divide(q.value, p.value)
 
     def _variance(self) -> Floats:
@@ -64,6 +64,6 @@ class Geometric(Chance):
 
     def _entropy(self) -> Floats:
         # With h = -log(1 - p), it is -log(p) + (1 - p) h / p, and h / p tends to 1.
-        p, q = self._chances()
+        p, q = self._probabilities()
         is_rare = p.value == 0
         return -p.log + jnp.where(is_rare, 1, -times_log(*q) / jnp.where(is_rare, 1, p.value))

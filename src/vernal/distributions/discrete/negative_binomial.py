@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.chance import Chance
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.incomplete import log_beta_tails
@@ -19,7 +19,7 @@ from vernal.special.saddle import log_binomial_mass
 from vernal.special.sums import expectation, last_count
 
 
-class NegativeBinomial(Chance):
+class NegativeBinomial(ProbsOrLogits):
     """The successes before `total_count` failures, which need not be a whole number.
 
     The mean is total_count probs / (1 - probs). SciPy: `nbinom(total_count, 1 - probs)`.
@@ -33,7 +33,7 @@ class NegativeBinomial(Chance):
         domains.Extended(constraints.real, -math.inf), alternative=True
     )
     _probs: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.chance_below_one, alternative=True
+        domains.probability_below_one, alternative=True
     )
     support = constraints.nonnegative_integer
 
@@ -42,7 +42,7 @@ class NegativeBinomial(Chance):
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
     def _log_prob(self, x: Floats) -> Floats:
-        n, (p, q) = self.total_count, self._chances()
+        n, (p, q) = self.total_count, self._probabilities()
         log_mass = log_binomial_mass(x, n, n + x, p, q) + log_ratio(n, n + x)
         return jnp.where(x == 0, n * q.log, log_mass)
 
@@ -50,18 +50,18 @@ class NegativeBinomial(Chance):
         return random.negative_binomial(key, self.total_count, self._log_odds(), shape)
 
     def _log_tails(self, x: Floats) -> Tails:
-        above, below = log_beta_tails(x + 1, self.total_count, *self._chances())
+        above, below = log_beta_tails(x + 1, self.total_count, *self._probabilities())
         return below, above
 
     def _mean(self) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return self.total_count * divide(p.value, q.value)
 
     def _variance(self) -> Floats:
-        return divide(self._mean(), self._chances()[1].value)
+        return divide(self._mean(), self._probabilities()[1].value)
 
     def _expectation(self, function: Any) -> Floats:
-        largest = last_count(self._mean(), 1 / self._chances()[1].value)
+        largest = last_count(self._mean(), 1 / self._probabilities()[1].value)
         return expectation(function, lambda k, _: self._log_prob(k), self._mean(), largest)
 
     def _entropy(self) -> Floats:

@@ -9,7 +9,7 @@ from vernal.core.batched import padded_to
 from vernal.distributions.continuous.beta import Beta
 from vernal.distributions.continuous.cauchy import Cauchy
 from vernal.distributions.continuous.exponential import Exponential
-from vernal.distributions.continuous.gamma import GammaFormulas
+from vernal.distributions.continuous.gamma import GammaBase
 from vernal.distributions.continuous.gumbel import Gumbel
 from vernal.distributions.continuous.half_cauchy import HalfCauchy
 from vernal.distributions.continuous.half_normal import HalfNormal
@@ -118,7 +118,7 @@ def _between_extremes(loc: Floats, scale: Floats) -> Floats:
     return expm1_minus_x(log_factorial - loc) + spread
 
 
-@register_kl(GammaFormulas, GammaFormulas)
+@register_kl(GammaBase, GammaBase)
 @register_kl(InverseGamma, InverseGamma)
 def _gamma(p: Any, q: Any) -> Floats:
     return _between_gammas(p.concentration, q.concentration, log_ratio(q.rate, p.rate))

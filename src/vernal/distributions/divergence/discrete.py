@@ -35,7 +35,7 @@ def _poisson(p: Poisson, q: Poisson) -> Floats:
 
 @register_kl(Bernoulli, Bernoulli)
 def _one_trial(p: Any, q: Any) -> Floats:
-    success, failure = map(_between_rates, p._chances(), q._chances())
+    success, failure = map(_between_rates, p._probabilities(), q._probabilities())
     return success + failure
 
 
@@ -78,7 +78,7 @@ def _summed(p: Any, q: Any, largest: Any, is_wanted: Any = True) -> Floats:
 def _binomial(p: Binomial, q: Binomial) -> Floats:
     """With unequal numbers of trials there is no closed form."""
     n, other_n = p._trials(), q._trials()
-    is_ruled_out = (n > other_n) & (p._chances()[0].log > -jnp.inf)
+    is_ruled_out = (n > other_n) & (p._probabilities()[0].log > -jnp.inf)
     unequal = jnp.where(is_ruled_out, jnp.inf, _summed(p, q, other_n, n != other_n))
     return jnp.where(n == other_n, _repeated(_one_trial(p, q), n), unequal)
 

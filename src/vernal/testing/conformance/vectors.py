@@ -210,5 +210,5 @@ def _joint_tails(subject: Subject) -> Iterator[Finding]:
                 "cdf",
                 f"at x = {shown(corners[place])}, {name} puts it at {shown(claimed[place])} but "
                 f"the draws at {shown(shares[place])}",
-                "For vectors the cdf is the chance that every coordinate is at most that of x.",
+                "For vectors the cdf is the probability that no coordinate is above that of x.",
             )

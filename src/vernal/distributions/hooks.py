@@ -30,7 +30,7 @@ from vernal.special.roots import first_integer, invert_increasing
 _TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf", "_log_tails")
 
 
-class Formulas(Parametrized):
+class DistributionHooks(Parametrized):
     """The private half of `Distribution`.
 
     A hook sees parameters in at least float32 and arguments inside the support. Its result need
@@ -227,7 +227,9 @@ class Formulas(Parametrized):
         )
 
     def _defines(self, *hooks: str) -> bool:
-        return any(getattr(type(self), hook) is not getattr(Formulas, hook) for hook in hooks)
+        return any(
+            getattr(type(self), hook) is not getattr(DistributionHooks, hook) for hook in hooks
+        )
 
     def _no_formula(self, what: str, way_out: str) -> NotImplementedError:
         return NotImplementedError(

@@ -1,4 +1,4 @@
-"""What families with a chance of success have in common."""
+"""What families with a probability of success have in common."""
 
 import dataclasses
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from vernal.special.elementary import Floats
 from vernal.special.logs import Positive, and_complement, sigmoids
 
 
-class Chance(Distribution):
+class ProbsOrLogits(Distribution):
     """A family given by `probs` or `logits`. A subclass declares `_logits` and `_probs`."""
 
     if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Chance(Distribution):
 
     @property
     def probs(self) -> Float[Array, "..."]:
-        """The chance of success in one trial."""
+        """The probability of success in one trial."""
         return evaluation.statistic(self, "_success", (), self._float_type)
 
     @property
@@ -28,13 +28,13 @@ class Chance(Distribution):
         """`log(probs / (1 - probs))`."""
         return evaluation.statistic(self, "_log_odds", (), self._float_type)
 
-    def _chances(self) -> tuple[Positive, Positive]:
+    def _probabilities(self) -> tuple[Positive, Positive]:
         """Those of success and of failure."""
         return and_complement(self._probs) if self._logits is None else sigmoids(self._logits)
 
     def _success(self) -> Floats:
-        return self._chances()[0].value
+        return self._probabilities()[0].value
 
     def _log_odds(self) -> Floats:
-        p, q = self._chances()
+        p, q = self._probabilities()
         return p.log - q.log if self._logits is None else self._logits
