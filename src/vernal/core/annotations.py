@@ -1,10 +1,31 @@
-"""Annotations that mean more to pyright than the runtime checker can follow."""
+"""The types that public signatures share."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, runtime_checkable
+
+import numpy as np
+from jaxtyping import Array, ArrayLike, PRNGKeyArray, UInt32
 
 if TYPE_CHECKING:
     from typing import Self
 else:
     Self = Any  # beartype refuses `Self` on a method that is checked apart from its class.
 
-__all__ = ["Self"]
+
+@runtime_checkable
+class SupportsArray(Protocol):
+    """What NumPy can read as an array, such as a series or a data frame."""
+
+    def __array__(self) -> np.ndarray: ...
+
+
+Numeric: TypeAlias = ArrayLike | Sequence[Any] | SupportsArray
+"""A number, an array, nested lists of numbers, a series or a data frame."""
+
+Count: TypeAlias = int | SupportsIndex
+"""A Python, NumPy or JAX integer."""
+
+KeyLike: TypeAlias = PRNGKeyArray | UInt32[Array | np.ndarray, " _"]
+"""One typed or legacy random key."""
+
+__all__ = ["Count", "KeyLike", "Numeric", "Self", "SupportsArray"]
