@@ -1,6 +1,7 @@
 """Files that were saved in format 1 still open. A failure here calls for a migration.
 
-Each file holds what the function of its name returned then. Never rewrite them: add new ones.
+Each file holds what the function of its name, here or in `released.py`, returned then. Never
+rewrite them: add new ones.
 """
 
 import shutil
@@ -11,10 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file
 
 import vernal as vn
+from tests.checkpoint import released
 from tests.support import assert_trees_equal
 from vernal import bijectors, nn
 from vernal import distributions as dist
@@ -23,6 +26,9 @@ FOLDER = Path(__file__).with_name("version_1")
 X = np.sin(np.arange(120.0) ** 2).reshape(60, 2)
 Y = 10 + X[:, 0] ** 2 - X[:, 1]
 ADAM = optax.adam(0.01)
+
+# Parts of the names in the files, and how they are spelled now.
+RENAMED = {}
 
 
 def ensemble():
@@ -99,11 +105,66 @@ def zeros(array):
     return (np if isinstance(array, np.ndarray) else jnp).zeros_like(array)
 
 
+def load_whole(build):
+    """The file of this function's name, having checked that each array is in its named place."""
+    path = FOLDER / f"{build.__name__}.safetensors"
+    loaded = vn.load(path, vn.filter_eval_shape(build))
+    leaves = jax.tree.leaves_with_path(eqx.filter(loaded, eqx.is_array))
+    arrays = {jax.tree_util.keystr(place): array for place, array in leaves}
+    stored = {name_today(name): array for name, array in load_file(path).items()}
+    assert arrays.keys() == stored.keys()
+    for name, array in stored.items():
+        assert_array_equal(arrays[name], array, err_msg=name, strict=True)
+    return loaded
+
+
+def name_today(name):
+    for old, new in RENAMED.items():
+        name = name.replace(old, new)
+    return name
+
+
 def test_layers_get_every_array_of_the_file():
-    loaded = vn.load(FOLDER / "layers.safetensors", vn.filter_eval_shape(layers))
-    stored = load_file(FOLDER / "layers.safetensors").values()
-    arrays = jax.tree.leaves(eqx.filter(loaded, eqx.is_array))
-    assert sorted(np.asarray(a).tobytes() for a in arrays) == sorted(a.tobytes() for a in stored)
+    load_whole(layers)
+
+
+@pytest.mark.parametrize("group", released.GROUPS)
+def test_models_give_the_outputs_that_they_gave(group):
+    models = load_whole(group)
+    stored = load_file(FOLDER / f"{group.__name__}.outputs.safetensors")
+    points = {name: stored[f"{name}: points"] for name in models}
+    for name, output in released.outputs(models, points).items():
+        assert_allclose(output, stored[f"{name}: output"], rtol=1e-4, atol=1e-4, err_msg=name)
+
+
+def assert_knows_its_columns(model):
+    with pytest.raises(ValueError, match="their order"):
+        vn.predict(model, released.FRAME[["dose", "age"]])
+    with pytest.raises(ValueError, match=r"missing \['age'\], extra \['year'\]"):
+        vn.predict(model, released.FRAME.rename(columns={"age": "year"}))
+
+
+def test_loaded_models_refuse_a_frame_with_other_columns():
+    models = load_whole(released.on_frames)
+    for model in models.values():
+        assert_knows_its_columns(model)
+    line = models["trained module"]
+    assert_allclose(vn.predict(line, released.FRAME).mean(), released.X @ line.weight, atol=1e-6)
+
+
+def test_a_model_of_other_columns_does_not_take_the_file(monkeypatch):
+    monkeypatch.setattr(released, "FRAME", released.FRAME[["dose", "age"]])
+    with pytest.raises(ValueError, match=r"'age', 'dose'.* in the file but .*'dose', 'age'"):
+        load_whole(released.on_frames)
+
+
+def test_a_run_on_a_frame_goes_on_and_keeps_its_columns(tmp_path):
+    start, folder = released.Line(jnp.zeros(2)), FOLDER / "run_on_frame"
+    resumed = released.fit_on_frame(start, shutil.copytree(folder, tmp_path / "run"), steps=6)
+    stored = load_file(folder / "run.safetensors")["['history']['loss']"]
+    assert_array_equal(resumed.history["loss"][:4], stored)
+    assert len(resumed.history["loss"]) == 6
+    assert_knows_its_columns(resumed.model)
 
 
 def test_a_trained_ensemble_predicts_what_it_did():
