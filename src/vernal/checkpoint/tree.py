@@ -5,7 +5,7 @@ import enum
 import inspect
 import os
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.checkpoint import file
-from vernal.checkpoint.settings import name_of, settings_of
+from vernal.checkpoint.places import name_of, naming
+from vernal.checkpoint.settings import settings_of
+from vernal.core import renames
 from vernal.core.comparison import has_shape, is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
@@ -74,7 +76,7 @@ def _file_path(path: Any, usage: str) -> Path:
 
 
 def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
-    arrays, numbers, rest = _contents(tree)
+    arrays, numbers, rest = _contents(tree, name_of)
     for name, array in arrays.items():
         if is_traced(array) or not eqx.is_array(array):
             raise TypeError(
@@ -84,9 +86,10 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
         if isinstance(array, np.ndarray | np.generic) and not _holds_numbers(array):
             raise TypeError(f"{name} has the dtype {array.dtype}. Only numbers can be saved.")
     manifest = notes | {
+        "revision": renames.REVISION,
         "arrays": {name: _layout(array) for name, array in arrays.items()},
         "numbers": {name: repr(number) for name, number in numbers.items()},
-        "settings": dict(settings_of(rest)),
+        "settings": settings_of(rest, renames.REVISION),
         "columns": {
             name_of(node.path): found
             for node in walk(tree)
@@ -106,31 +109,38 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
 
 
 def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
-    arrays, numbers, rest = _contents(like)
     manifest = reader.manifest
+    revision = manifest.get("revision", 0)
+    stored_name = naming(like, revision)
+    arrays, numbers, rest = _contents(like, stored_name)
     fault = _leaf_fault(manifest, arrays, numbers)
     fix = "Build `like` as the saved tree was built."
     if check_settings and not fault:
-        fault = _setting_fault(manifest["settings"], dict(settings_of(rest)))
+        fault = _setting_fault(manifest["settings"], settings_of(rest, revision))
         fix += " If the change is meant, pass check_settings=False."
+    if fault and revision > renames.REVISION:
+        fault += ", and a newer Vernal saved it"
+        fix = f"Upgrade Vernal, which may have renamed a class or a field. {fix}"
     if fault:
         error = MismatchError(f"{reader.path} holds another tree: {fault}. {fix}")
         error.fault = fault
         raise error
 
     def restored(path: Any, leaf: Any) -> Any:
-        if (name := name_of(path)) in numbers:
+        if (name := stored_name(path)) in numbers:
             return _parse_number(manifest["numbers"][name])
         return _placed(reader, name, leaf) if has_shape(leaf) else leaf
 
     tree = jax.tree.map_with_path(restored, like)
     for node in walk(tree) if manifest["columns"] else ():
-        found = manifest["columns"].get(name_of(node.path), ())
+        found = manifest["columns"].get(stored_name(node.path), ())
         columns.remember_columns(node.value, tuple(map(tuple, found)))
     return tree
 
 
-def _contents(tree: Any) -> tuple[dict[str, Any], dict[str, Any], Any]:
+def _contents(
+    tree: Any, name_of: Callable[[Any], str]
+) -> tuple[dict[str, Any], dict[str, Any], Any]:
     """The arrays by name, the Python numbers outside modules, and the tree without the numbers."""
     numbers = {}
 
