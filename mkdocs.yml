@@ -26,6 +26,7 @@ nav:
       - transforms.md
   - Distributions:
       - distributions.md
+      - families.md
       - shapes.md
       - methods.md
       - compounds.md

@@ -16,9 +16,9 @@ sys.path.append(str(Path(__file__).parents[1]))  # The table and its scoring liv
 
 from accuracy_peers import PEERS
 
-from tests.reference import builders, scoring
+from tests.reference import scoring
 
-LIBRARIES = {"Vernal": builders.evaluate, **PEERS}
+LIBRARIES = {"Vernal": scoring.in_vernal, **PEERS}
 METHODS = ("log_prob", "cdf", "sf", "log_cdf", "log_sf", "icdf", "entropy")
 PASSED, WRONG, ABSENT = "passed", "wrong", "not implemented"
 
@@ -36,6 +36,10 @@ def verdicts(evaluate, families, dtype):
 def share(scores, verdict, methods=METHODS):
     chosen = [found for method, found in scores if method in methods]
     return f"{chosen.count(verdict) / len(chosen):.1%}" if chosen else ""
+
+
+def passed_of_implemented(scores):
+    return share([score for score in scores if score[1] != ABSENT], PASSED)
 
 
 def print_table(header, rows):
@@ -57,8 +61,11 @@ def main():
     print(f"{count:,} cases of {len(families)} families, {dtype.__name__}, JAX {jax.__version__}\n")
     columns = (PASSED, WRONG, ABSENT)
     print_table(
-        ["library", *columns],
-        [[name, *(share(own, verdict) for verdict in columns)] for name, own in scores.items()],
+        ["library", *columns, "passed, of what it implements"],
+        [
+            [name, *(share(own, verdict) for verdict in columns), passed_of_implemented(own)]
+            for name, own in scores.items()
+        ],
     )
     misses = sum(verdict != PASSED for _, verdict in scores["Vernal"])
     print(f"\nVernal misses {misses}. Passed (wrong), by method:\n")

@@ -4,50 +4,62 @@ Usage: python benchmarks/log_prob.py [FAMILY ...]
 """
 
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-from log_prob_cases import CASES, HIDDEN_MARKOV, STEPS
+from libraries import MODULES
 from timing import against_fastest, compiled, print_header, print_row, seconds
 
+sys.path.append(str(Path(__file__).parents[1]))  # The specs live with the tests.
+
+from tests.families.catalog import SPECS
+
 POINTS = 200_000
-PEERS = ("numpyro", "distrax", "tfp")
 MODES = ("shared, value", "shared, gradient", "own, value", "own, gradient")
+CASES = {
+    ", ".join(filter(None, [name, timing.label])): (spec, timing)
+    for name, spec in SPECS.items()
+    for timing in spec.log_prob_timings
+}
+
+
+def makers(case):
+    spec, timing = case
+    libraries = ("vernal", *timing.peers)
+    return {name: spec.builder(name, MODULES[name], timing.spelling) for name in libraries}
 
 
 def inputs(case, batch, sample_shape):
-    parameters = [jnp.asarray(draw(batch)) for draw in case.parameters]
-    x = jax.jit(lambda p: case.vernal(*p).sample(jax.random.key(0), sample_shape))(parameters)
+    spec, timing = case
+    rng, make = np.random.default_rng(spec.seed), makers(case)["vernal"]
+    parameters = {name: jnp.asarray(draw(rng, batch)) for name, draw in timing.params.items()}
+    x = jax.jit(lambda p: make(**p).sample(jax.random.key(0), sample_shape))(parameters)
     return parameters, x
 
 
 def program(make, with_gradient):
     def value(parameters, x):
-        return make(*parameters).log_prob(x)
+        return make(**parameters).log_prob(x)
 
     def gradient(parameters, x):
-        counts = [p for p in parameters if p.dtype != jnp.float32]
-
-        def total(floats):
-            left = iter(floats), iter(counts)
-            return value([next(left[p.dtype != jnp.float32]) for p in parameters], x).sum()
-
-        return jax.value_and_grad(total)([p for p in parameters if p.dtype == jnp.float32])
+        floats = {name: p for name, p in parameters.items() if p.dtype == jnp.float32}
+        return jax.value_and_grad(lambda floats: value(parameters | floats, x).sum())(floats)
 
     return gradient if with_gradient else value
 
 
 def measure(case, arguments, with_gradient):
     """Vernal's seconds, the fastest peer's over that, and the compile times of the two."""
-    makers = {name: getattr(case, name) for name in ("vernal", *PEERS) if getattr(case, name)}
-    built = {name: compiled(program(m, with_gradient), *arguments) for name, m in makers.items()}
+    programs = {name: program(make, with_gradient) for name, make in makers(case).items()}
+    built = {name: compiled(function, *arguments) for name, function in programs.items()}
     calls = {name: call for name, (call, _) in built.items()}
     results = {name: np.mean(jax.tree.leaves(call())[0]) for name, call in calls.items()}
     np.testing.assert_allclose(list(results.values()), results["vernal"], rtol=2e-3, atol=1e-4)
     times = seconds(calls)
-    fastest, ratio = against_fastest(times, "vernal", PEERS)
+    fastest, ratio = against_fastest(times, "vernal", calls.keys() - {"vernal"})
     return np.median(times["vernal"]), ratio, built["vernal"][1], built[fastest][1]
 
 
@@ -63,22 +75,24 @@ def families(names):
     print_row("geometric mean", *np.exp(np.log(ratios).mean(0)).round(2), "", "")
 
 
-def hidden_markov():
-    print_header("sequences", "computed", "ms", "TFP / Vernal", "compile, s", "TFP's")
-    for sequences in (1, POINTS // STEPS):
-        arguments = inputs(HIDDEN_MARKOV, (), sequences)
+def of_sequences(name):
+    case = _, timing = CASES[name]
+    print_header(f"{name}: sequences", "computed", "ms", "peer / Vernal", "compile, s", "peer's")
+    for sequences in (1, POINTS // timing.steps):
+        arguments = inputs(case, (), sequences)
         for with_gradient in (False, True):
-            time, *rest = measure(HIDDEN_MARKOV, arguments, with_gradient)
+            time, *rest = measure(case, arguments, with_gradient)
             what = "gradient" if with_gradient else "value"
             print_row(sequences, what, *np.round([1e3 * time, *rest], 2))
 
 
 if __name__ == "__main__":
     numpyro.enable_validation(False)
-    chosen = sys.argv[1:] or [*CASES, "HiddenMarkov"]
+    chosen = sys.argv[1:] or list(CASES)
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
     print("Nanoseconds a point, and the faster peer's time over Vernal's.")
-    if scalars := [name for name in chosen if name != "HiddenMarkov"]:
-        families(scalars)
-    if "HiddenMarkov" in chosen:
-        hidden_markov()
+    sequential = [name for name in chosen if CASES[name][1].steps]
+    if others := [name for name in chosen if name not in sequential]:
+        families(others)
+    for name in sequential:
+        of_sequences(name)

@@ -6,19 +6,50 @@ Usage: python benchmarks/sampling.py [FAMILY ...]
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import numpyro
-from sampling_cases import CASES
+from libraries import MODULES
 from timing import against_fastest, compiled, print_header, print_row, seconds
+
+sys.path.append(str(Path(__file__).parents[1]))  # The specs live with the tests.
+
+from tests.families.catalog import SPECS
 
 DRAWS, WIDTH, STEPS, ROUNDS = 200_000, 256, 200, 21
 PEERS = ("jax", "numpyro", "tfp")
 KEY = jax.random.key(0)
-# At 2e5 draws, NumPyro's multinomial would hold 2e5 x 1,000 x 8 floats.
-TOO_LARGE = {("Multinomial", "numpyro", DRAWS)}
+CASES = {
+    name + " with gradient" * with_gradient: (spec, with_gradient)
+    for name, spec in SPECS.items()
+    if spec.sampler_timing
+    for with_gradient in ([False, True] if spec.sampler_timing.with_gradient else [False])
+}
+
+
+def sampler_in(library, spec, with_gradient):
+    """A function of a key and the arrays of parameters."""
+    timing = spec.sampler_timing
+
+    def sample(key, *arrays):
+        if library == "jax":
+            return timing.jax(key, *arrays)
+        fixed = timing.fixed.get("all", {}) | timing.fixed.get(library, {})
+        params = dict(zip(timing.params, arrays, strict=True))
+        d = spec.builder(library, MODULES[library])(**params, **fixed)
+        return d.sample(seed=key) if library == "tfp" else d.sample(key)
+
+    def gradient(key, *arrays):
+        return jax.grad(lambda arrays: sample(key, *arrays).sum())(arrays)
+
+    return gradient if with_gradient else sample
+
+
+def parameters_of(spec, batch):
+    rng = np.random.default_rng(spec.seed)
+    return [draw(rng, batch) for draw in spec.sampler_timing.params.values()]
 
 
 def scanned(sampler):
@@ -44,19 +75,24 @@ def contenders(calls):
 
 
 def row(name, batch):
-    case, is_scanned = CASES[name], len(batch) > 1
-    on_host = [draw(batch) for draw in case.parameters]
+    (spec, with_gradient), is_scanned = CASES[name], len(batch) > 1
+    timing, on_host = spec.sampler_timing, parameters_of(spec, batch)
+    samplers = {
+        library: sampler_in(library, spec, with_gradient)
+        for library in ("vernal", *PEERS)
+        if is_scanned or library not in timing.small_only_in
+    }
     built = {
         library: compiled(
             scanned(sampler) if is_scanned else sampler, KEY, *jax.device_put(on_host)
         )
-        for library, sampler in case.samplers.items()
-        if (name, library, batch[-1]) not in TOO_LARGE
+        for library, sampler in samplers.items()
     }
     calls = contenders({library: call for library, (call, _) in built.items()})
-    if case.numpy:
+    if not with_gradient:
+        rng = np.random.default_rng(0)
         steps = list(zip(*on_host, strict=True)) if is_scanned else [on_host]
-        calls["numpy"] = lambda: [case.numpy(*step) for step in steps]
+        calls["numpy"] = lambda: [timing.numpy(rng, *step) for step in steps]
     times = seconds(calls, rounds=ROUNDS)
     fastest, ratio = against_fastest(times, "vernal", PEERS)
     ns = {library: f"{1e9 * np.median(t) / np.prod(batch):.0f}" for library, t in times.items()}
@@ -68,9 +104,10 @@ def row(name, batch):
 def scaling(names):
     print_header("2e6 draws against 2e5", "time", "memory")
     for name in names:
-        sampler, calls, sizes = CASES[name].samplers["vernal"], {}, []
+        spec, with_gradient = CASES[name]
+        sampler, calls, sizes = sampler_in("vernal", spec, with_gradient), {}, []
         for draws in (DRAWS, 10 * DRAWS):
-            parameters = [jnp.asarray(draw((draws,))) for draw in CASES[name].parameters]
+            parameters = jax.device_put(parameters_of(spec, (draws,)))
             program = jax.jit(sampler).lower(KEY, *parameters).compile()
             calls[draws] = lambda f=program, p=parameters: f(KEY, *p).block_until_ready()
             memory = program.memory_analysis()

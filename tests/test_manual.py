@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from docs.tools import methods
+from docs.tools import generate, methods
+from tests.families.catalog import SPECS
+from tests.families.tiers import tiered
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUICK_PAGES = {"README.md", "distributions.md", "shapes.md"}
+STALE = "Run python -m docs.tools.generate."
 
 
 def code_blocks(page):
@@ -33,7 +37,9 @@ def blocks_not_run(text):
     ]
 
 
-@pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [tiered(p.name in QUICK_PAGES, p, id=p.name) for p in PAGES if code_blocks(p)]
+)
 def test_the_code_on_a_page_runs_and_its_assertions_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
@@ -64,5 +70,17 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in readme] == []
 
 
-def test_the_table_of_methods_is_current():
-    assert methods.PAGE.read_text("utf-8") == methods.page(), "Run python -m docs.tools.methods."
+@pytest.mark.parametrize(
+    "writer", [tiered(w is not methods, w, id=w.PAGE.name) for w in generate.WRITERS]
+)
+def test_a_generated_page_is_current(writer):
+    assert writer.PAGE.read_text("utf-8") == writer.page(), STALE
+
+
+def test_the_table_of_methods_has_every_family_and_some_rows_are_current():
+    """Tracing every method of every family is too slow for the quick tier."""
+    page = methods.PAGE.read_text("utf-8")
+    assert [name for name in SPECS if f"\n| `{name}` " not in page] == [], STALE
+    rows = [row for spec in SPECS.values() if "methods" in spec.quick for row in methods.rows(spec)]
+    assert rows
+    assert [row for row in rows if row not in page.splitlines()] == [], STALE

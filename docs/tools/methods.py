@@ -1,7 +1,4 @@
-"""Write docs/methods.md, by tracing each method of each family.
-
-Usage: python -m docs.tools.methods
-"""
+"""The page docs/methods.md, found by tracing each method of each family."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +6,9 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
-from tests.distributions.families import CASES
-from vernal import bijectors
+from docs.tools import tables
+from tests.families.catalog import SPECS
+from tests.families.spec import Spec
 from vernal import distributions as dist
 
 PAGE = Path(__file__).parents[1] / "methods.md"
@@ -18,7 +16,7 @@ PAGE = Path(__file__).parents[1] / "methods.md"
 TEMPLATE = """\
 # Families and their methods
 
-<!-- Written by `python -m docs.tools.methods`. Edit that script, not this page. -->
+{notice}
 
 Every family has `sample`, `sample_and_log_prob`, `log_prob` and `prob`. A tick marks the other
 [methods](distributions.md#methods) that it has; the rest raise `NotImplementedError`. A statistic
@@ -56,24 +54,6 @@ COLUMNS: dict[str, Probe] = {
 }
 
 
-def compounds() -> dict[str, dist.Distribution]:
-    normal, pair, halves = dist.Normal(), dist.Normal([0, 1]), dist.Categorical(probs=[1, 1])
-    labels = dist.Categorical(probs=[[1, 2], [2, 1]])
-    return {
-        "of normals": dist.Independent(pair, 1),
-        "of normal components": dist.Mixture(halves, pair),
-        "of categoricals": dist.Mixture(halves, labels),
-        "of a normal, by `Affine`": dist.Transformed(normal, bijectors.Affine()),
-        "of a normal, by `Tanh`": dist.Transformed(normal, bijectors.Tanh()),
-        "of normals, by `StickBreaking`": dist.Transformed(pair, bijectors.StickBreaking()),
-        "of a geometric": dist.ZeroInflated(dist.Geometric(probs=0.5), gate=0.5),
-        "of an exponential": dist.ZeroInflated(dist.Exponential(), gate=0.5),
-        "of a normal": dist.Censored(normal, high=1),
-        "of a Weibull": dist.Censored(dist.Weibull(1, 2), high=1),
-        "with normal emissions": dist.HiddenMarkov(halves, labels, pair, 3),
-    }
-
-
 def has(probe: Probe, d: dist.Distribution) -> bool:
     try:
         jax.eval_shape(probe, d)
@@ -82,23 +62,26 @@ def has(probe: Probe, d: dist.Distribution) -> bool:
     return True
 
 
-def table(heading: str, rows: dict[str, dist.Distribution]) -> str:
-    lines = [[heading, *COLUMNS, "Gradient"], ["---"] + [":-:"] * (len(COLUMNS) + 1)]
-    for label, d in rows.items():
+def rows(spec: Spec) -> list[str]:
+    """One for a family, and one for each example of a compound."""
+    examples = {f"`{spec.name}` {parts}": make() for parts, make in spec.examples.items()}
+    shown = examples or {f"`{spec.name}`": jax.eval_shape(spec.main_case.make, 1.0)}
+    lines = []
+    for label, d in shown.items():
         ticks = [*(has(probe, d) for probe in COLUMNS.values()), d.reparameterized]
-        lines.append([label, *("✓" if tick else "" for tick in ticks)])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+        lines.append(tables.row([label, *("✓" if tick else "" for tick in ticks)]))
+    return lines
+
+
+def table(heading: str, specs: list[Spec]) -> str:
+    head = [[heading, *COLUMNS, "Gradient"], ["---"] + [":-:"] * (len(COLUMNS) + 1)]
+    return "\n".join([*map(tables.row, head), *(line for spec in specs for line in rows(spec))])
 
 
 def page() -> str:
-    built = {f"`{type(d).__name__}` {parts}": d for parts, d in compounds().items()}
-    cases = {type(d): d for d in (jax.eval_shape(case.make, 1.0) for case in CASES.values())}
-    plain = cases.keys() - map(type, built.values())
-    families = {
-        f"`{n}`": cases[getattr(dist, n)] for n in dist.__all__ if getattr(dist, n) in plain
-    }
-    return TEMPLATE.format(families=table("Family", families), compounds=table("Compound", built))
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")
+    specs = [SPECS[name] for name in sorted(SPECS)]
+    return TEMPLATE.format(
+        notice=tables.NOTICE,
+        families=table("Family", [spec for spec in specs if not spec.examples]),
+        compounds=table("Compound", [spec for spec in specs if spec.examples]),
+    )

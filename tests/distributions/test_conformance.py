@@ -1,4 +1,4 @@
-"""What every family must do. A new family joins by adding itself to `CASES`."""
+"""What every family must do. A new family joins through its spec in `tests/families/`."""
 
 import jax
 import jax.numpy as jnp
@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.distributions.families import CASES, run
+from tests.distributions.families import run
+from tests.families.catalog import CASES, SPECS, WITH_USER_DEFINED
+from tests.families.tiers import tiered
 from vernal import distributions as dist
 from vernal.testing import check_distribution
 from vernal.testing.conformance.members import GRID, members_of
@@ -32,9 +34,7 @@ READS = {
     "entropy": lambda r, _: r.entropy,
 }
 
-# Further forms of a family that another case checks in full. Compiling that again would be slow.
-VARIANTS = {"by_precision", "by_scale_tril", "nested_mixture", "mixture_of_vectors"}
-VARIANTS |= {"logit_normal", "zero_inflated_counts", "user_exponential", "user_geometric"}
+# All that is compared of a variant. Compiling the whole check again would be slow.
 CHEAP = ("log_prob", "mean", "variance", "covariance", "entropy")
 
 
@@ -62,12 +62,40 @@ def promised(case):
     return names | (set() if reference.entropy is None else {"entropy"})
 
 
-def test_every_public_family_is_checked_in_full():
-    made = {type(jax.eval_shape(CASES[name].make, T)).__name__ for name in CASES.keys() - VARIANTS}
-    assert made >= {name for name in dist.__all__ if name[0].isupper()} - {"Distribution"}
+def test_every_public_family_has_a_spec_that_checks_it_in_full():
+    assert set(SPECS) == {name for name in dist.__all__ if name[0].isupper()} - {"Distribution"}
+    assert [name for name, spec in SPECS.items() if spec.main_case.is_variant] == []
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", SPECS)
+def test_density_tail_and_draws_match_scipy(name):
+    """One small program for each family, which is all that the quick tier runs of most."""
+    spec, draws = SPECS[name], 2000
+    case = spec.main_case
+    reference, point = case.reference(T, 1), argument(case, "log_prob")
+    methods = ["log_prob"] if case.event_shape else ["log_prob", "log_sf"]
+
+    def summary(t, x, key):
+        d = case.make(t)
+        assert type(d) is spec.family
+        return [getattr(d, method)(x)[1] for method in methods], d.sample(key, draws)[:, 1]
+
+    values, sample = run(summary, np.float32(T), np.float32(point), jax.random.key(spec.seed))
+    assert_allclose(values, [expected(case, m, T) for m in methods], rtol=1e-5, atol=1e-6)
+    for cut in map(reference.icdf, (0.2, 0.5, 0.8)):
+        share = reference.cdf(cut)
+        error = np.sqrt(share * (1 - share) / draws)
+        assert (abs((sample <= cut).mean(0) - share) <= 5 * error).all()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        tiered("conformance" in spec.quick and not case.is_variant, name)
+        for spec in WITH_USER_DEFINED
+        for name, case in spec.cases.items()
+    ],
+)
 def test_family_passes_the_check_matches_scipy_and_gives_nan_if_invalid(name, key):
     """One test, because the comparisons run on the programs that the check has compiled."""
     case = CASES[name]
@@ -75,11 +103,11 @@ def test_family_passes_the_check_matches_scipy_and_gives_nan_if_invalid(name, ke
     assert (d.batch_shape, d.event_shape) == ((2,), case.event_shape)
     assert d.dtype == (np.int32 if case.is_discrete else np.float32)
     assert d.reparameterized == case.reparameterized
-    if name not in VARIANTS:
+    if not case.is_variant:
         check_distribution(d)
 
     before, member, after = (members_of(case.make(T + h), [(1,)])[0] for h in (-1 / 64, 0, 1 / 64))
-    wanted = CHEAP if name in VARIANTS else tuple(DEPTH)
+    wanted = CHEAP if case.is_variant else tuple(DEPTH)
     methods = Methods(d, member, wanted)
     assert set(methods.names()) >= promised(case).intersection(wanted)
     rates = [32.0 * (b - a) for a, b in zip(before.arrays, after.arrays, strict=True)]
@@ -116,7 +144,9 @@ def assert_invalid_member_is_marked_alone(methods, member, key):
         assert_array_equal(spoiled[:, 1:], sound[:, 1:], err_msg=name)
 
 
-@pytest.mark.parametrize("name", ["gamma", "mixture_of_families", "user_exponential"])
+@pytest.mark.parametrize(
+    "name", [tiered(False, "gamma"), tiered(False, "mixture_of_families"), "user_exponential"]
+)
 def test_interval_found_by_search_has_the_gradient_of_the_reference(name):
     """The check leaves out this gradient, which the base class derives for every family alike."""
     case = CASES[name]
@@ -133,6 +163,7 @@ def test_interval_found_by_search_has_the_gradient_of_the_reference(name):
     assert_allclose(slope, (reference(T + 1e-5) - reference(T - 1e-5)) / 2e-5, rtol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_methods_run_on_an_empty_batch(key):
     """The check only traces them on one."""
     d = jax.vmap(CASES["mixture_of_vectors"].make)(jnp.zeros(0))

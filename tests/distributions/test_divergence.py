@@ -9,15 +9,23 @@ from numpy import inf
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from tests.distributions.families import CASES, MATRIX, Exponential, run
+from tests.distributions.families import MATRIX, Exponential, run
+from tests.families.catalog import CASES, SPECS
+from tests.families.tiers import tiered
 from vernal import distributions as dist
 from vernal.bijectors import Tanh
 from vernal.distributions import kl_divergence, kl_monte_carlo
 
 FIRST, SECOND = 1.0, 1.375  # The second has the wider support, where that depends on it.
-SCALARS = """normal log_normal cauchy laplace gumbel uniform exponential weibull half_normal
-half_cauchy gamma chi2 inverse_gamma beta truncated_normal bernoulli binomial poisson geometric
-categorical"""
+
+
+def cases_with_kl(of_vectors):
+    return [
+        tiered("kl" in spec.quick and case is spec.main_case, name)
+        for spec in SPECS.values()
+        for name, case in spec.cases.items()
+        if case.kl and bool(case.event_shape) == of_vectors
+    ]
 
 
 def by_definition(case, t):
@@ -37,7 +45,7 @@ def by_definition(case, t):
     return integrate.tanhsinh(log_ratio, cuts[:-1], cuts[1:], rtol=1e-10).integral.sum()
 
 
-@pytest.mark.parametrize("name", SCALARS.split())
+@pytest.mark.parametrize("name", cases_with_kl(of_vectors=False))
 def test_value_and_gradient_match_the_definition_and_vanish_between_equals(name):
     case = CASES[name]
 
@@ -50,9 +58,7 @@ def test_value_and_gradient_match_the_definition_and_vanish_between_equals(name)
     assert_allclose(slopes[0], (after - before) / 2e-4, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "name", ["dirichlet", "multinomial", "independent", "by_covariance", "by_precision"]
-)
+@pytest.mark.parametrize("name", cases_with_kl(of_vectors=True))
 def test_vector_families_match_a_monte_carlo_estimate(name, key):
     def both(t):
         p, q = CASES[name].make(t), CASES[name].make(t + 0.5)

@@ -1,43 +1,40 @@
-"""Modes, and the entropies that have no closed form."""
+"""Modes, results that algebra gives, and the entropies that have no closed form."""
 
 import numpy as np
-from numpy import nan
+import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from tests.distributions.families import run
+from tests.families.catalog import SPECS
+from tests.families.tiers import tiered
 from vernal import distributions as dist
 
 
-def test_a_mode_has_the_highest_density_on_a_grid():
-    line, counts = np.linspace(-4, 12, 1601, dtype=np.float32), np.arange(30)
-    continuous = [
-        *(family(1.5, 2.0) for family in (dist.Cauchy, dist.Laplace, dist.Logistic, dist.Gumbel)),
-        *(family(3.0, 2.0) for family in (dist.Gamma, dist.InverseGamma, dist.Weibull, dist.Beta)),
-        *(f(2.0) for f in (dist.Exponential, dist.HalfNormal, dist.HalfCauchy, dist.Chi2)),
-        dist.LogNormal(1.0, 0.5),
-        dist.TruncatedNormal(5.0, 1.0, 0.0, 2.0),
-    ]
-    discrete = [
-        dist.Bernoulli(probs=0.6),
-        dist.Binomial(9, probs=0.68),
-        dist.Poisson(4.7),
-        dist.Geometric(probs=0.1),
-        dist.NegativeBinomial(3.5, probs=0.7),
-    ]
-    grids = [line] * len(continuous) + [counts] * len(discrete)
-    pairs = list(zip(continuous + discrete, grids, strict=True))
-    found = run(lambda: [(d.mode(), d.log_prob(grid).argmax()) for d, grid in pairs])
-    for (d, grid), (mode, highest) in zip(pairs, found, strict=True):
-        assert abs(mode - grid[highest]) <= 0.011, d
+@pytest.mark.parametrize(
+    "name", [tiered("mode" in spec.quick, name) for name, spec in SPECS.items() if spec.mode_at]
+)
+def test_a_mode_has_the_highest_density_on_a_grid(name):
+    d = SPECS[name].family(**SPECS[name].mode_at)
+    grid = np.arange(30) if d.support.is_discrete else np.linspace(-4, 12, 1601, dtype=np.float32)
+    mode, highest = run(lambda: (d.mode(), d.log_prob(grid).argmax()))
+    assert abs(mode - grid[highest]) <= 0.011
 
 
-def test_modes_on_a_boundary_or_without_a_single_value():
-    beta = dist.Beta([0.5, 1, 1, 0.5, 0.5, 3], [0.5, 1, 0.5, 1, 3, 1])
-    assert_allclose(beta.mode(), [nan, nan, 1, 0, 0, 1])
-    assert_allclose(dist.Dirichlet([[2, 1, 4], [0.5, 2, 2]]).mode(), [[0.25, 0, 0.75], [nan] * 3])
+@pytest.mark.parametrize(
+    ("family", "known"),
+    [
+        tiered("known" in spec.quick, spec.family, known, id=f"{name}-{known.method}")
+        for name, spec in SPECS.items()
+        for known in spec.known
+    ],
+)
+def test_a_result_is_what_algebra_gives(family, known):
+    found = getattr(family(**known.params), known.method)(*known.args)
+    assert_allclose(found, known.value, rtol=known.rtol)
 
 
+@pytest.mark.exhaustive
 def test_entropies_of_counts_match_the_full_sum_at_every_width():
     rates = np.float32([0, 1e-6, 0.3, 63, 65, 5000, 9999, 10001, 3e5])
     trials, chances = (

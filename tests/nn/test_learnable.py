@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import vernal as vn
-from tests.distributions.families import CASES, MATRIX, TRIPLE, Binomial, Uniform, run
+from tests.distributions.families import MATRIX, TRIPLE, Binomial, Uniform, run
+from tests.families.catalog import CASES
 from vernal import constraints, nn
 from vernal.distributions import Categorical, Mixture, MultivariateNormal, Normal, StudentT
 

@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from mpmath import mp, mpf
 
-from tests.reference.special import (
-    INF,
-    Pair,
-)
+from tests.reference.special import INF, ZERO, Pair
+
+if TYPE_CHECKING:
+    from tests.reference.draws import Draws
+
+Params = dict[str, Any]
 
 
 class Family:
+    """One distribution in mpmath. A subclass has the fields of Vernal's class."""
+
     discrete: ClassVar[bool] = False
     multivariate: ClassVar[bool] = False
     integer_params: ClassVar[tuple[str, ...]] = ()
     atoms: ClassVar[tuple[str, ...]] = ()  # The parameters at which a point mass lies.
+    has_parameter_as_bound: ClassVar[bool] = False  # Quantiles next to that bound move with it.
+    has_drawn_rows: ClassVar[bool] = True  # False if its edges say all there is.
+
+    @staticmethod
+    def draw_params(draws: Draws) -> Params:
+        raise NotImplementedError
+
+    def draw_point(self, draws: Draws, level: Pair, far: bool) -> Any:
+        """A point of the bulk or, if `far`, of a tail. Families without quantiles override this."""
+        return draws.near_quantile(self, level)
 
     def is_atom(self, x: Any) -> bool:
         return any(x == getattr(self, name) for name in self.atoms)
@@ -53,3 +68,21 @@ class Family:
             middle = (low + high) // 2
             low, high = (low, middle) if reached(middle) else (middle, high)
         return mpf(high)
+
+
+@dataclass(frozen=True)
+class LocScale(Family):
+    loc: mpf
+    scale: mpf
+
+    @staticmethod
+    def draw_params(draws: Draws) -> Params:
+        return draws.loc_and_scale()
+
+    def z(self, x: mpf) -> mpf:
+        return (x - self.loc) / self.scale
+
+
+class Positive(Family):
+    def support(self) -> Pair:
+        return ZERO, mp.inf

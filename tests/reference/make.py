@@ -1,6 +1,6 @@
-"""Write a reference table for probability distributions, at 80 digits, as JSON Lines.
+"""Reference values at 80 digits, from the specs. A family's rows depend on its own spec alone.
 
-Usage: python -m tests.reference.make --seed 1 --out tests/reference/table.jsonl
+To write them as JSON Lines: python -m tests.reference.make [--seed N] --out FILE [NAME ...]
 """
 
 from __future__ import annotations
@@ -10,17 +10,19 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from tests.families.catalog import TABLES
+from tests.families.spec import Table
 from tests.reference.draws import Draws
 from tests.reference.family import Family
-from tests.reference.fixed_cases import EDGES, GROUPS
-from tests.reference.tolerances import TAIL_METHODS, Case, Params, build, cases
+from tests.reference.tolerances import TAIL_METHODS, Case, build, cases
 
 LOG_PROB, ALL = ("log_prob",), ("log_prob", *TAIL_METHODS)
+REPEATS = {"bulk": 6, "tail": 9, "extreme": 12}  # Doubled for vectors, which have only `log_prob`.
 
 
 def probe(draws: Draws, dist: Family, far: bool, regime: str) -> Iterator[Case]:
     q, level = draws.levels(far)
-    x = draws.point(dist, level, far)
+    x = dist.draw_point(draws, level, far)
     yield from cases(dist, LOG_PROB, x, regime)
     if dist.has_tails():
         if dist.discrete and x == dist.support()[1]:
@@ -29,45 +31,55 @@ def probe(draws: Draws, dist: Family, far: bool, regime: str) -> Iterator[Case]:
         yield from cases(dist, ["icdf"], q, regime)
 
 
-def table(seed: int) -> Iterator[Case]:
-    for family, params, points, density_points, levels in EDGES:
-        dist = build(family, params)
-        for methods, xs in ((ALL, points), (LOG_PROB, density_points), (["icdf"], levels)):
+def edge_rows(table: Table) -> Iterator[Case]:
+    for edge in table.edges:
+        dist = build(table.formulas, edge.params)
+        for methods, xs in (ALL, edge.points), (LOG_PROB, edge.densities), (["icdf"], edge.levels):
             for x in xs:
                 yield from cases(dist, methods, x, "edge")
         if dist.discrete or dist.atoms:
             yield from cases(dist, ["entropy"], None, "edge")
-    draws = Draws(seed)
-    for anchors, families in GROUPS:
-        yield from seeded(draws, anchors, families)
 
 
-def seeded(
-    draws: Draws, anchors: list[tuple[type[Family], Params]], families: list[type[Family]]
-) -> Iterator[Case]:
-    for family, params in anchors:
-        dist = build(family, params)
+def anchor_rows(table: Table, seed: str) -> Iterator[Case]:
+    draws = Draws(f"{seed} anchors", extreme=True)
+    for params in table.anchors:
+        dist = build(table.formulas, params)
         yield from cases(dist, ["entropy"], None, "extreme")
         for far in (False, True):
             yield from probe(draws, dist, far, "extreme")
-    for family in families:
-        for regime, repeats in (("bulk", 6), ("tail", 9), ("extreme", 12)):
-            for i in range(repeats * (1 + family.multivariate)):
-                dist = build(family, draws.params(family, regime == "extreme"))
-                far = regime == "tail" or (regime == "extreme" and i % 3 == 0)
-                yield from probe(draws, dist, far, regime)
-                if regime != "tail" and i % 2 == 0:
-                    yield from cases(dist, ["entropy"], None, regime)
+
+
+def drawn_rows(family: type[Family], seed: str) -> Iterator[Case]:
+    for regime, repeats in REPEATS.items():
+        draws = Draws(f"{seed} {regime}", extreme=regime == "extreme")
+        for i in range(repeats * (1 + family.multivariate)):
+            dist = build(family, family.draw_params(draws))
+            far = regime == "tail" or (regime == "extreme" and i % 3 == 0)
+            yield from probe(draws, dist, far, regime)
+            if regime != "tail" and i % 2 == 0:
+                yield from cases(dist, ["entropy"], None, regime)
+
+
+def rows(name: str, seed: int = 0) -> list[Case]:
+    """The rows of one table of a spec. The tests use seed 0, and any other gives other draws."""
+    spec, table = TABLES[name]
+    own_seed = f"{spec.seed} {name} {seed}"
+    found = [*edge_rows(table), *anchor_rows(table, own_seed)]
+    if table.formulas.has_drawn_rows:
+        found += drawn_rows(table.formulas, own_seed)
+    return list({json.dumps(row): row for row in found}.values())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Write the reference table as JSON Lines.")
-    parser.add_argument("--seed", type=int, required=True)
+    parser = argparse.ArgumentParser(description="Write a reference table as JSON Lines.")
+    parser.add_argument("names", nargs="*", default=list(TABLES))
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
-    lines = dict.fromkeys(json.dumps(case, allow_nan=False) + "\n" for case in table(args.seed))
-    args.out.write_text("".join(lines))
-    print(f"wrote {len(lines)} cases to {args.out}")
+    found = [row for name in args.names for row in rows(name, args.seed)]
+    args.out.write_text("".join(json.dumps(row, allow_nan=False) + "\n" for row in found))
+    print(f"wrote {len(found)} cases to {args.out}")
 
 
 if __name__ == "__main__":

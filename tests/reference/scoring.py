@@ -7,12 +7,12 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from tests.reference import builders
+from tests.families.catalog import TABLES
+from vernal import distributions as dist
 
 TABLE = Path(__file__).with_name("table.jsonl")
 TAILS = ("cdf", "sf", "log_cdf", "log_sf")  # On the same inputs, they share most of a compilation.
-ROWS = 128
-COUNTS = {(family, "total_count") for family in ("BetaBinomial", "Binomial", "Multinomial")}
+ROWS = 256
 
 
 def read(path=TABLE):
@@ -24,13 +24,19 @@ def read(path=TABLE):
     return families
 
 
-def results(cases, dtype, jit=jax.jit, evaluate=builders.evaluate):
+def in_vernal(family, params, method, *args):
+    spec, table = TABLES[family]
+    return getattr(spec.builder("vernal", dist, table.spelling)(**params), method)(*args)
+
+
+def results(cases, dtype, jit=jax.jit, evaluate=in_vernal):
     """Each case of one family, with its computed value. Parameters and arguments are traced.
 
     `evaluate(family, params, method, *args)` computes a batch of cases, by default with Vernal. If
     it returns None, for a method that it lacks, so is the value.
     """
     family, groups = cases[0]["family"], collections.defaultdict(list)
+    integer_params = TABLES[family][1].formulas.integer_params
     for case in cases:
         shapes = tuple((name, np.shape(value)) for name, value in case["params"].items())
         methods = TAILS if case["method"] in TAILS else (case["method"],)
@@ -41,7 +47,7 @@ def results(cases, dtype, jit=jax.jit, evaluate=builders.evaluate):
         group = group + group[:1] * (-len(group) % ROWS)
         params = {
             name: np.array([case["params"][name] for case in group], dtype).astype(
-                np.int32 if (family, name) in COUNTS else dtype
+                np.int32 if name in integer_params else dtype
             )
             for name in group[0]["params"]
         }

@@ -26,19 +26,9 @@ from typing import Any
 
 from mpmath import mp, mpf
 
-from tests.reference.continuous import (
-    TruncatedNormal,
-    Uniform,
-)
-from tests.reference.family import Family
-from tests.reference.special import (
-    ONE,
-    ZERO,
-    Pair,
-    log_first,
-)
+from tests.reference.family import Family, Params
+from tests.reference.special import ONE, ZERO, Pair, log_first
 
-Params = dict[str, Any]
 Case = dict[str, Any]
 
 STEP = mpf("1e-20")  # Relative step of the finite differences.
@@ -125,7 +115,7 @@ def tolerances(dist: Family, method: str, x: Any, value: mpf, edge: bool) -> Cas
     elif dist.is_atom(value):
         return exact
     elif min(abs(value - end) for end in dist.support()) < 1e-12 * abs(value):
-        slope = abs(value) if isinstance(dist, (Uniform, TruncatedNormal)) else ZERO
+        slope = abs(value) if dist.has_parameter_as_bound else ZERO
     else:  # Differentiate cdf(value) = x implicitly.
         slope = (x + parameter_sensitivity(dist, "cdf", value)) / mp.exp(dist.log_prob(value))
     is_log = method in ("log_prob", "entropy")

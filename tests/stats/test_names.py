@@ -6,52 +6,24 @@ import pytest
 import scipy.stats
 
 from tests.distributions.families import run
-from vernal import distributions as dist
+from tests.families.catalog import SPECS
+from tests.families.tiers import tiered
 from vernal import stats
 
-# Shape parameters in SciPy's order, and the family that is left without `loc` and `scale`.
-CONTINUOUS = {
-    "norm": ({}, dist.Normal),
-    "cauchy": ({}, dist.Cauchy),
-    "laplace": ({}, dist.Laplace),
-    "logistic": ({}, dist.Logistic),
-    "gumbel_r": ({}, dist.Gumbel),
-    "t": ({"df": 4.5}, dist.StudentT),
-    "uniform": ({}, dist.Uniform),
-    "truncnorm": ({"a": -0.25, "b": np.inf}, dist.TruncatedNormal),
-    "lognorm": ({"s": 0.75}, dist.LogNormal),
-    "expon": ({}, dist.Exponential),
-    "gamma": ({"a": 2.5}, dist.Gamma),
-    "invgamma": ({"a": 3.5}, dist.InverseGamma),
-    "chi2": ({"df": 3.0}, dist.Chi2),
-    "beta": ({"a": 2.5, "b": 1.5}, dist.Beta),
-    "weibull_min": ({"c": 1.75}, dist.Weibull),
-    "halfnorm": ({}, dist.HalfNormal),
-    "halfcauchy": ({}, dist.HalfCauchy),
-}
-DISCRETE = {
-    "bernoulli": ({"p": 0.25}, dist.Bernoulli),
-    "binom": ({"n": 7, "p": 0.25}, dist.Binomial),
-    "betabinom": ({"n": 7, "a": 2.5, "b": 0.75}, dist.BetaBinomial),
-    "poisson": ({"mu": 2.5}, dist.Poisson),
-    "geom": ({"p": 0.25}, None),
-    "nbinom": ({"n": 2.5, "p": 0.25}, dist.NegativeBinomial),
-    "categorical": ({"p": np.array([0.125, 0.5, 0.375])}, dist.Categorical),
-}
-SCALARS = CONTINUOUS | DISCRETE
+NAMES = {spec.stats.name: spec for spec in SPECS.values() if spec.stats}
+SCALARS = {name: spec for name, spec in NAMES.items() if not spec.main_case.event_shape}
+DISCRETE = {name for name, spec in SCALARS.items() if spec.main_case.is_discrete}
 POINTS = np.array([-4.0, -2.0, -1.0, -0.5, 0.0, 1.0, 3.0])
 LEVELS = np.array([-0.5, 0.0, 0.01, 0.3, 0.9, 1.0])
 
 
 def in_scipy(name, *args, **kwargs):
-    if name == "categorical":
-        p = kwargs.pop("p")
-        return scipy.stats.rv_discrete(values=(range(len(p)), p))(**kwargs)
-    return getattr(scipy.stats, name)(*args, **kwargs)
+    return (NAMES[name].stats.scipy or getattr(scipy.stats, name))(*args, **kwargs)
 
 
 def placed(name):
-    return SCALARS[name][0] | ({"loc": -2} if name in DISCRETE else {"loc": -1.5, "scale": 2.25})
+    place = {"loc": -2} if name in DISCRETE else {"loc": -1.5, "scale": 2.25}
+    return SCALARS[name].stats.shapes | place
 
 
 def assert_close(actual, expected):
@@ -61,10 +33,10 @@ def assert_close(actual, expected):
 
 
 def test_the_names_are_the_only_exports():
-    assert set(stats.__all__) == {*SCALARS, "dirichlet", "multinomial", "multivariate_normal"}
+    assert set(stats.__all__) == set(NAMES)
 
 
-@pytest.mark.parametrize("name", SCALARS)
+@pytest.mark.parametrize("name", [tiered("stats" in s.quick, name) for name, s in SCALARS.items()])
 def test_parameters_have_scipys_names_order_and_meaning(name):
     density, params = "logpmf" if name in DISCRETE else "logpdf", placed(name)
 
@@ -74,13 +46,13 @@ def test_parameters_have_scipys_names_order_and_meaning(name):
     by_position = getattr(stats, name)(*params.values())
     assert repr(by_position) == repr(getattr(stats, name)(**params))
     assert_close(run(summary, by_position), summary(in_scipy(name, **params)))
-    if name != "categorical":
+    if not SCALARS[name].stats.scipy:
         assert in_scipy(name, *params.values()).median() == in_scipy(name, **params).median()
 
 
-@pytest.mark.parametrize("name", [name for name in SCALARS if name != "geom"])
+@pytest.mark.parametrize("name", [name for name, spec in SCALARS.items() if spec.stats.is_plain])
 def test_without_loc_the_distribution_is_the_plain_family_even_under_jit(name):
-    params, family = SCALARS[name]
+    params, family = SCALARS[name].stats.shapes, SCALARS[name].family
     assert type(jax.eval_shape(lambda d: d.distribution, getattr(stats, name)(**params))) is family
 
 
@@ -90,9 +62,11 @@ def test_bounds_of_the_family_are_in_the_units_of_x(name):
     assert (family.low, family.high) == in_scipy(name, **placed(name)).support()
 
 
-@pytest.mark.parametrize(("name", "is_placed"), [("expon", 1), ("logistic", 0), ("geom", 0)])
+@pytest.mark.parametrize(
+    ("name", "is_placed"), [("expon", 1), tiered(False, "logistic", 0), tiered(False, "geom", 0)]
+)
 def test_every_method_agrees_with_scipy(name, is_placed):
-    params = placed(name) if is_placed else SCALARS[name][0]
+    params = placed(name) if is_placed else SCALARS[name].stats.shapes
     density = ("pmf", "logpmf") if name in DISCRETE else ("pdf", "logpdf")
     calls = dict.fromkeys((*density, "cdf", "logcdf", "sf", "logsf"), (POINTS,))
     calls |= {"ppf": (LEVELS,), "isf": (LEVELS,), "interval": ([0.0, 0.9, 1.0],)}
