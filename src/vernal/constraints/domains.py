@@ -9,11 +9,13 @@ from vernal.constraints import intervals
 from vernal.constraints.base import Constraint, Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
+from vernal.core.renames import renamed_from
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_sum
 
 
-class Extended(Product):
+@renamed_from("Extended", revision=1)
+class WithEndpoints(Product):
     """The numbers in `base`, and a few more: an infinity, say. Only `base` is learned in."""
 
     extra: tuple[float, ...] = field(static=True)
@@ -83,11 +85,11 @@ class Counts(Product):
         return "a vector of whole numbers, at least 0, that sum to total_count"
 
 
-logit = Extended(intervals.real, -math.inf, math.inf)
-probability_below_one = Extended(intervals.unit_interval.replace(is_open=True), 0)
-probability_above_zero = Extended(intervals.unit_interval.replace(is_open=True), 1)
-lower_bound = Extended(intervals.real, -math.inf)
-upper_bound = Extended(intervals.greater_than("low"), math.inf)
+logit = WithEndpoints(intervals.real, -math.inf, math.inf)
+probability_below_one = WithEndpoints(intervals.unit_interval.replace(is_open=True), 0)
+probability_above_zero = WithEndpoints(intervals.unit_interval.replace(is_open=True), 1)
+lower_bound = WithEndpoints(intervals.real, -math.inf)
+upper_bound = WithEndpoints(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()
 real_matrix = Product(intervals.real, 2)
 positive_vector = Product(intervals.positive, 1)

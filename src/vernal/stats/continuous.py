@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from vernal import distributions as dist
 from vernal.bijectors import Affine
 from vernal.constraints import greater_than, positive, real
-from vernal.constraints.domains import Extended, lower_bound
+from vernal.constraints.domains import WithEndpoints, lower_bound
 from vernal.parameters.declaration import parameter
 from vernal.stats.univariate import Continuous
 from vernal.stats.variable import Numbers, OptionalNumbers
@@ -109,7 +109,7 @@ class truncnorm(Continuous):
     """The normal distribution between `loc + a * scale` and `loc + b * scale`."""
 
     a: Numbers = parameter(lower_bound)
-    b: Numbers = parameter(Extended(greater_than("a"), math.inf))
+    b: Numbers = parameter(WithEndpoints(greater_than("a"), math.inf))
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
 

@@ -27,7 +27,7 @@ class Geometric(ProbsOrLogits):
     """
 
     _logits: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.Extended(constraints.real, math.inf), alternative=True
+        domains.WithEndpoints(constraints.real, math.inf), alternative=True
     )
     _probs: Parameter[Float[Array, "*#batch"]] = parameter(
         domains.probability_above_zero, alternative=True

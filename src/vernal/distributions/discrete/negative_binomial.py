@@ -30,7 +30,7 @@ class NegativeBinomial(ProbsOrLogits):
 
     total_count: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
     _logits: Parameter[Float[Array, "*#batch"]] = parameter(
-        domains.Extended(constraints.real, -math.inf), alternative=True
+        domains.WithEndpoints(constraints.real, -math.inf), alternative=True
     )
     _probs: Parameter[Float[Array, "*#batch"]] = parameter(
         domains.probability_below_one, alternative=True
