@@ -28,7 +28,7 @@ Y = 10 + X[:, 0] ** 2 - X[:, 1]
 ADAM = optax.adam(0.01)
 
 # Parts of the names in the files, and how they are spelled now.
-RENAMED = {}
+RENAMED = {"._ramps.": "._piecewise_linear."}
 
 
 def ensemble():

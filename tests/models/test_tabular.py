@@ -143,24 +143,24 @@ def test_shapes_do_not_depend_on_the_number_of_rows():
     assert eqx.tree_equal(*(eqx.filter_eval_shape(lambda m: m, model) for model in (few, many)))
 
 
-def test_a_ramp_climbs_across_each_quantile_bin_that_holds_several_values():
+def test_the_encoding_climbs_across_each_quantile_bin_that_holds_several_values():
     x = np.column_stack([np.arange(2001) ** 2, np.arange(2001) > 1900])
-    ramps = nn.Classifier(x, 2, **SMALL, bins=4)._ramps
-    actual = ramps(jnp.array([750.0**2, 1])).reshape(4, 2) / (2.001 / 4)
+    encoding = nn.Classifier(x, 2, **SMALL, bins=4)._piecewise_linear
+    actual = encoding(jnp.array([750.0**2, 1])).reshape(4, 2) / (2.001 / 4)
     means = np.array([7, 5, 3, 1]) / 8
     assert_allclose(actual[:, 0], [1, (750**2 - 500**2) / (1000**2 - 500**2), 0, 0] - means, 1e-5)
     assert_allclose(actual[:, 1], [0, 0, 0, 7 / 8], 1e-5)
 
 
-def test_an_untrained_network_is_the_same_with_and_without_ramps():
-    with_ramps, plain = (vn.predict(nn.Regressor(X, Y, **SMALL, bins=b), X) for b in (None, 0))
-    assert_allclose(with_ramps.loc, plain.loc, atol=1e-5)
+def test_an_untrained_network_is_the_same_with_and_without_the_encoding():
+    encoded, plain = (vn.predict(nn.Regressor(X, Y, **SMALL, bins=b), X) for b in (None, 0))
+    assert_allclose(encoded.loc, plain.loc, atol=1e-5)
     with pytest.raises(ValueError, match="bins must be at least 0"):
         nn.Regressor(X, Y, **SMALL, bins=-1)
 
 
 def test_a_network_made_under_jit_has_the_same_bins():
-    traced = jax.jit(lambda x: nn.Regressor(x, Y, **SMALL)._ramps.edges)(X)
+    traced = jax.jit(lambda x: nn.Regressor(x, Y, **SMALL)._piecewise_linear.edges)(X)
     assert_allclose(traced, np.quantile(X, np.linspace(0, 1, 33), axis=0), atol=1e-5)
 
 

@@ -11,21 +11,23 @@ from jaxtyping import Array, Float
 from vernal.core.calling import checked_key
 from vernal.core.counts import count_from, positive_count
 from vernal.core.module import Module, field, frozen_field
+from vernal.core.renames import field_renamed
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, as_dataset, count_rows, warn_of_lost_digits
 from vernal.data.columns import Columns, check_columns, columns_of, labels
 from vernal.distributions import Categorical, Distribution, StudentT
-from vernal.models.ramps import Ramps, default_bins
+from vernal.models.piecewise_linear import PiecewiseLinearEncoding, default_bins
 from vernal.models.units import in_units, standardization, units_of
 from vernal.nn.head import Head, check_family
 from vernal.nn.sequential import Sequential
 from vernal.parameters.declaration import declarations
 
 
+@field_renamed("_ramps", to="_piecewise_linear", revision=1)
 class _Tabular(Module):
-    """Standardised inputs and their ramps, GELU layers and a head."""
+    """Standardised inputs and their piecewise-linear encoding, GELU layers and a head."""
 
-    _ramps: Ramps
+    _piecewise_linear: PiecewiseLinearEncoding
     body: Sequential
     head: Head
     x_mean: Float[Array, "..."] = frozen_field()
@@ -42,7 +44,7 @@ class _Tabular(Module):
         if (columns := self.x_mean.size) == 0:
             raise ValueError("x has no columns. Check what loaded or filtered it.")
         bins = default_bins(columns) if bins is None else count_from(0, bins, "bins")
-        self._ramps = Ramps(table.reshape(-1, columns), bins)
+        self._piecewise_linear = PiecewiseLinearEncoding(table.reshape(-1, columns), bins)
         first_key, *keys, head_key = jax.random.split(checked_key(key), depth + 1)
         linears = [_first_layer(columns, bins, width, first_key)]
         linears += [eqx.nn.Linear(width, width, key=k) for k in keys]
@@ -65,7 +67,8 @@ class _Tabular(Module):
                 f"{x.shape}. Give the columns it was made with, and use vn.predict for many rows."
             )
         standard = (x - self.x_mean) / self.x_scale
-        return self.head(self.body(jnp.concatenate([standard.ravel(), self._ramps(x.ravel())])))
+        features = jnp.concatenate([standard.ravel(), self._piecewise_linear(x.ravel())])
+        return self.head(self.body(features))
 
 
 class Regressor(_Tabular):
@@ -157,7 +160,7 @@ class Classifier(_Tabular):
 
 
 def _first_layer(columns: int, bins: int, width: int, key: Any) -> eqx.nn.Linear:
-    """It starts as a layer of the columns alone would, and gives their ramps no weight."""
+    """It starts as a layer of the columns alone would, and gives their encoding no weight."""
     plain = eqx.nn.Linear(columns, width, key=key)
     weight = jnp.pad(plain.weight, ((0, 0), (0, columns * bins)))
     wide = eqx.filter_eval_shape(eqx.nn.Linear, columns * (1 + bins), width, key=key)

@@ -1,4 +1,4 @@
-"""Inputs that let a small network follow sharp changes along one column."""
+"""Piecewise-linear encoding, which lets a small network follow sharp changes along one column."""
 
 from typing import Any
 
@@ -7,25 +7,27 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vernal.core.module import Module, frozen_field
+from vernal.core.renames import renamed_from
 from vernal.core.trees import is_traced
 from vernal.special.elementary import divide
 
-_MOST_BINS, _MOST_RAMPS = 32, 128
-_ROUNDINGS = 8  # A bin no wider than this holds one value, and gets no ramp.
+_MOST_BINS, _MOST_FEATURES = 32, 128
+_ROUNDINGS = 8  # A bin no wider than this holds one value, and its feature is 0.
 _ROWS_FOR_UNIT_HEIGHT, _GREATEST_HEIGHT = 1000, 6
 
 
 def default_bins(columns: int) -> int:
     """The number of rows plays no part, so that any data with these columns give one shape."""
-    bins = min(_MOST_BINS, _MOST_RAMPS // columns)
+    bins = min(_MOST_BINS, _MOST_FEATURES // columns)
     return bins if bins > 1 else 0
 
 
-class Ramps(Module):
-    """For each quantile bin of each column, a ramp that climbs across it, centred on 0.
+@renamed_from("Ramps", revision=1)
+class PiecewiseLinearEncoding(Module):
+    """For each quantile bin of each column, a feature that climbs across it, centred on 0.
 
-    This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022). An optimiser
-    learns faster from a higher ramp, so with few rows they are low, and the fit stays smooth.
+    This is the encoding of Gorishniy, Rubachev and Babenko (2022). An optimiser learns faster from
+    a feature that climbs higher, so with few rows they are low, and the fit stays smooth.
     """
 
     edges: Float[Array, "..."] = frozen_field()
@@ -37,7 +39,7 @@ class Ramps(Module):
         total = min(len(table) / _ROWS_FOR_UNIT_HEIGHT, _GREATEST_HEIGHT)
         self.height = jnp.asarray(total / max(bins, 1), table.dtype)
 
-    def __call__(self, row: Float[Array, " columns"]) -> Float[Array, " ramps"]:
+    def __call__(self, row: Float[Array, " columns"]) -> Float[Array, " features"]:
         # In halves, since the gap between two floats may overflow.
         starts, widths = self.edges[:-1] / 2, jnp.diff(self.edges / 2, axis=0)
         limits, bins = jnp.finfo(row.dtype), len(widths)
