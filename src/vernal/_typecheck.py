@@ -18,7 +18,8 @@ def after_the_call(stand_in: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(stand_in)
     if signature.return_annotation is Any and "ret0" not in signature.parameters:
         return stand_in
-    return beartype.beartype(stand_in, conf=beartype.BeartypeConf(is_pep484_tower=True))
+    check: Any = beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))
+    return check(stand_in)
 
 
 if os.environ.get("VERNAL_TYPECHECK") == "1":

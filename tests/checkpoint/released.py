@@ -141,6 +141,68 @@ def regressors():
     }
 
 
+class Shear(bijectors.Bijector):
+    """A user's bijector, with a layer and a table in ordinary fields."""
+
+    layer: eqx.nn.Linear
+    table: jax.Array
+    domain = codomain = constraints.real_vector
+
+    def __init__(self, seed):
+        self.layer, self.table = eqx.nn.Linear(1, 1, key=jax.random.key(seed)), jnp.ones(2) * seed
+
+    def _shift(self, x):
+        first = jnp.vectorize(self.layer, signature="(n)->(n)")(x[..., :1])
+        return jnp.array([0.0, 1.0]) * self.table * first
+
+    def _forward(self, x):
+        return x + self._shift(x)
+
+    def _inverse(self, y):
+        return y - self._shift(y)
+
+    def _forward_log_det(self, x):
+        return jnp.zeros(x.shape[:-1])
+
+
+class Tilted(dist.Distribution):
+    """A user's family, with a layer beside a parameter."""
+
+    layer: eqx.nn.Linear
+    scale: jax.Array = dist.parameter(constraints.positive)
+    support = constraints.real
+
+    def _log_prob(self, x):
+        return dist.Normal(self.layer(jnp.ones(2))[0], self.scale).log_prob(x)
+
+    def _sample(self, key, shape):
+        return dist.Normal(self.layer(jnp.ones(2))[0], self.scale).sample(key, shape)
+
+
+class Fixed(vn.Module):
+    distribution: dist.Distribution = vn.frozen_field()
+
+    def __call__(self, x):
+        return self.distribution
+
+
+def holding_networks(seed=1):
+    base, chain = dist.Normal(jnp.zeros(2), 1.0), bijectors.Chain([Shear(seed), Shear(seed + 1)])
+    tilted = Tilted(eqx.nn.Linear(2, 1, key=jax.random.key(seed)), 2.0)
+    return {
+        "flow": nn.Learnable(dist.Transformed(base, Shear(seed))),
+        "chain": nn.Learnable(dist.Transformed(base, chain)),
+        "family": nn.Learnable(tilted),
+        "wrapped family": nn.Learnable(dist.Transformed(tilted, bijectors.Exp())),
+        "batch": Fixed(dist.Transformed(dist.Normal(jnp.zeros((3, 2)), 1.0), Shear(seed))),
+    }
+
+
+def fit_flow(folder, steps=4):
+    options = {"optimizer": ADAM, "validation": 0.2, "progress": False, "checkpoint": folder}
+    return vn.fit(holding_networks()["chain"], X, key=jax.random.key(1), steps=steps, **options)
+
+
 GROUPS = [heads, learnable_families, learnable_compounds, learnable_bijectors, regressors]
 
 
@@ -198,7 +260,7 @@ def _points(model):
 
 
 def _write_missing():
-    for group in GROUPS:
+    for group in [*GROUPS, holding_networks]:
         if not (path := FOLDER / f"{group.__name__}.safetensors").exists():
             models = _as_if_trained(group())
             points = {name: _points(model) for name, model in models.items()}
@@ -207,6 +269,8 @@ def _write_missing():
             assert all(np.isfinite(array).all() for array in arrays.values())
             vn.save(path, models)
             save_file(jax.device_get(arrays), path.with_suffix(".outputs.safetensors"))
+    if not (path := FOLDER / "flow_train_state.safetensors").exists():
+        vn.save(path, fit_flow(FOLDER / "run_of_flow").train_state)
     if not (path := FOLDER / "on_frames.safetensors").exists():
         models = _as_if_trained(on_frames())
         models["trained module"] = fit_on_frame(Line(jnp.zeros(2)), FOLDER / "run_on_frame").model

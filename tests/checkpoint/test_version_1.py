@@ -130,7 +130,41 @@ def test_layers_get_every_array_of_the_file():
 
 @pytest.mark.parametrize("group", released.GROUPS)
 def test_models_give_the_outputs_that_they_gave(group):
-    models = load_whole(group)
+    assert_gives_the_stored_outputs(load_whole(group), group)
+
+
+def test_networks_that_were_frozen_in_a_learnable_keep_their_weights_and_can_now_train():
+    like = vn.filter_eval_shape(released.holding_networks, 7)
+    models = vn.load(FOLDER / "holding_networks.safetensors", like)
+    assert_gives_the_stored_outputs(models, released.holding_networks)
+    shapes = [array.shape for array in jax.tree.leaves(vn.partition(models["flow"])[0])]
+    assert sorted(shapes) == [(1,), (1,), (1, 1), (2,)]  # Bias, scale, weight and loc.
+
+
+def test_the_optimiser_starts_afresh_for_weights_that_were_frozen():
+    path, model = FOLDER / "flow_train_state.safetensors", released.holding_networks(7)["chain"]
+    like = vn.TrainState.create(model, released.ADAM, jax.random.key(0))
+    state, stored = vn.load(path, like), load_file(path)
+    flow = state.model()
+    for index, link in enumerate(flow.bijector.bijectors):
+        assert_array_equal(
+            link.layer.weight, stored[f"state._start.bijector.bijectors[{index}].layer.weight"]
+        )
+    moments = jax.tree.leaves(state.opt_state[0].nu)
+    assert sorted(bool(array.any()) for array in moments) == [False] * 4 + [True] * 2
+    with pytest.raises(ValueError, match="missing the arrays opt_state"):
+        vn.load(path, vn.filter_eval_shape(lambda: like))
+
+
+def test_a_run_whose_network_was_frozen_goes_on(tmp_path):
+    folder = shutil.copytree(FOLDER / "run_of_flow", tmp_path / "run")
+    losses = released.fit_flow(folder, steps=6).history["loss"]
+    stored = load_file(FOLDER / "run_of_flow" / "run.safetensors")["['history']['loss']"]
+    assert_array_equal(losses[:4], stored)
+    assert len(losses) == 6
+
+
+def assert_gives_the_stored_outputs(models, group):
     stored = load_file(FOLDER / f"{group.__name__}.outputs.safetensors")
     points = {name: stored[f"{name}: points"] for name in models}
     for name, output in released.outputs(models, points).items():

@@ -4,7 +4,7 @@ from vernal.bijectors.affine import Affine, TriangularAffine
 from vernal.bijectors.base import Bijector
 from vernal.bijectors.compound import Chain, Inverse
 from vernal.bijectors.elementwise import Exp, Sigmoid, Softplus, Tanh
-from vernal.bijectors.for_constraints import biject_to
+from vernal.bijectors.registry import biject_to, register_bijector
 from vernal.bijectors.stick_breaking import StickBreaking
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "Tanh",
     "TriangularAffine",
     "biject_to",
+    "register_bijector",
 ]

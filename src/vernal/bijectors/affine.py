@@ -13,7 +13,11 @@ from vernal.special.elementary import Floats, divide
 
 
 class Affine(Bijector):
-    """y = shift + scale * x, for each number by itself. `scale` may be negative.
+    """A shift and a change of scale, for each number by itself: y = shift + scale * x.
+
+    Args:
+        shift: Any real number.
+        scale: Any real number but 0. A negative one reverses the order.
 
     >>> print(bijectors.Affine(1.0, [2.0, -2.0]).forward(3.0))
     [ 7. -5.]
@@ -37,7 +41,11 @@ class Affine(Bijector):
 
 
 class TriangularAffine(Bijector):
-    """y = shift + scale_tril @ x, for a lower triangular matrix with a positive diagonal.
+    """An affine map of vectors, which makes coordinates depend on each other: y = shift + L @ x.
+
+    Args:
+        shift: A vector.
+        scale_tril: L, a lower triangular matrix with a positive diagonal.
 
     >>> print(bijectors.TriangularAffine([0, 1], [[2, 0], [1, 3]]).forward([1, 1]))
     [2. 5.]

@@ -2,12 +2,14 @@
 
 import functools
 import itertools
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import jax.numpy as jnp
 
 from vernal import constraints
-from vernal.bijectors.base import Bijector, WithLogDet
+from vernal.bijectors.base import Bijector
+from vernal.bijectors.hooks import WithLogDet
 from vernal.constraints.base import Constraint, over_axes
 from vernal.core.batched import Shape, padded_to
 from vernal.core.module import field
@@ -24,7 +26,7 @@ def checked_bijector(value: Any, owner: str) -> Bijector:
 
 def consumed(ranks: dict[str, tuple[Bijector, int]]) -> dict[str, int]:
     """`_core_ranks` for bijectors. One without arrays has no axes to line up, so it is no part."""
-    return {name: rank for name, (bijector, rank) in ranks.items() if bijector._core_ranks()}
+    return {name: rank for name, (b, rank) in ranks.items() if b._core_ranks() or b._held_ranks}
 
 
 def check_same_kind(values: Constraint, bijector: Bijector, source: str) -> None:
@@ -76,22 +78,24 @@ class Block(Bijector):
     def _inverse_shape(self, shape: Shape) -> Shape:
         return self._joined(shape) + self.base._inverse_shape(shape[self.n :])
 
-    def _total(self, log_det: Floats, value: Floats, source: Constraint) -> Floats:
+    def _total(self, log_det: Any, value: Floats, source: Constraint) -> Floats:
         joined = value.shape[value.ndim - source.event_rank :][: self.n]
-        shape = jnp.broadcast_shapes(log_det.shape, joined)
+        shape = jnp.broadcast_shapes(jnp.shape(log_det), joined)
         return jnp.broadcast_to(log_det, shape).sum(tuple(range(-self.n, 0)))
 
     def _forward(self, x: Floats) -> Floats:
-        return self.base._forward(x)
+        return self.base._hooks._forward(x)
 
     def _inverse(self, y: Floats) -> Floats:
-        return self.base._inverse(y)
+        return self.base._hooks._inverse(y)
 
-    def _forward_log_det(self, x: Floats) -> Floats:
-        return self._total(self.base._forward_log_det(x), x, self.domain)
+    def _forward_and_log_det(self, x: Floats) -> WithLogDet:
+        y, log_det = self.base._hooks._forward_and_log_det(x)
+        return y, self._total(log_det, x, self.domain)
 
-    def _inverse_log_det(self, y: Floats) -> Floats:
-        return self._total(self.base._inverse_log_det(y), y, self.codomain)
+    def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
+        x, log_det = self.base._hooks._inverse_and_log_det(y)
+        return x, self._total(log_det, y, self.codomain)
 
     def _pull_back(self, y: Floats) -> WithLogDet:
         x, log_det = self.base._pull_back(y)
@@ -105,7 +109,10 @@ class Block(Bijector):
 
 
 class Inverse(Bijector):
-    """`base`, the other way.
+    """A bijector run backwards: its `forward` is the `inverse` of `base`.
+
+    Args:
+        base: The bijector to invert.
 
     >>> float(bijectors.Inverse(bijectors.Exp()).forward(1.0))
     0.0
@@ -113,7 +120,7 @@ class Inverse(Bijector):
 
     base: Bijector
 
-    def __init__(self, base: Any) -> None:
+    def __init__(self, base: Bijector) -> None:
         self.base = base
 
     def _prepare(self) -> None:
@@ -142,16 +149,20 @@ class Inverse(Bijector):
         return self.base._forward_shape(shape)
 
     def _forward(self, x: Floats) -> Floats:
-        return self.base._inverse(x)
+        return self.base._hooks._inverse(x)
 
     def _inverse(self, y: Floats) -> Floats:
-        return self.base._forward(y)
+        return self.base._hooks._forward(y)
 
-    def _forward_log_det(self, x: Floats) -> Floats:
-        return self.base._inverse_log_det(x)
+    def _forward_and_log_det(self, x: Floats) -> WithLogDet:
+        return self.base._hooks._inverse_and_log_det(x)
 
-    def _inverse_log_det(self, y: Floats) -> Floats:
-        return self.base._forward_log_det(y)
+    def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
+        return self.base._hooks._forward_and_log_det(y)
+
+    @property
+    def _fills_the_line(self) -> bool:
+        return self.base._fills_the_line
 
     def _is_increasing(self) -> Any:
         return self.base._is_increasing()
@@ -167,14 +178,17 @@ class Chain(Bijector):
     `domain` is that of the last map and `codomain` that of the first, and either may be more than
     the whole chain covers.
 
+    Args:
+        bijectors: A list of maps, of which the last is applied first.
+
     >>> float(bijectors.Chain([bijectors.Affine(5.0), bijectors.Exp()]).forward(0.0))
     6.0
     """
 
     bijectors: tuple[Bijector, ...]
 
-    def __init__(self, bijectors: Any) -> None:
-        self.bijectors = bijectors
+    def __init__(self, bijectors: Sequence[Bijector]) -> None:
+        self.bijectors = cast(tuple[Bijector, ...], bijectors)
 
     def _prepare(self) -> None:
         if not isinstance(self.bijectors, list | tuple):
@@ -222,18 +236,16 @@ class Chain(Bijector):
         return functools.reduce(lambda s, b: b._inverse_shape(s), self._blocks(), shape)
 
     def _forward(self, x: Floats) -> Floats:
-        return functools.reduce(lambda x, b: b._forward(x), self.bijectors[::-1], x)
+        return functools.reduce(lambda x, b: b._hooks._forward(x), self.bijectors[::-1], x)
 
     def _inverse(self, y: Floats) -> Floats:
-        return functools.reduce(lambda y, b: b._inverse(y), self.bijectors, y)
+        return functools.reduce(lambda y, b: b._hooks._inverse(y), self.bijectors, y)
 
-    def _forward_log_det(self, x: Floats) -> Floats:
-        return _walk(self._blocks()[::-1], lambda b, x: (b._forward(x), b._forward_log_det(x)), x)[
-            1
-        ]
+    def _forward_and_log_det(self, x: Floats) -> WithLogDet:
+        return _walk(self._blocks()[::-1], Block._forward_and_log_det, x)
 
-    def _inverse_log_det(self, y: Floats) -> Floats:
-        return _walk(self._blocks(), lambda b, y: (b._inverse(y), b._inverse_log_det(y)), y)[1]
+    def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
+        return _walk(self._blocks(), Block._inverse_and_log_det, y)
 
     def _pull_back(self, y: Floats) -> WithLogDet:
         return _walk(self._blocks(), Block._pull_back, y)
@@ -245,7 +257,9 @@ class Chain(Bijector):
         return [step for link in self.bijectors[::-1] for step in link._steps()]
 
 
-def _walk(blocks: list[Block], step: Any, value: Floats) -> WithLogDet:
+def _walk(
+    blocks: list[Block], step: Callable[[Block, Floats], WithLogDet], value: Floats
+) -> WithLogDet:
     total = jnp.zeros((), value.dtype)
     for block in blocks:
         value, log_det = step(block, value)

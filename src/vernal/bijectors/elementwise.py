@@ -16,7 +16,7 @@ class Increasing(Bijector):
 
 
 class Exp(Increasing):
-    """y = exp(x).
+    """A map onto the positive numbers: y = exp(x).
 
     >>> float(bijectors.Exp().forward_log_det_jacobian(3.0))
     3.0
@@ -35,7 +35,11 @@ class Exp(Increasing):
 
 
 class Softplus(Increasing):
-    """y = log(1 + exp(x))."""
+    """A map onto the positive numbers that is nearly linear for large x: y = log(1 + exp(x)).
+
+    >>> float(bijectors.Softplus().forward(30.0))
+    30.0
+    """
 
     codomain = constraints.nonnegative
 
@@ -53,7 +57,11 @@ class Softplus(Increasing):
 
 
 class Sigmoid(Increasing):
-    """y = 1 / (1 + exp(-x))."""
+    """A map onto the numbers between 0 and 1: y = 1 / (1 + exp(-x)).
+
+    >>> float(bijectors.Sigmoid().forward(0.0))
+    0.5
+    """
 
     codomain = constraints.unit_interval
 
@@ -71,7 +79,9 @@ class Sigmoid(Increasing):
 
 
 class Tanh(Increasing):
-    """y = tanh(x). The log-determinant stays exact where y rounds to 1.
+    """A map onto the numbers between -1 and 1: y = tanh(x).
+
+    The log-determinant stays exact where y rounds to 1.
 
     >>> round(float(bijectors.Tanh().forward_log_det_jacobian(50.0)), 3)
     -98.614

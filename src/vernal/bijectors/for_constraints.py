@@ -1,7 +1,6 @@
-"""`biject_to`, and the maps that only it hands out."""
+"""The maps that only `biject_to` hands out."""
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,54 +9,17 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.bijectors.base import Bijector
-from vernal.bijectors.compound import Block, Chain
 from vernal.bijectors.elementwise import Exp, Increasing, Sigmoid
-from vernal.bijectors.stick_breaking import StickBreaking
 from vernal.constraints import domains
-from vernal.constraints.base import Constraint, Product
-from vernal.constraints.vectors import log_weights, weights
+from vernal.constraints.base import Constraint, over_axes
 from vernal.core.batched import Shape
+from vernal.core.held import map_held
+from vernal.core.module import frozen_field
+from vernal.core.trees import is_traced
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.bounded import by_kind
 from vernal.special.elementary import LOG_2, Floats
-
-
-def biject_to(constraint: Any) -> Bijector:
-    """The map from free real numbers onto a constraint, such as a distribution's `support`.
-
-    >>> print(bijectors.biject_to(dist.Uniform(2.0, 6.0).support).forward(0.0))
-    4.0
-    """
-    if not isinstance(constraint, Constraint):
-        raise TypeError(f"biject_to takes a constraint, such as d.support, not {constraint!r}.")
-    if constraint.is_discrete:
-        raise ValueError(f"No smooth map reaches what is {constraint}. Sum over it instead.")
-    if isinstance(constraint, Product):
-        inner = biject_to(constraint.base)
-        return Block(inner, constraint.rank) if constraint.rank else inner
-    if constraint._is_box:
-        return _onto_interval(constraint)
-    for known, bijector in (
-        (constraints.simplex, StickBreaking),
-        (weights, lambda: Block(Exp(), 1)),
-        (log_weights, lambda: Block(Chain([]), 1)),
-        (constraints.lower_cholesky, LowerCholesky),
-        (constraints.positive_definite, PositiveDefinite),
-    ):
-        if constraint._kind is known._kind:
-            return bijector()
-    raise NotImplementedError(f"There is no bijector onto what is {constraint}. Write a Bijector.")
-
-
-def _onto_interval(constraint: Constraint) -> Bijector:
-    if names := constraint._named_bounds():
-        raise ValueError(f"The bound {names[0]!r} is a name. Give the constraint its value.")
-    if all(isinstance(bound, int | float) for bound in constraint.bounds):
-        plain = {(-math.inf, math.inf): Chain([]), (0, math.inf): Exp(), (0, 1): Sigmoid()}
-        if constraint.bounds in plain:
-            return plain[constraint.bounds]
-    return Between(*constraint.bounds)
 
 
 class Between(Increasing):
@@ -146,3 +108,57 @@ class PositiveDefinite(LowerCholesky):
         logs = linalg.diagonal(linalg.unpack_lower(x))
         size = logs.shape[-1]
         return (np.arange(size + 1, 1, -1, dtype=x.dtype) * logs).sum(-1) + size * LOG_2
+
+
+class OntoConstraint(Bijector):
+    """A constraint's own `_constrain` and `_unconstrain`, with a Jacobian by differentiation."""
+
+    constraint: Constraint = frozen_field()
+
+    @property
+    def domain(self) -> Constraint:
+        return over_axes(constraints.real, self.constraint.event_rank)
+
+    @property
+    def codomain(self) -> Constraint:
+        # Without their batch axes of size 1, the constraint's arrays mean what they did.
+        is_single = math.prod(self.batch_shape) == 1
+        return (map_held(self, jnp.reshape) if is_single else self).constraint
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        if shape and not self._is_one_to_one(shape):
+            name = type(self.constraint).__name__
+            raise ValueError(
+                f"{name}._constrain does not map the numbers of shape {shape} one to one onto "
+                f"values of that shape, so it has no Jacobian. Write a Bijector, and register it "
+                f"with bijectors.register_bijector({name})."
+            )
+        return shape
+
+    def _is_one_to_one(self, shape: Shape) -> bool:
+        if self.constraint._raw_shape(shape) != shape:
+            return False
+        if math.prod(self.batch_shape) != 1:
+            return True
+        with jax.ensure_compile_time_eval():
+            jacobian = _jacobian(self.codomain, jnp.full(shape, 0.5))
+        return is_traced(jacobian) or bool(np.linalg.matrix_rank(jacobian) == len(jacobian))
+
+    def _forward(self, x: Floats) -> Floats:
+        return self.constraint._constrain(x)
+
+    def _inverse(self, y: Floats) -> Floats:
+        return self.constraint._unconstrain(y)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        if self._is_elementwise:
+            return super()._forward_log_det(x)
+        axes = ",".join(f"axis{i}" for i in range(self.constraint.event_rank))
+        return jnp.vectorize(
+            lambda x: jnp.linalg.slogdet(_jacobian(self.constraint, x))[1],
+            signature=f"({axes})->()",
+        )(x)
+
+
+def _jacobian(constraint: Constraint, raw: Floats) -> Floats:
+    return jax.jacfwd(constraint._constrain)(raw).reshape(raw.size, raw.size)

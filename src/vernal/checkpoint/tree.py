@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.checkpoint import file
+from vernal.checkpoint.moves import Moves, find_moves
 from vernal.checkpoint.places import name_of, naming
 from vernal.checkpoint.settings import settings_of
 from vernal.core import renames
@@ -113,10 +114,12 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
     revision = manifest.get("revision", 0)
     stored_name = naming(like, revision)
     arrays, numbers, rest = _contents(like, stored_name)
-    fault = _leaf_fault(manifest, arrays, numbers)
+    moves = find_moves(like, manifest["arrays"], stored_name, revision)
+    fault = _leaf_fault(manifest | {"arrays": _after(moves, manifest, arrays)}, arrays, numbers)
     fix = "Build `like` as the saved tree was built."
     if check_settings and not fault:
-        fault = _setting_fault(manifest["settings"], settings_of(rest, revision))
+        saved = {name: s for name, s in manifest["settings"].items() if not moves.explains(name)}
+        fault = _setting_fault(saved, settings_of(rest, revision))
         fix += " If the change is meant, pass check_settings=False."
     if fault and revision > renames.REVISION:
         fault += ", and a newer Vernal saved it"
@@ -129,13 +132,24 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
     def restored(path: Any, leaf: Any) -> Any:
         if (name := stored_name(path)) in numbers:
             return _parse_number(manifest["numbers"][name])
-        return _placed(reader, name, leaf) if has_shape(leaf) else leaf
+        source = moves.sources.get(name, name)
+        return _placed(reader, source, leaf) if has_shape(leaf) and source else leaf
 
     tree = jax.tree.map_with_path(restored, like)
     for node in walk(tree) if manifest["columns"] else ():
         found = manifest["columns"].get(stored_name(node.path), ())
         columns.remember_columns(node.value, tuple(map(tuple, found)))
     return tree
+
+
+def _after(moves: Moves, manifest: Any, arrays: dict[str, Any]) -> dict[str, Any]:
+    """The layout of the stored arrays once they are moved. A new one keeps its value in `like`."""
+    stored = manifest["arrays"]
+    layouts = {name: entry for name, entry in stored.items() if name not in moves.copies}
+    for name, source in moves.sources.items():
+        if source or eqx.is_array(arrays[name]):
+            layouts[name] = stored[source] if source else _layout(arrays[name])
+    return layouts | {n: layouts[n] | {"shape": list(arrays[n].shape)} for n in moves.reshaped}
 
 
 def _contents(
@@ -224,6 +238,7 @@ def _setting_fault(saved: dict[str, str], given: dict[str, str]) -> str | None:
 
 def _placed(reader: file.Reader, name: str, like: Any) -> Any:
     array = reader.array(name)
+    array = array.reshape(like.shape + array.shape[len(reader.manifest["arrays"][name]["shape"]) :])
     if isinstance(like, np.ndarray | np.generic):
         return array if isinstance(like, np.ndarray) else array[()]
     if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:

@@ -3,20 +3,40 @@
 import abc
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool
 
-from vernal.core.annotations import Self
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.core.module import Module, field
 from vernal.special.elementary import Floats
 
+Bound: TypeAlias = Numeric | str
+"""A number, an array, or the name of an earlier parameter."""
+
 
 class Constraint(Module):
-    """A set of values, each with `event_rank` axes."""
+    """A set of values: the domain of a parameter, or the support of a distribution.
+
+    One of your own writes `_contains`, and a one-to-one map from free real numbers onto the set,
+    `_constrain`, with its inverse `_unconstrain`. A set of vectors or matrices sets `event_rank`.
+
+    >>> class Negative(constraints.Constraint):
+    ...     def _contains(self, x):
+    ...         return x < 0
+    ...
+    ...     def _constrain(self, raw):
+    ...         return -jnp.exp(raw)
+    ...
+    ...     def _unconstrain(self, x):
+    ...         return jnp.log(-x)
+    >>> float(bijectors.biject_to(Negative()).forward(0.0))
+    -1.0
+    """
 
     @property
     def event_rank(self) -> int:
@@ -43,7 +63,7 @@ class Constraint(Module):
         """Whether `bounds` say all there is about each coordinate's range."""
         return False
 
-    def contains(self, x: Any) -> Any:
+    def contains(self, x: Numeric) -> Bool[Array | np.ndarray, "..."] | np.bool_ | bool:
         """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
         return self._contains(x if isinstance(x, jax.Array) else np.asarray(x))
 
@@ -78,6 +98,9 @@ class Constraint(Module):
         """The smallest set of this kind that covers all those along a (negative) batch axis."""
         return self
 
+    def __str__(self) -> str:
+        return f"in {type(self).__name__}"
+
 
 class Product(Constraint):
     """Arrays with `rank` more axes than `base`, all of whose entries are in `base`."""
@@ -106,7 +129,7 @@ class Product(Constraint):
         return self.base._is_box
 
     def _contains(self, x: Any) -> Any:
-        return self.base.contains(x).all(tuple(range(-self.rank, 0)))
+        return self.base._contains(x).all(tuple(range(-self.rank, 0)))
 
     def _constrain(self, raw: Floats) -> Floats:
         return self.base._constrain(raw)

@@ -9,6 +9,7 @@ from vernal.constraints import intervals
 from vernal.constraints.base import Constraint, Product
 from vernal.core.batched import Shape
 from vernal.core.module import field
+from vernal.core.precision import at_least_float32
 from vernal.core.renames import renamed_from
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_sum
@@ -72,7 +73,7 @@ class Counts(Product):
         self.base, self.rank, self.total = intervals.nonnegative_integer, 1, total
 
     def _contains(self, x: Any) -> Any:
-        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+        wide = x.astype(at_least_float32(x.dtype))
         return super()._contains(x) & (row_sum(wide) == self.total)
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:

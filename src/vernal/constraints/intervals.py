@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.constraints.base import Constraint
+from vernal.constraints.base import Bound, Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import field
@@ -97,23 +97,53 @@ def _make(kind: type[Interval], low: Any, high: Any, is_open: bool = False) -> C
     return kind(low, high, is_open)
 
 
-def greater_than(low: Any) -> Constraint:
-    """Finite numbers above `low`."""
+def greater_than(low: Bound) -> Constraint:
+    """Finite numbers above a bound.
+
+    Args:
+        low: A number, an array, or the name of an earlier parameter.
+
+    >>> print(constraints.greater_than(2).contains([2, 3]))
+    [False  True]
+    """
     return _make(Interval, low, math.inf, is_open=True)
 
 
-def less_than(high: Any) -> Constraint:
-    """Finite numbers below `high`."""
+def less_than(high: Bound) -> Constraint:
+    """Finite numbers below a bound.
+
+    Args:
+        high: A number, an array, or the name of an earlier parameter.
+
+    >>> print(constraints.less_than(3).contains([2, 3]))
+    [ True False]
+    """
     return _make(Interval, -math.inf, high, is_open=True)
 
 
-def interval(low: Any, high: Any) -> Constraint:
-    """Finite numbers from `low` to `high`, both included."""
+def interval(low: Bound, high: Bound) -> Constraint:
+    """Finite numbers between two bounds, both included.
+
+    Args:
+        low: A number, an array, or the name of an earlier parameter. It may be infinite.
+        high: The same.
+
+    >>> print(constraints.interval(0, 2).contains([2, 3]))
+    [ True False]
+    """
     return _make(Interval, low, high)
 
 
-def integer_interval(low: Any, high: Any) -> Constraint:
-    """Whole numbers from `low` to `high`, both included."""
+def integer_interval(low: Bound, high: Bound) -> Constraint:
+    """Whole numbers between two bounds, both included.
+
+    Args:
+        low: A number, an array, or the name of an earlier parameter. It may be infinite.
+        high: The same.
+
+    >>> print(constraints.integer_interval(0, 2).contains([1, 1.5]))
+    [ True False]
+    """
     return _make(IntegerInterval, low, high)
 
 

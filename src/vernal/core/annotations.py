@@ -22,10 +22,13 @@ class SupportsArray(Protocol):
 Numeric: TypeAlias = ArrayLike | Sequence[Any] | SupportsArray
 """A number, an array, nested lists of numbers, a series or a data frame."""
 
+Scalar: TypeAlias = ArrayLike
+"""One number: a Python or NumPy scalar, or an array without axes."""
+
 Count: TypeAlias = int | SupportsIndex
 """A Python, NumPy or JAX integer."""
 
 KeyLike: TypeAlias = PRNGKeyArray | UInt32[Array | np.ndarray, " _"]
 """One typed or legacy random key."""
 
-__all__ = ["Count", "KeyLike", "Numeric", "Self", "SupportsArray"]
+__all__ = ["Count", "KeyLike", "Numeric", "Scalar", "Self", "SupportsArray"]

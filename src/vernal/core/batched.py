@@ -1,22 +1,35 @@
 """Values whose batch shape is read from their leaves."""
 
 import abc
+import dataclasses
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.core.annotations import Self
+from vernal.core.annotations import Count, Self
+from vernal.core.held import HeldRanks, held_batch_shapes, holds_all_arrays, map_held
+from vernal.core.indexing import (
+    Index,
+    as_entry,
+    compact_entries,
+    indexed_shape,
+    is_shared,
+    stand_in_for,
+    take,
+)
+from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, copy_with
-from vernal.core.trees import is_traced, path_name
+from vernal.core.skeleton import split
+from vernal.core.trees import has_shape, path_name
 
 Shape = tuple[int, ...]
-ShapeLike = int | np.integer | Sequence[int | np.integer]
+ShapeLike = Count | Sequence[Count]
 
 
 class Batched(Module):
@@ -27,7 +40,23 @@ class Batched(Module):
     `jax.vmap`, `lax.scan` or stacking adds is a batch axis like any other.
 
     A subclass implements `_core_ranks`.
+
+    >>> class Point(vn.Batched):
+    ...     place: jax.Array
+    ...     mass: jax.Array
+    ...
+    ...     def _core_ranks(self):
+    ...         return {"place": 1, "mass": 0}
+    >>> points = Point(jnp.zeros((5, 3)), jnp.ones(()))
+    >>> points.batch_shape, points.mass.shape
+    ((5,), (1,))
     """
+
+    # A subclass that may hold modules makes this a static field, and fills it in `_prepare`.
+    if TYPE_CHECKING:
+        _held_ranks: HeldRanks = dataclasses.field(init=False)
+    else:
+        _held_ranks = ()
 
     @abc.abstractmethod
     def _core_ranks(self) -> dict[str, int]:
@@ -38,39 +67,43 @@ class Batched(Module):
         """
 
     def _part(self, name: str) -> Any:
-        field, index = _located(name)
+        field, index = located(name)
         return getattr(self, field) if index is None else getattr(self, field)[index]
 
     def _with_parts(self, parts: Mapping[str, Any]) -> Self:
         """A copy with these parts changed, running no logic at all."""
         fields: dict[str, Any] = {}
         for name, part in parts.items():
-            field, index = _located(name)
+            field, index = located(name)
             old = fields.get(field, getattr(self, field))
             fields[field] = part if index is None else (*old[:index], part, *old[index + 1 :])
         return copy_with(self, fields)
 
+    @standard_promotion()
     def __check_init__(self) -> None:
         self._prepare()
 
     def _prepare(self) -> None:
         """Establish the invariant, in place, on a value that nobody else has seen yet."""
         shapes = {name: shape for name, shape, _ in self._parts()}
+        every = shapes | dict(held_batch_shapes(self))
         try:
-            rank = len(np.broadcast_shapes(*shapes.values()))
+            rank = len(broadcast_shapes(*every.values()))
         except ValueError:
-            listed = ", ".join(f"{name.lstrip('_')} {shape}" for name, shape in shapes.items())
+            listed = ", ".join(f"{name.lstrip('_')} {shape}" for name, shape in every.items())
             raise ValueError(
                 f"{type(self).__name__}: the batch shapes do not broadcast: {listed}. "
                 "Give them equal trailing sizes, or add size-1 axes."
             ) from None
         padded = {name: _pad(self._part(name), rank - len(shape)) for name, shape in shapes.items()}
-        vars(self).update(vars(self._with_parts(padded)))
+        held = map_held(self, lambda array, own: _pad(array, rank + len(own) - array.ndim))
+        vars(self).update(vars(held._with_parts(padded)))
 
     def replace(self, **fields: Any) -> Self:
         """Return a copy with these fields changed, converted, validated and padded again."""
         copy = super().replace(**fields)
-        copy._prepare()
+        with standard_promotion():
+            copy._prepare()
         return copy
 
     def _parts(self) -> Iterator[tuple[str, Shape, Shape]]:
@@ -96,13 +129,14 @@ class Batched(Module):
     def batch_shape(self) -> Shape:
         """The axes along which this holds separate values."""
         shapes = {name: shape for name, shape, _ in self._parts()}
+        shapes.update(held_batch_shapes(self))
         if len({len(shape) for shape in shapes.values()}) > 1:
             raise ValueError(
                 f"The fields of this {type(self).__name__} have unequal numbers of batch axes: "
                 f"{shapes}. `eqx.tree_at`, `jax.tree.map` and per-leaf `in_axes` cannot line them "
                 "up: use replace(), or treat every leaf alike."
             )
-        return np.broadcast_shapes(*shapes.values())
+        return broadcast_shapes(*shapes.values())
 
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
         """The full size of the axes consumed from a part, in which they have sizes `own`."""
@@ -110,15 +144,19 @@ class Batched(Module):
 
     def _full_shapes(self, batch_shape: Shape) -> Self:
         """This value with, for each array, a stand-in broadcast to every batch axis it has."""
+
+        def full(array: Any, core: Shape) -> jax.ShapeDtypeStruct:
+            weak = getattr(array, "weak_type", False)
+            return jax.ShapeDtypeStruct(batch_shape + core, array.dtype, weak_type=weak)
+
         fields = {}
         for name, _, core in self._parts():
             part = self._part(name)
             if isinstance(part, Batched):
                 fields[name] = part._full_shapes(batch_shape + self._consumed_shape(name, core))
             elif hasattr(part, "shape"):
-                weak = getattr(part, "weak_type", False)
-                fields[name] = jax.ShapeDtypeStruct(batch_shape + core, part.dtype, weak_type=weak)
-        return self._with_parts(fields)
+                fields[name] = full(part, core)
+        return map_held(self, full)._with_parts(fields)
 
     def _map_arrays(self, function: Callable[[Any], Any]) -> Self:
         return jax.tree.map(lambda x: function(x) if eqx.is_array(x) else x, self)
@@ -127,6 +165,12 @@ class Batched(Module):
         """Broadcast to this batch shape, making every array full.
 
         `d.expand(d.batch_shape)` is what plain `jax.vmap` and `lax.scan` need to map into `d`.
+
+        Args:
+            shape: The new batch shape. Only new leading axes and axes of size 1 can grow.
+
+        >>> dist.Normal(0.0, 1.0).expand((2, 3)).scale.shape
+        (2, 3)
         """
         shape, current = as_shape(shape), self.batch_shape
         tail = shape[max(len(shape) - len(current), 0) :]
@@ -140,32 +184,54 @@ class Batched(Module):
         return jax.tree.map(broadcast_like, self, self._full_shapes(shape))
 
     def reshape(self, shape: ShapeLike) -> Self:
-        """Rearrange the batch axes. One size may be -1."""
-        sizes = _integers(shape)
+        """Rearrange the batch axes.
+
+        Args:
+            shape: The new batch shape, with as many elements. One size may be -1.
+
+        >>> dist.Normal(jnp.zeros(6), 1.0).reshape((2, -1)).batch_shape
+        (2, 3)
+        """
+        sizes, old = _integers(shape), self.batch_shape
         try:
-            new = _stand_in(self.batch_shape).reshape(sizes).shape
+            new = stand_in_for(old).reshape(sizes).shape
         except ValueError as error:
             raise ValueError(
-                f"Cannot reshape a {type(self).__name__} of batch_shape {self.batch_shape} to "
+                f"Cannot reshape a {type(self).__name__} of batch_shape {old} to "
                 f"{shape}. Give a shape with the same number of elements."
             ) from error
-        return self._rearrange(len(new), lambda x, core: x.reshape(new + core))
 
-    def __getitem__(self, index: Any) -> Self:
+        def reshaped(array: Any) -> Any:
+            core = array.shape[len(old) :]
+            if is_shared(array, old):
+                return array.reshape((1,) * len(new) + core)
+            return jnp.broadcast_to(array, old + core).reshape(new + core)
+
+        return self._map_arrays(reshaped)
+
+    def __getitem__(self, index: Index) -> Self:
         """Index the batch axes as NumPy would. A traced index out of range gives NaN."""
-        index = tuple(map(_as_index, index if isinstance(index, tuple) else (index,)))
-        # NumPy checks the bounds that JAX would silently clamp.
-        concrete = tuple(np.zeros(i.shape, i.dtype) if is_traced(i) else i for i in index)
+        old = self.batch_shape
+        entries = tuple(map(as_entry, index if isinstance(index, tuple) else (index,)))
         try:
-            rank = _stand_in(self.batch_shape)[concrete].ndim
+            new = indexed_shape(old, entries)
         except IndexError as error:
             raise IndexError(
-                f"Cannot index a {type(self).__name__} of batch_shape {self.batch_shape}: "
+                f"Cannot index a {type(self).__name__} of batch_shape {old}: "
                 f"{error}. An index counts batch axes only."
             ) from None
-        return self._rearrange(
-            rank, lambda x, core: x.at[index + (slice(None),) * len(core)].get(mode="fill")
-        )
+
+        def indexed(array: Any, is_held: bool) -> Any:
+            core = array.shape[len(old) :]
+            if is_shared(array, old):
+                return array.reshape((1,) * len(new) + core)
+            if is_held:
+                return take(jnp.asarray(array), compact_entries(entries, array.shape, old), core)
+            return take(jnp.broadcast_to(array, old + core), entries, core)
+
+        arrays, skeleton = split(self)
+        chosen = skeleton.join(map(indexed, arrays, held_flags(self)))
+        return spread(chosen, new)
 
     def __iter__(self) -> Iterator[Self]:
         # Python would otherwise take the IndexError of an unbatched value for an empty loop.
@@ -176,42 +242,58 @@ class Batched(Module):
             )
         return (self[index] for index in range(self.batch_shape[0]))
 
-    def _rearrange(self, new_rank: int, move: Callable[[Any, Shape], Any]) -> Self:
-        """Apply `move(array, core_shape)` to broadcast arrays, leaving shared ones compact."""
-        batch_shape = self.batch_shape
 
-        def rearranged(array: Any) -> Any:
-            own, core = array.shape[: len(batch_shape)], array.shape[len(batch_shape) :]
-            if math.prod(own) == 1 != math.prod(batch_shape):
-                return array.reshape((1,) * new_rank + core)
-            return move(jnp.broadcast_to(array, batch_shape + core), core)
-
-        return self._map_arrays(rearranged)
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """As in NumPy, but sizes may be symbolic too, as they are under `jax.export`."""
+    return cast(Shape, jnp.broadcast_shapes(*shapes))
 
 
 def is_batched(node: Any) -> bool:
     """Whether `node` is a whole `Batched` value; one half of a partition is a plain pytree."""
-    return isinstance(node, Batched) and all(
-        is_batched(part) or _array_shape(part) is not None
-        for part in map(node._part, node._core_ranks())
+    return (
+        isinstance(node, Batched)
+        and all(
+            is_batched(part) or _array_shape(part) is not None
+            for part in map(node._part, node._core_ranks())
+        )
+        and holds_all_arrays(node)
     )
 
 
-def _located(name: str) -> tuple[str, int | None]:
+def held_flags(tree: Any) -> list[bool]:
+    """For each array of a tree, whether a `Batched` value holds it in an ordinary field."""
+
+    def marked(node: Any) -> Any:
+        if not is_batched(node):
+            return node
+        parts = {name: marked(node._part(name)) for name in node._core_ranks()}
+        return map_held(node, lambda *_: ...)._with_parts(parts)
+
+    marks = jax.tree.leaves(jax.tree.map(marked, tree, is_leaf=is_batched))
+    pairs = zip(jax.tree.leaves(tree), marks, strict=True)
+    return [mark is ... for leaf, mark in pairs if has_shape(leaf)]
+
+
+def spread(value: Any, shape: Shape) -> Any:
+    """`value.expand(shape)` without the copies: only one small array is broadcast."""
+    if value.batch_shape == shape:
+        return value
+    arrays, skeleton = split(padded_to(value, len(shape)))
+    sizes = [math.prod(array.shape[len(shape) :]) for array in arrays]
+    if costs := list(zip(held_flags(value), sizes, strict=True)):
+        least = costs.index(min(costs))
+        arrays[least] = jnp.broadcast_to(arrays[least], shape + arrays[least].shape[len(shape) :])
+    return skeleton.join(arrays)
+
+
+def located(name: str) -> tuple[str, int | None]:
+    """The field of a part, and its index if that is a tuple."""
     field, _, index = name.partition("[")
     return field, int(index[:-1]) if index else None
 
 
 def _array_shape(leaf: Any) -> Shape | None:
     return () if isinstance(leaf, int | float) else getattr(leaf, "shape", None)
-
-
-def _as_index(index: Any) -> Any:
-    if not isinstance(index, list | tuple | range):
-        return index
-    if any(map(is_traced, jax.tree.leaves(index))):
-        return jnp.asarray(index)
-    return np.asarray(index or np.zeros(0, int))
 
 
 def _integers(shape: Any) -> Shape:
@@ -265,8 +347,3 @@ def _pad(part: Any, count: int) -> Any:
     if isinstance(part, Batched):
         return part._map_arrays(lambda array: _pad(array, count))
     return part.reshape((1,) * count + part.shape)
-
-
-def _stand_in(shape: Shape) -> Any:
-    """An array of this shape that takes no memory."""
-    return np.empty(shape, dtype=np.dtype([]))

@@ -3,14 +3,13 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.batched import broadcast_like, full_shapes
 from vernal.core.skeleton import same_static, split
-from vernal.core.trees import Path, children, path_name
+from vernal.core.trees import Path, children, has_shape, path_name
 
 _LONGEST_DESCRIPTION = 80
 
@@ -102,7 +101,7 @@ def common_shapes(a: Any, b: Any) -> Any:
     def widest(x: Any, y: Any) -> Any:
         if not has_shape(x):
             return x
-        shape, weak = np.broadcast_shapes(x.shape, y.shape), is_weak(x) and is_weak(y)
+        shape, weak = jnp.broadcast_shapes(x.shape, y.shape), is_weak(x) and is_weak(y)
         return jax.ShapeDtypeStruct(shape, common_dtype(x, y), weak_type=weak)
 
     return jax.tree.map(widest, a, b)
@@ -114,11 +113,6 @@ def conform(tree: Any, shapes: Any) -> list[Any]:
         broadcast_like(array if array.dtype == like.dtype else array.astype(like.dtype), like)
         for array, like in zip(split(tree)[0], split(shapes, has_shape)[0], strict=True)
     ]
-
-
-def has_shape(leaf: Any) -> bool:
-    """Whether a leaf is an array, or stands in for one."""
-    return eqx.is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct)
 
 
 def _describe(node: Any) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.core
 
@@ -25,6 +26,11 @@ def path_name(root: str, path: Path) -> str:
 
 def is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer)
+
+
+def has_shape(leaf: Any) -> bool:
+    """Whether a leaf is an array, or stands in for one."""
+    return isinstance(leaf, jax.ShapeDtypeStruct) or eqx.is_array(leaf)
 
 
 def is_none(node: Any) -> bool:

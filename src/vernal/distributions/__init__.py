@@ -1,6 +1,7 @@
 """Probability distributions that are pytrees, with shapes read from their leaves."""
 
 from vernal.distributions.base import Distribution
+from vernal.distributions.compound import divergences as _divergences  # noqa: F401 - its rules.
 from vernal.distributions.compound.censored import Censored
 from vernal.distributions.compound.hidden_markov import HiddenMarkov
 from vernal.distributions.compound.independent import Independent
@@ -32,11 +33,13 @@ from vernal.distributions.discrete.delta import Delta
 from vernal.distributions.discrete.geometric import Geometric
 from vernal.distributions.discrete.negative_binomial import NegativeBinomial
 from vernal.distributions.discrete.poisson import Poisson
-from vernal.distributions.divergence import kl_divergence, kl_monte_carlo, register_kl
+from vernal.distributions.kl_estimate import kl_monte_carlo
+from vernal.distributions.kl_registry import kl_divergence, register_kl
 from vernal.distributions.multivariate.dirichlet import Dirichlet
 from vernal.distributions.multivariate.low_rank_normal import LowRankMultivariateNormal
 from vernal.distributions.multivariate.multinomial import Multinomial
 from vernal.distributions.multivariate.normal import MultivariateNormal
+from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import parameter
 
 __all__ = [
@@ -75,6 +78,7 @@ __all__ = [
     "TruncatedNormal",
     "Uniform",
     "Weibull",
+    "Wrapper",
     "ZeroInflated",
     "kl_divergence",
     "kl_monte_carlo",

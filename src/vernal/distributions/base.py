@@ -6,8 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vernal.core.annotations import Count, KeyLike, Numeric
 from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
+from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
 from vernal.distributions.hooks import DistributionHooks
@@ -44,7 +46,13 @@ class Distribution(DistributionHooks):
         """The shape of one draw from one distribution of the batch."""
         rank = self.support.event_rank
         cores = [core[len(core) - rank :] for _, _, core in self._parts() if len(core) >= rank]
-        return np.broadcast_shapes(*cores)
+        if rank and not cores:
+            raise TypeError(
+                f"{type(self).__name__} has a support of rank {rank}, but no parameter with so "
+                "many axes to read a size from. Define event_shape, as a property or a class "
+                "attribute."
+            )
+        return jnp.broadcast_shapes(*cores)
 
     @property
     def dtype(self) -> np.dtype:
@@ -56,51 +64,79 @@ class Distribution(DistributionHooks):
         """Whether gradients flow through `sample` to every parameter."""
         return not self._is_discrete
 
-    def sample(self, key: Any, shape: ShapeLike = ()) -> Array:
-        """Independent draws, of shape `shape + batch_shape + event_shape`."""
+    def sample(self, key: KeyLike, shape: ShapeLike = ()) -> Array:
+        """Independent draws, of shape `shape + batch_shape + event_shape`.
+
+        Args:
+            key: One random key, typed or legacy.
+            shape: How many draws to take from each distribution of the batch.
+
+        >>> dist.Normal(jnp.zeros(3), 1.0).sample(key, 10).shape
+        (10, 3)
+        """
         return evaluation.draw(self, checked_key(key), as_shape(shape), False)
 
-    def sample_and_log_prob(self, key: Any, shape: ShapeLike = ()) -> tuple[Array, Array]:
+    def sample_and_log_prob(self, key: KeyLike, shape: ShapeLike = ()) -> tuple[Array, Array]:
         """The draws of `sample`, and their log density before they were rounded."""
         return evaluation.draw(self, checked_key(key), as_shape(shape), True)
 
-    def log_prob(self, x: Any) -> Float[Array, "..."]:
-        """The log density or log mass; -inf outside the support."""
+    def log_prob(self, x: Numeric) -> Float[Array, "..."]:
+        """The log density or log mass; -inf outside the support.
+
+        Args:
+            x: Values, whose last axes are those of one event. The others broadcast against the
+                batch axes, here and in every method that takes an `x` or a `q`.
+
+        >>> print(dist.Uniform(0.0, 1.0).log_prob([0.5, 2.0]))
+        [  0. -inf]
+        """
         return evaluation.density(self, *self._event(x), True)
 
-    def prob(self, x: Any) -> Float[Array, "..."]:
+    def prob(self, x: Numeric) -> Float[Array, "..."]:
         """The density or mass."""
         return evaluation.density(self, *self._event(x), False)
 
-    def cdf(self, x: Any) -> Float[Array, "..."]:
+    def cdf(self, x: Numeric) -> Float[Array, "..."]:
         """P(X <= x), in every coordinate at once if there are several."""
         return evaluation.tail(self, *self._event(x), "_cdf")
 
-    def log_cdf(self, x: Any) -> Float[Array, "..."]:
+    def log_cdf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `cdf`, accurate where that underflows or rounds to 1."""
         return evaluation.tail(self, *self._event(x), "_log_cdf")
 
-    def sf(self, x: Any) -> Float[Array, "..."]:
+    def sf(self, x: Numeric) -> Float[Array, "..."]:
         """1 - cdf(x), without the subtraction."""
         return evaluation.tail(self, *self._event(x), "_sf")
 
-    def log_sf(self, x: Any) -> Float[Array, "..."]:
+    def log_sf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `sf`, accurate where that underflows or rounds to 1."""
         return evaluation.tail(self, *self._event(x), "_log_sf")
 
-    def icdf(self, q: Any) -> Float[Array, "..."]:
+    def icdf(self, q: Numeric) -> Float[Array, "..."]:
         """The smallest x with cdf(x) >= q; for a vector, that of each coordinate by itself.
 
-        0 and 1 give the ends of the support, and any other q outside (0, 1) gives NaN.
+        Args:
+            q: Probabilities. 0 and 1 give the ends of the support, and any other q outside (0, 1)
+                gives NaN.
+
+        >>> print(dist.Uniform(0.0, 4.0).icdf([0.25, 1.0]))
+        [1. 4.]
         """
         return self._quantiles(q, "_icdf")[0]
 
-    def isf(self, q: Any) -> Float[Array, "..."]:
+    def isf(self, q: Numeric) -> Float[Array, "..."]:
         """icdf(1 - q), without the subtraction."""
         return self._quantiles(q, "_isf")[0]
 
-    def interval(self, mass: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-        """The ends of the central interval with this probability, for each coordinate."""
+    def interval(self, mass: Numeric) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+        """The ends of the central interval, for each coordinate.
+
+        Args:
+            mass: The probability of the interval, such as 0.9.
+
+        >>> [float(end) for end in dist.Uniform(0.0, 4.0).interval(0.5)]
+        [1.0, 3.0]
+        """
         numbers = as_numbers(mass, "mass")
         if not is_traced(numbers) and not np.all((np.asarray(mass) >= 0) & (np.asarray(mass) <= 1)):
             raise ValueError(f"mass must be from 0 to 1, not {mass}. For 90%, pass 0.9.")
@@ -140,8 +176,15 @@ class Distribution(DistributionHooks):
         """The entropy, in nats."""
         return evaluation.statistic(self, "_entropy", (), self._float_type)
 
-    def to_event(self, n: int | np.integer | None = None) -> "Distribution":
-        """Treat the last `n` batch axes (by default all) as axes of one event."""
+    def to_event(self, n: Count | None = None) -> "Distribution":
+        """Treat batch axes as axes of one event, whose coordinates are independent.
+
+        Args:
+            n: How many of the last batch axes to join. By default all.
+
+        >>> dist.Normal(jnp.zeros((5, 3)), 1.0).to_event(1).event_shape
+        (3,)
+        """
         from vernal.distributions.compound.independent import Independent
 
         n = len(self.batch_shape) if n is None else n
@@ -152,8 +195,15 @@ class Distribution(DistributionHooks):
         self._shape_with(x, self.event_shape, "x")
         return x, dtype
 
+    def _coordinates(self) -> "Distribution":
+        """A scalar distribution for each number in a draw."""
+        if not self.event_shape:
+            return self
+        with standard_promotion():
+            return self._hooks._marginals()
+
     def _quantiles(self, q: Any, hook: str) -> list[Float[Array, "..."]]:
-        scalar = self._marginals() if self.event_shape else self
+        scalar = self._coordinates()
         q, dtype = scalar._argument(q, "q")
         scalar._shape_with(q, (), "q")
         return evaluation.quantiles(scalar, q, dtype, hook)

@@ -9,10 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from vernal.core.batched import Shape
+from vernal.core.batched import Shape, broadcast_shapes
 from vernal.core.checks import checks_enabled, raised_if
-from vernal.core.skeleton import kernel, split
+from vernal.core.kernels import numeric_kernel
+from vernal.core.precision import at_least_float32
+from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
+from vernal.parameters.networks import over_batch
 from vernal.special.elementary import Floats
 from vernal.special.partials import by_partials
 
@@ -27,7 +30,7 @@ _TAIL_LIMITS = {
 
 def in_working_precision(d: Any, dtype: Any) -> tuple[Any, Any]:
     """The distribution in the precision that formulas run in, and that precision."""
-    working = jnp.promote_types(dtype, jnp.float32)
+    working = at_least_float32(dtype)
     return d._cast(working), working
 
 
@@ -44,15 +47,15 @@ def finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Ar
 def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
     rank = len(d.event_shape)
     is_nan = jnp.isnan(x).any(tuple(range(-rank, 0)))
-    shape = np.broadcast_shapes(is_nan.shape, d.batch_shape)
+    shape = broadcast_shapes(is_nan.shape, d.batch_shape)
     return finish(d, jnp.where(is_nan, jnp.nan, result), shape, 0, dtype)
 
 
-@kernel
+@numeric_kernel
 def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = in_working_precision(d, dtype)
     if log and d._masks_itself:
-        return d._log_prob(x).astype(dtype)
+        return d._hooks._log_prob(x).astype(dtype)
     if not (log and d._goes_by_partials):
         return _density(d, x, working, log).astype(dtype)
     arrays, skeleton = split(d)
@@ -68,34 +71,34 @@ def _density(d: Any, x: Floats, working: Any, log: bool) -> Floats:
     support = d.support
     x, is_inside = x.astype(working), support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
-    formula, outside = (d._log_prob, -jnp.inf) if log else (d._prob, 0.0)
+    formula, outside = (d._hooks._log_prob, -jnp.inf) if log else (d._hooks._prob, 0.0)
     result = formula(jnp.where(keep, x, support._example(x.shape, working)))
     return _finish_at(d, jnp.where(is_inside, result, outside), x, working)
 
 
-@kernel
+@numeric_kernel
 def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
     d, working = in_working_precision(d, dtype)
     x, support = x.astype(working), d.support
     if d.event_shape:
-        return _finish_at(d, getattr(d, hook)(x), x, dtype)
+        return _finish_at(d, getattr(d._hooks, hook)(x), x, dtype)
     low, high = support.bounds
     is_below, is_above = (x < low) if d._has_atoms else (x <= low), x >= high
     inner = jnp.floor(x) if support.is_discrete else x
     is_outside = is_below | is_above | ~jnp.isfinite(x)
-    result = getattr(d, hook)(jnp.where(is_outside, support._example((), working), inner))
+    result = getattr(d._hooks, hook)(jnp.where(is_outside, support._example((), working), inner))
     below, above = _TAIL_LIMITS[hook]
     return _finish_at(d, jnp.where(is_above, above, jnp.where(is_outside, below, result)), x, dtype)
 
 
-@kernel
+@numeric_kernel
 def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
     """One quantile for `_icdf` and `_isf`, and both for `_interval`."""
     d, working = in_working_precision(d, dtype)
-    shape = np.broadcast_shapes(level.shape, d.batch_shape)
+    shape = broadcast_shapes(level.shape, d.batch_shape)
     level = jnp.expand_dims(level.astype(working), range(len(shape) - level.ndim))
     is_inner = (level > 0) & (level < 1)
-    found = getattr(d, hook)(jnp.where(is_inner, level, 0.5))
+    found = getattr(d._hooks, hook)(jnp.where(is_inner, level, 0.5))
 
     def finished(result: Floats, at_zero: Any, at_one: Any) -> Floats:
         end = jnp.where(level == 0, at_zero, jnp.where(level == 1, at_one, jnp.nan))
@@ -107,21 +110,23 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
     return [finished(found, low, high) if hook == "_icdf" else finished(found, high, low)]
 
 
-@kernel
+@numeric_kernel
 def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
     d, _ = in_working_precision(d, d._float_type)
-    return finish(d, getattr(d, hook)(), d.batch_shape + event_shape, len(event_shape), dtype)
+    result = over_batch(d, hook, [], len(event_shape)) if d._held_ranks else getattr(d, hook)()
+    return finish(d, result, d.batch_shape + event_shape, len(event_shape), dtype)
 
 
-@kernel
+@numeric_kernel
 def draw_unchecked(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     """The result, and for counts whether any is too large."""
     dtype, float_type = d.dtype, d._float_type
     d, _ = in_working_precision(d, float_type)
     shape, event_shape, safe = sample_shape + d.batch_shape, d.event_shape, d._made_valid()
-    x, log_prob = (
-        safe._sample_and_log_prob(key, shape) if with_log_prob else (safe._sample(key, shape), None)
-    )
+    if with_log_prob:
+        x, log_prob = safe._hooks._sample_and_log_prob(key, shape)
+    else:
+        x, log_prob = safe._hooks._sample(key, shape), None
     if x.shape != shape + event_shape:
         raise ValueError(
             f"{type(d).__name__}._sample returned shape {x.shape}, not {shape + event_shape}. "

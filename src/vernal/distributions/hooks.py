@@ -2,19 +2,24 @@
 
 import abc
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
+from vernal.distributions.evaluation import statistic
+from vernal.distributions.over_batch import OverBatch
+from vernal.distributions.units import Units
 from vernal.parameters.parametrized import Parametrized
 from vernal.special.bounded import moved_inside
 from vernal.special.elementary import (
@@ -29,12 +34,24 @@ from vernal.special.roots import first_integer, invert_increasing
 
 _TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf", "_log_tails")
 
+_Hook = TypeVar("_Hook", bound=Callable[..., Any])
+
+
+def forward_differentiable(log_prob: _Hook) -> _Hook:
+    """Mark a `_log_prob` of scalars that has no `custom_vjp` in it, for a faster gradient.
+
+    The mark is on the function, so a subclass keeps it exactly as long as it keeps the formula.
+    """
+    vars(log_prob)["is_forward_differentiable"] = True
+    return log_prob
+
 
 class DistributionHooks(Parametrized):
     """The private half of `Distribution`.
 
     A hook sees parameters in at least float32 and arguments inside the support. Its result need
     only broadcast to the right shape. Parameters are not broadcast: compute on them as they are.
+    Call the hooks of a part through its `_hooks`, since it may hold a network.
     """
 
     # A `Constraint`: a class attribute or a property.
@@ -43,10 +60,15 @@ class DistributionHooks(Parametrized):
         support: Any = dataclasses.field(init=False)
     else:
         support: eqx.AbstractVar[Any]
-    # Whether the family is closed under a change of units, which `_in_units` then makes.
-    _is_location_scale: ClassVar[bool] = False
+    # Whether `loc` and `scale` are all its parameters, and `-X` is of the family too.
+    _is_symmetric: ClassVar[bool] = False
     # Whether `_log_prob` takes any x and any parameters, by handing them to another's `log_prob`.
     _masks_itself: ClassVar[bool] = False
+
+    @property
+    def _hooks(self) -> Any:
+        """The hooks, for whole batches even if they are written for one event and one network."""
+        return OverBatch(self) if self._held_ranks else self
 
     @property
     def _is_discrete(self) -> bool:
@@ -54,20 +76,49 @@ class DistributionHooks(Parametrized):
 
     @property
     def _goes_by_partials(self) -> bool:
-        """Whether values and parameters are all scalars, and forward mode is known to work."""
+        """Whether forward mode is known to work, and every array is a parameter of rank 0."""
+        is_marked = getattr(type(self)._log_prob, "is_forward_differentiable", False)
         ranks = self._core_ranks()
         is_plain = len(ranks) == len(self._declared()) and not any(ranks.values())
-        is_ours = type(self).__module__.startswith("vernal.")  # A user's may have a `custom_vjp`.
-        return is_plain and is_ours and self.support.event_rank == 0
+        return is_marked and is_plain and not (self._held_ranks or self.support.event_rank)
+
+    def _point_masses(self) -> Sequence[Any]:
+        """For a scalar that is not discrete: the values at which `_log_prob` is a log mass."""
+        return ()
 
     @property
-    def _has_atoms(self) -> Any:
+    def _has_atoms(self) -> bool:
         """Whether any single value may have a probability above 0."""
-        return self._is_discrete
+        return self._is_discrete or self._defines("_point_masses")
 
     def _atom_count(self, x: Floats) -> Any:
         """In how many coordinates of a possible x the value of `log_prob` is a mass."""
-        return math.prod(x.shape[x.ndim - self.support.event_rank :]) if self._is_discrete else 0
+        if self._is_discrete:
+            return math.prod(x.shape[x.ndim - self.support.event_rank :])
+        places = self._hooks._point_masses() if self._defines("_point_masses") else ()
+        return 1 * functools.reduce(operator.or_, (x == place for place in places), False)
+
+    def _wrapped(self) -> tuple[Any, ...]:
+        """The distributions whose values this one passes on unchanged, if it has any."""
+        return ()
+
+    @property
+    def _class_count(self) -> int | None:
+        """K, if the values are among 0 to K - 1 whatever the parameters are."""
+        if parts := self._wrapped():
+            counts = [part._class_count for part in parts]
+            return None if None in counts else max(counts)
+        low, high = self.support.bounds
+        is_known = all(isinstance(bound, numbers.Real) for bound in (low, high))
+        is_finite = is_known and self._is_discrete and low >= 0 and high < math.inf
+        return int(high) + 1 if is_finite else None
+
+    @property
+    def _has_labels(self) -> bool:
+        """Whether the values name classes. Those without a mean or a cdf are taken to."""
+        if parts := self._wrapped():
+            return all(part._has_labels for part in parts)
+        return not self._defines("_mean", *_TAILS) and self._class_count is not None
 
     def _is_too_large(self, draws: Array) -> Any:
         """Where a sampler of counts has marked one as past int32; None for other families."""
@@ -87,12 +138,19 @@ class DistributionHooks(Parametrized):
     def _prob(self, x: Floats) -> Floats:
         return jnp.exp(self._log_prob(x))
 
-    def _in_units(self, shift: Any, scale: Any) -> Self:
-        """The distribution of `shift + scale * X`, coordinate by coordinate, for `scale` > 0."""
-        if not self._is_location_scale:
-            raise self._no_formula("change of units", "Change the units of the data instead.")
-        own = self._parameters()
-        return self.replace(loc=shift + scale * own["loc"], scale=scale * own["scale"])
+    def _scaled(self, factor: Floats) -> Self:
+        """The distribution of `factor * X`, for a factor above 0. A count's mean grows by it."""
+        raise self._no_formula("change of scale", "Change the units of the data instead.")
+
+    def _shifted(self, offset: Floats) -> Self:
+        """The distribution of `offset + X`."""
+        raise self._no_formula("shift", "Change the units of the data instead.")
+
+    @property
+    def _units(self) -> Units:
+        if not self._defines("_scaled"):
+            return Units.FIXED
+        return Units.SHIFT_AND_SCALE if self._defines("_shifted") else Units.SCALE
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
         """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
@@ -185,14 +243,14 @@ class DistributionHooks(Parametrized):
             slope = jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - lower - upper))
             return lower - upper, slope
 
-        guess = jnp.broadcast_to(guess, np.broadcast_shapes(log_odds.shape, self.batch_shape))
+        guess = jnp.broadcast_to(guess, jnp.broadcast_shapes(log_odds.shape, self.batch_shape))
         low, high = self.support.bounds
         low = -math.inf if self._has_atoms else low  # The bound itself may be the root.
         x = invert_increasing(odds_and_slope, log_odds, guess, low, high)
         return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
 
     def _first_integer(self, reached: Callable[[Floats], Array], q: Floats) -> Floats:
-        shape = np.broadcast_shapes(q.shape, self.batch_shape)
+        shape = jnp.broadcast_shapes(q.shape, self.batch_shape)
         low, high = (jnp.full(shape, bound, q.dtype) for bound in self.support.bounds)
         return first_integer(reached, *jax.lax.stop_gradient((low, high)))
 
@@ -225,6 +283,21 @@ class DistributionHooks(Parametrized):
         raise self._no_formula(
             "entropy", "Estimate it as -d.sample_and_log_prob(key, n)[1].mean(0)."
         )
+
+    def _spread(self) -> Floats:
+        """A measure of width in the units of x. A family whose variance may be infinite has one."""
+        return statistic(self, "_stddev", (), self._float_type)
+
+    def _partial_moments(self, low: Floats, high: Floats) -> tuple[Any, Any, Any, Any]:
+        """The log probability of low < X < high, and the mean, variance and entropy given that.
+
+        The bounds may be infinite, and the entropy None.
+        """
+        raise self._no_formula("partial moments", "Estimate them from d.sample(key, n).")
+
+    def _as_normals(self) -> Floats | None:
+        """If it is a mixture of normals: the weights, means and scales, with the normals last."""
+        return None
 
     def _defines(self, *hooks: str) -> bool:
         return any(

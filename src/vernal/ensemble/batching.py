@@ -13,6 +13,7 @@ from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed, kernel, split
+from vernal.core.trees import has_shape
 from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
 from vernal.data.columns import check_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
@@ -80,9 +81,19 @@ def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any
     # rows that it repeats are dropped, and cloning their keys tells JAX that this is no reuse.
     clones = jax.tree.map(jax.random.clone, keys)
     chunks = [*(chunk(s, keys) for s in range(0, rows - size, size)), chunk(rows - size, clones)]
-    *whole, last = (split(chunk)[0] for chunk in chunks)
-    last = [array[-rows % size :] for array in last]
-    return split(chunks[0])[1].join(map(jnp.concatenate, zip(*whole, last, strict=True)))
+    (arrays, skeleton), *others = map(split, chunks)
+    if size == 1:  # Then no shape shows which arrays all rows share.
+        two_rows = jax.tree.map(lambda rows: rows[:2], (xs, clones))
+        shapes = split(eqx.filter_eval_shape(_infer, packed, *two_rows), has_shape)[0]
+    else:
+        shapes = arrays
+
+    def joined(like: Any, *pieces: Any) -> Any:
+        if like.shape[0] == 1:  # The weights of a network in the prediction.
+            return pieces[0]
+        return jnp.concatenate([*pieces[:-1], pieces[-1][-rows % size :]])
+
+    return skeleton.join(map(joined, shapes, arrays, *(own for own, _ in others)))
 
 
 @functools.partial(kernel, jit=lax.jit)

@@ -6,13 +6,15 @@ import jax.numpy as jnp
 from jax.random import uniform
 from jaxtyping import Array, Float
 
+from vernal.core.annotations import Count, KeyLike, Numeric
 from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
-from vernal.core.skeleton import kernel
+from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution
+from vernal.distributions.structure import describe
 from vernal.metrics.inputs import read_pair
+from vernal.metrics.labels import class_count, class_probs
 from vernal.metrics.scores import spoiled_if_unknown
-from vernal.metrics.structure import class_count, class_probs, coordinates, describe
 from vernal.special.elementary import Floats
 
 
@@ -27,7 +29,7 @@ class Curve(NamedTuple):
         return (self.weights * abs(self.observed - self.predicted)).sum()
 
 
-def pit(pred: Any, y: Any, *, key: Any = None) -> Float[Array, "..."]:
+def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[Array, "..."]:
     """The probability integral transform `cdf(y)` of each target: uniform if `pred` is right.
 
     At a point mass, such as any count, the cdf jumps, and only a random point of the jump is
@@ -45,21 +47,21 @@ def pit(pred: Any, y: Any, *, key: Any = None) -> Float[Array, "..."]:
     return _pit(pred, y, None if key is None else checked_key(key))
 
 
-@kernel
+@numeric_kernel
 def _pit(pred: Distribution, y: Floats, key: Any) -> Floats:
     top, jump = _cdf_and_jump(pred, y)
     return top - jump * uniform(key, y.shape, y.dtype) if pred._has_atoms else top
 
 
 def _cdf_and_jump(pred: Distribution, y: Floats) -> tuple[Floats, Floats]:
-    pred = coordinates(pred)
+    pred = pred._coordinates()
     top = pred.cdf(y)
     if not pred._has_atoms:
         return top, jnp.zeros_like(top)
     return top, jnp.minimum(jnp.where(pred._atom_count(y) > 0, pred.prob(y), 0), top)
 
 
-def calibration_error(pred: Any, y: Any, *, bins: Any = 15) -> Float[Array, ""]:
+def calibration_error(pred: Distribution, y: Numeric, *, bins: Count = 15) -> Float[Array, ""]:
     """The mean gap between predicted and observed frequencies; 0 is best.
 
     For labels it is the expected calibration error over `bins` equal bins: of the probability of 1
@@ -78,7 +80,7 @@ def calibration_curve(pred: Distribution, y: Floats, bins: Any) -> Curve:
     return curve(pred, y, positive_count(bins, "bins"))
 
 
-@kernel
+@numeric_kernel
 def _curve_of_labels(pred: Distribution, y: Floats, bins: int) -> Curve:
     probs = class_probs(pred)
     is_binary = probs.shape[-1] == 2
@@ -95,7 +97,7 @@ def _curve_of_labels(pred: Distribution, y: Floats, bins: int) -> Curve:
     return Curve(predicted / sizes, hits / sizes, counts / y.size)
 
 
-@kernel
+@numeric_kernel
 def _curve_of_numbers(pred: Distribution, y: Floats, bins: int) -> Curve:
     top, jump = (values.ravel() for values in _cdf_and_jump(pred, y))
     levels = (jnp.arange(bins, dtype=y.dtype) + 0.5) / bins

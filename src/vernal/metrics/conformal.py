@@ -7,12 +7,14 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from vernal.core.annotations import Numeric, Scalar
+from vernal.core.batched import spread
+from vernal.core.kernels import numeric_kernel
 from vernal.core.module import Module, field, frozen_field
-from vernal.core.skeleton import kernel
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
-from vernal.metrics.structure import class_count
+from vernal.metrics.labels import class_count
 from vernal.special.elementary import Floats
 
 _ROUNDINGS = 4  # A target tied with the margin must not round to the outside of its interval.
@@ -30,7 +32,7 @@ class Conformal(Module):
     margin: Float[Array, "..."] = frozen_field(converter=jnp.asarray)
     mass: float = field(static=True)
 
-    def interval(self, pred: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
+    def interval(self, pred: Distribution) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
         """The corrected interval for each row of a new prediction by the same model."""
         pred = _read_numbers(pred, "Conformal.interval")
         shape, own = pred.batch_shape + pred.event_shape, self.margin.shape
@@ -42,7 +44,7 @@ class Conformal(Module):
         return _widened(*pred.interval(self.mass), self.margin)
 
 
-def fit_conformal(pred: Any, y: Any, mass: Any = 0.9) -> Conformal:
+def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conformal:
     """Fit intervals that cover a new target with probability at least `mass`, for any model.
 
     `pred` and `y` must be of rows that played no part in training or choosing the model, and are
@@ -56,10 +58,11 @@ def fit_conformal(pred: Any, y: Any, mass: Any = 0.9) -> Conformal:
     [-3.0, 3.0]
     """
     pred, y = read_pair(_read_numbers(pred, "fit_conformal"), y, "fit_conformal")
-    if is_traced(mass := read_mass(mass)):
+    if is_traced(mass):
         raise TypeError("mass decides a rank, so it cannot be traced. Pass a Python number.")
+    mass = float(read_mass(mass))
     if not pred.batch_shape:
-        pred, y = pred.expand(1), y[None]
+        pred, y = spread(pred, (1,)), y[None]
     share = fractions.Fraction(str(mass))  # In floats, 100 * 0.55 is above 55.
     rank = math.ceil((len(y) + 1) * share)
     if rank > len(y):
@@ -76,14 +79,14 @@ def _unit(low: Floats, high: Floats) -> Floats:
     return jnp.where(high > low, high - low, 1)
 
 
-@kernel
+@numeric_kernel
 def _margin(low: Floats, high: Floats, y: Floats, rank: int) -> Floats:
     scores = jnp.maximum(low - y, y - high) / _unit(low, high)
     # Sorting would put NaN last, and hide it.
     return jnp.where(jnp.isnan(scores).any(0), jnp.nan, jnp.sort(scores, 0)[rank - 1])
 
 
-@kernel
+@numeric_kernel
 def _widened(low: Floats, high: Floats, margin: Floats) -> tuple[Floats, Floats]:
     shift = margin * _unit(low, high)
     shift += _ROUNDINGS * jnp.finfo(margin.dtype).eps * abs(shift)

@@ -7,11 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from vernal.core.batched import Shape
+from vernal.core.batched import Shape, spread
+from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
 from vernal.distributions import Distribution
-from vernal.metrics.structure import class_count, describe
+from vernal.distributions.structure import describe
+from vernal.metrics.labels import class_count
 from vernal.parameters.conversion import is_float
 
 Pair = tuple[Distribution, Float[Array, "..."]]
@@ -29,10 +31,10 @@ def read_prediction(pred: Any, caller: str) -> Distribution:
         )
     if math.prod(pred.batch_shape + pred.event_shape) == 0:
         raise ValueError("The prediction has no rows. Check what loaded or filtered the data.")
-    return pred._cast(jnp.promote_types(pred._float_type, jnp.float32))
+    return pred._widened()
 
 
-def read_pair(pred: Any, y: Any, caller: str) -> Pair:
+def read_pair(pred: Any, y: Any, caller: str, *, are_labels: bool = False) -> Pair:
     """A prediction and float targets of its shape and width. One with no batch serves all rows."""
     pred = read_prediction(pred, caller)
     refuse_groups(y)
@@ -43,26 +45,28 @@ def read_pair(pred: Any, y: Any, caller: str) -> Pair:
     warn_of_lost_digits(given, "y")
     if not pred.batch_shape and given.ndim > len(pred.event_shape):
         check_target_shape(pred, given.shape, given.shape[:1])
-        pred = pred.expand(given.shape[:1])
+        pred = spread(pred, given.shape[:1])
     check_target_shape(pred, given.shape, ())
-    if (count := class_count(pred)) and not is_traced(array):
+    count = pred._class_count if are_labels else class_count(pred)
+    if count and not is_traced(array):
         _check_labels(np.asarray(array), count)
     dtype = pred._float_type
     if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
-        dtype = jnp.result_type(dtype, array)
+        dtype = max(dtype, at_least_float32(array.dtype), key=lambda kind: kind.itemsize)
     return pred._cast(dtype), jnp.asarray(array.reshape(given.shape), dtype)
 
 
 def read_labels(pred: Any, y: Any, caller: str) -> Pair:
-    return read_pair(read_classifier(pred, caller), y, caller)
+    return read_pair(read_classifier(pred, caller), y, caller, are_labels=True)
 
 
 def read_classifier(pred: Any, caller: str, instead: str = "metrics.evaluate") -> Distribution:
     pred = read_prediction(pred, caller)
-    if class_count(pred) is None:
+    if pred._class_count is None:
         raise TypeError(
-            f"{caller} takes a Categorical, a Bernoulli or a mixture of them, but the prediction "
-            f"is a {describe(pred)}. For numbers, use {instead}."
+            f"{caller} takes a Categorical, a Bernoulli, a mixture of them, or another family "
+            f"whose support is 0 to K - 1, but the prediction is a {describe(pred)}. For numbers, "
+            f"use {instead}."
         )
     return pred
 

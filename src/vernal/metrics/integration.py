@@ -13,10 +13,14 @@ import numpy as np
 from jax import custom_jvp, vjp
 from jax.lax import scan, stop_gradient, while_loop
 
+from vernal.core.batched import held_flags, padded_to
+from vernal.core.indexing import is_shared
+from vernal.core.kernels import standard_promotion
 from vernal.core.skeleton import Skeleton, split
-from vernal.distributions import Categorical, Distribution, ZeroInflated
+from vernal.distributions import Distribution
+from vernal.distributions.structure import families
 from vernal.metrics import panels
-from vernal.metrics.structure import families, parts
+from vernal.metrics.labels import class_count
 from vernal.parameters.conversion import is_float
 from vernal.special.elementary import Floats, is_double
 
@@ -58,11 +62,26 @@ def integrated_crps(pred: Distribution, y: Floats) -> Floats:
     if pred._is_discrete:  # Outside the support the integrand is 1, and need not be summed.
         low, high = stop_gradient(pred.support.bounds)
         inner = jnp.where(inner < low, low, jnp.where(inner > high, high, inner))
-    arrays, skeleton = split(pred.expand(y.shape))
+    pred = padded_to(pred, y.ndim)
+    (own, skeleton), arrays = split(pred), split(pred.expand(y.shape))[0]
     chunks = -(-y.size // _CHUNK)
     rows = np.minimum(np.arange(chunks * -(-y.size // chunks)), y.size - 1).reshape(chunks, -1)
-    chunked = [a.reshape(y.size, *a.shape[y.ndim :])[rows] for a in (inner, *arrays)]
-    scores = scan(lambda _, chunk: (None, _score(skeleton, *chunk)), None, chunked)[1]
+    # The weights of a network that all rows share are copied for one chunk at a time.
+    shared = {
+        index: jnp.broadcast_to(a.reshape(a.shape[y.ndim :]), (rows.shape[1], *a.shape[y.ndim :]))
+        for index, (a, is_held) in enumerate(zip(own, held_flags(pred), strict=True), start=1)
+        if is_held and is_shared(a, y.shape)
+    }
+    chunked = {
+        index: a.reshape(y.size, *a.shape[y.ndim :])[rows]
+        for index, a in enumerate((inner, *arrays))
+        if index not in shared
+    }
+
+    def score_chunk(_: None, chunk: dict[int, Any]) -> tuple[None, Floats]:
+        return None, _score(skeleton, *(array for _, array in sorted((shared | chunk).items())))
+
+    scores = scan(score_chunk, None, chunked)[1]
     return scores.ravel()[: y.size].reshape(y.shape) + abs(y - inner)
 
 
@@ -72,6 +91,8 @@ def _score(skeleton: Skeleton, y: Floats, *arrays: Any) -> Floats:
 
 
 @_score.defjvp
+@standard_promotion()
+@standard_promotion()
 def _score_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
     """Reverse mode cannot pass through the loop, so the walks collect each row's derivatives."""
     (y, *arrays), (y_dot, *dots) = primals, tangents
@@ -139,7 +160,7 @@ def _next_panel(pred: Distribution, walk: _Walk, goal: Floats) -> panels.Panel:
     step = jnp.maximum(walk.step, _LEAST_STEP * panels.spacing(place))
     if pred._is_discrete:
         # The masses of labels follow no curve, so none may be skipped.
-        is_smooth = not any(isinstance(leaf, Categorical) for leaf in leaves)
+        is_smooth = not any((class_count(leaf) or 0) > 2 for leaf in leaves)
         return panels.to_sum(place, jnp.minimum(step, goal - place), is_smooth)
     corners = _mirrored_corners(pred)
     end = jnp.where(corners > place, corners, goal).min(0)
@@ -150,13 +171,16 @@ def _next_panel(pred: Distribution, walk: _Walk, goal: Floats) -> panels.Panel:
 
 
 def _mirrored_corners(pred: Distribution) -> Floats:
-    """Where the cdf may jump or bend, along a first axis: at the bounds of each part."""
+    """Where the cdf may jump or bend, along a first axis: at each part's bounds and masses."""
     (rows,) = pred.batch_shape
 
     def corners(d: Distribution) -> list[Floats]:
-        own = [*d.support.bounds, *([0] if isinstance(d, ZeroInflated) else [])]
+        own = [
+            *d.support.bounds,
+            *(d._hooks._point_masses() if d._defines("_point_masses") else ()),
+        ]
         full = [jnp.broadcast_to(jnp.asarray(x, pred._float_type), d.batch_shape) for x in own]
-        return [x.reshape(rows, -1) for x in full] + [x for p in parts(d) for x in corners(p)]
+        return [x.reshape(rows, -1) for x in full] + [x for p in d._wrapped() for x in corners(p)]
 
     found = jnp.concatenate(corners(pred), 1).T
     return jnp.stack([found, -found], 1)

@@ -1,19 +1,18 @@
 """Scores that follow directly from a prediction's methods."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
-from vernal.core.skeleton import kernel
+from vernal.core.annotations import Numeric, Scalar
+from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_labels, read_mass, read_pair, read_prediction
-from vernal.metrics.structure import class_probs, one_hot
+from vernal.metrics.labels import class_probs, one_hot
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
 
-def nll(pred: Any, y: Any) -> Float[Array, ""]:
+def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The mean negative log-likelihood of a row, in nats. For a vector it is the joint one.
 
     >>> round(float(metrics.nll(dist.Normal([0.0, 1.0], 1.0), [0.0, 1.0])), 4)
@@ -23,7 +22,7 @@ def nll(pred: Any, y: Any) -> Float[Array, ""]:
     return -pred.log_prob(y).mean()
 
 
-def rmse(pred: Any, y: Any) -> Float[Array, ""]:
+def rmse(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The root mean squared error of the predicted mean, over all rows and coordinates.
 
     >>> float(metrics.rmse(dist.Normal([0.0, 1.0], 1.0), [2.0, -1.0]))
@@ -32,7 +31,7 @@ def rmse(pred: Any, y: Any) -> Float[Array, ""]:
     return _rmse(*read_pair(pred, y, "rmse"))
 
 
-@kernel
+@numeric_kernel
 def _rmse(pred: Distribution, y: Floats) -> Floats:
     errors = pred.mean() - y
     # In units of a power of 2 near the largest, because squares may overflow or underflow.
@@ -40,7 +39,7 @@ def _rmse(pred: Distribution, y: Floats) -> Floats:
     return unit * sqrt_or_zero((divide(errors, unit) ** 2).mean())
 
 
-def coverage(pred: Any, y: Any, mass: Any = 0.9) -> Float[Array, ""]:
+def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array, ""]:
     """The share of targets in `pred.interval(mass)`, ends included, over rows and coordinates.
 
     An interval of counts holds more than `mass`, so a correct prediction of counts covers more.
@@ -52,13 +51,13 @@ def coverage(pred: Any, y: Any, mass: Any = 0.9) -> Float[Array, ""]:
     return _share_inside(y, *pred.interval(read_mass(mass)))
 
 
-@kernel
+@numeric_kernel
 def _share_inside(y: Floats, low: Floats, high: Floats) -> Floats:
     is_known = jnp.isfinite(y) & ~jnp.isnan(low) & ~jnp.isnan(high)
     return jnp.where(is_known, ((low <= y) & (y <= high)).astype(y.dtype), jnp.nan).mean()
 
 
-def interval_width(pred: Any, mass: Any = 0.9) -> Float[Array, ""]:
+def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
     """The mean width of `pred.interval(mass)`, over rows and coordinates. It takes no targets.
 
     >>> float(metrics.interval_width(dist.Uniform(0.0, [2.0, 6.0]), 0.5))
@@ -68,7 +67,7 @@ def interval_width(pred: Any, mass: Any = 0.9) -> Float[Array, ""]:
     return (high - low).mean()
 
 
-def accuracy(pred: Any, y: Any) -> Float[Array, ""]:
+def accuracy(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The share of labels that are the most probable one. A tie goes to the lowest label.
 
     >>> float(metrics.accuracy(dist.Bernoulli(probs=[0.9, 0.2]), [1, 1]))
@@ -77,13 +76,13 @@ def accuracy(pred: Any, y: Any) -> Float[Array, ""]:
     return _accuracy(*read_labels(pred, y, "accuracy"))
 
 
-@kernel
+@numeric_kernel
 def _accuracy(pred: Distribution, y: Floats) -> Floats:
     probs = class_probs(pred)
     return spoiled_if_unknown((probs.argmax(-1) == y).astype(y.dtype), probs, y).mean()
 
 
-def brier(pred: Any, y: Any) -> Float[Array, ""]:
+def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The mean squared error of the class probabilities. scikit-learn: `brier_score_loss`.
 
     With two classes it is that of the probability of 1, from 0 to 1. With more it is summed over
@@ -95,7 +94,7 @@ def brier(pred: Any, y: Any) -> Float[Array, ""]:
     return _brier(*read_labels(pred, y, "brier"))
 
 
-@kernel
+@numeric_kernel
 def _brier(pred: Distribution, y: Floats) -> Floats:
     probs = class_probs(pred)
     count = probs.shape[-1]

@@ -6,13 +6,16 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
+from vernal.core.annotations import Numeric, Scalar
 from vernal.core.trees import is_traced
+from vernal.distributions import Distribution
 from vernal.metrics.calibration import calibration_error
 from vernal.metrics.inputs import read_mass, read_pair
+from vernal.metrics.labels import class_count
 from vernal.metrics.ranked import crps
 from vernal.metrics.scores import accuracy, brier, coverage, interval_width, nll, rmse
-from vernal.metrics.structure import class_count
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -48,7 +51,7 @@ def _cells(value: Any) -> list[str]:
     return [f"{x:.4f}" if x == 0 or 1e-3 <= abs(x) < 1e6 else f"{x:.3e}" for x in np.ravel(value)]
 
 
-def evaluate(pred: Any, y: Any, mass: Any = 0.9) -> dict[str, Any]:
+def evaluate(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> dict[str, float | Array]:
     """The scores that suit the prediction, as a dict of floats that prints as a table.
 
     Labels get `nll`, `accuracy`, `brier` and `calibration_error`. Numbers, counts and vectors get

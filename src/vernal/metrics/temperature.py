@@ -8,11 +8,13 @@ import numpy as np
 from jax.nn import softmax
 from jaxtyping import Array, Float
 
-from vernal.core.skeleton import kernel
+from vernal.core.annotations import Numeric, Scalar
+from vernal.core.kernels import numeric_kernel
 from vernal.core.trees import is_traced
 from vernal.distributions import Bernoulli, Categorical, Distribution
-from vernal.metrics.inputs import read_classifier, read_pair
-from vernal.metrics.structure import class_log_probs, families, one_hot
+from vernal.distributions.structure import families
+from vernal.metrics.inputs import read_classifier, read_labels
+from vernal.metrics.labels import class_log_probs, one_hot
 from vernal.parameters.conversion import as_numbers
 from vernal.special.elementary import Floats
 from vernal.special.roots import invert_increasing
@@ -28,7 +30,7 @@ _FAULTS = (
 )
 
 
-def fit_temperature(pred: Any, y: Any) -> Float[Array, ""]:
+def fit_temperature(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The temperature that minimises the `nll` of `apply_temperature` on held-out rows.
 
     It is above 1 for a classifier that is too sure of itself. If there is no best temperature,
@@ -39,13 +41,13 @@ def fit_temperature(pred: Any, y: Any) -> Float[Array, ""]:
     2.0
     """
     pred = read_classifier(pred, "fit_temperature", "fit_conformal")
-    temperature, faults = _best_temperature(*read_pair(pred, y, "fit_temperature"))
+    temperature, faults = _best_temperature(*read_labels(pred, y, "fit_temperature"))
     if not is_traced(faults) and np.any(faults):
         raise ValueError(_FAULTS[np.argmax(faults)])
     return temperature
 
 
-@kernel
+@numeric_kernel
 def _best_temperature(pred: Distribution, y: Floats) -> tuple[Floats, Any]:
     """With gaps measured from the top logit, the best temperature expects the gap observed."""
     logits = class_log_probs(pred)
@@ -69,7 +71,7 @@ def _best_temperature(pred: Distribution, y: Floats) -> tuple[Floats, Any]:
     return 1 / invert_increasing(expected, target, jnp.ones((), y.dtype), 0, math.inf), faults
 
 
-def apply_temperature(pred: Any, temperature: Any) -> Distribution:
+def apply_temperature(pred: Distribution, temperature: Scalar) -> Distribution:
     """The prediction with its logits divided by `temperature`. Its most probable labels stay.
 
     A mixture is pooled first, so the result is one `Bernoulli` or `Categorical`. A vector of
@@ -88,7 +90,7 @@ def apply_temperature(pred: Any, temperature: Any) -> Distribution:
     return _tempered(pred, jnp.asarray(value, pred._float_type))
 
 
-@kernel
+@numeric_kernel
 def _tempered(pred: Distribution, temperature: Floats) -> Distribution:
     logits = class_log_probs(pred)
     temperature = jnp.where(temperature > 0, temperature, jnp.nan)

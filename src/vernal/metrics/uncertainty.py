@@ -5,16 +5,17 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from vernal.core.skeleton import kernel
-from vernal.distributions import Mixture
+from vernal.core.kernels import numeric_kernel
+from vernal.distributions import Distribution, Mixture
+from vernal.distributions.structure import describe
 from vernal.metrics.inputs import read_classifier, read_prediction
-from vernal.metrics.structure import all_labels, class_count, coordinates, describe
+from vernal.metrics.labels import all_labels, class_count
 from vernal.special.elementary import Floats
 
 Parts = tuple[Float[Array, "..."], Float[Array, "..."]]
 
 
-def decompose_variance(pred: Any) -> Parts:
+def decompose_variance(pred: Distribution) -> Parts:
     """`(aleatoric, epistemic)`: the members' mean variance, and the variance of their means.
 
     Each has the shape of `pred.variance()`, which is their sum. The members are the components of
@@ -33,14 +34,12 @@ def decompose_variance(pred: Any) -> Parts:
     return _variances(pred)
 
 
-@kernel
+@numeric_kernel
 def _variances(pred: Mixture) -> tuple[Floats, Floats]:
-    rank = len(pred.event_shape)
-    within, between = pred._stacked.variance(), pred._offsets() ** 2
-    return _finished(pred, pred._average(within, rank), pred._average(between, rank))
+    return _finished(pred, *pred._variance_parts())
 
 
-def decompose_entropy(pred: Any) -> Parts:
+def decompose_entropy(pred: Distribution) -> Parts:
     """`(aleatoric, epistemic)` for an ensemble of classifiers, in nats, for each label predicted.
 
     The first is the members' mean entropy. The second is the mutual information between the label
@@ -54,19 +53,11 @@ def decompose_entropy(pred: Any) -> Parts:
     return _entropies(_read_mixture(pred, "decompose_entropy"))
 
 
-@kernel
+@numeric_kernel
 def _entropies(pred: Mixture) -> tuple[Floats, Floats]:
-    labels, each = all_labels(pred), coordinates(pred)
+    labels, each = all_labels(pred), pred._coordinates()
     assert isinstance(each, Mixture)
-    own = each._stacked.log_prob(labels[..., None])
-    pooled = each.mixing._log_average(own)[..., None]
-    is_possible = (own > -jnp.inf) & (pooled > -jnp.inf)
-    own, pooled = jnp.where(is_possible, own, 0), jnp.where(is_possible, pooled, 0)
-    # As a mean divergence, the second part is not the small difference of two entropies.
-    entropy, divergence = (
-        each.mixing._average((jnp.exp(own) * logs).sum(0)) for logs in (-own, own - pooled)
-    )
-    return _finished(pred, jnp.maximum(entropy, 0), jnp.maximum(divergence, 0))
+    return _finished(pred, *each._entropy_parts(labels))
 
 
 def _finished(pred: Mixture, aleatoric: Floats, epistemic: Floats) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vernal.core.annotations import Count, KeyLike, Numeric
 from vernal.core.calling import checked_key
 from vernal.core.counts import count_from, positive_count
 from vernal.core.module import Module, field, frozen_field
@@ -74,12 +75,14 @@ class _Tabular(Module):
 class Regressor(_Tabular):
     """A network that predicts a distribution of `y`, in the units of `y`.
 
-    It standardises with the `x` and `y` given here. A `y` of shape (N,) gives a scalar target, and
-    (N, D) a vector.
-
     Args:
-        family: The family predicted. Targets are standardised for a location-scale family, and
-            scaled for one of positive values or counts, such as `Gamma` or `Poisson`.
+        x: The training inputs, which the network is standardised for.
+        y: The training targets: (N,) for numbers, or (N, D) for vectors.
+        key: Decides the initial weights.
+        family: The class predicted, or a template as for `Head`. Targets are standardised for a
+            location-scale family, and scaled for one of positive values or counts, such as `Gamma`
+            or `Poisson`. A template's starting values are in those standard units, and its bounds
+            of censoring or truncation in the units of `y`.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
         bins: Quantile bins for each column, which help with sharp changes; by default up to 32.
@@ -104,28 +107,35 @@ class Regressor(_Tabular):
 
     def __init__(
         self,
-        x: Any,
-        y: Any,
+        x: Numeric,
+        y: Numeric,
         *,
-        key: Any,
-        family: Any = StudentT,
-        width: Any = 64,
-        depth: Any = 2,
-        bins: Any = None,
-        components: Any = None,
+        key: KeyLike,
+        family: type[Distribution] | Distribution = StudentT,
+        width: Count = 64,
+        depth: Count = 2,
+        bins: Count | None = None,
+        components: Count | None = None,
     ) -> None:
-        given, y = y, _as_floats(y, "y")
-        warn_of_lost_digits(given, "y")
-        count_rows({"x": _as_floats(x, "x"), "y": y})
-        if y.ndim > 2:
-            raise ValueError(f"y has shape {y.shape}. Give (N,), or (N, D) for vector targets.")
+        targets = _as_floats(y, "y")
+        warn_of_lost_digits(y, "y")
+        count_rows({"x": _as_floats(x, "x"), "y": targets})
+        if len(shape := targets.shape) > 2:
+            raise ValueError(f"y has shape {shape}. Give (N,), or (N, D) for vector targets.")
         _check_predictable(family)
-        self.y_shift, self.y_scale = units_of(y, family)
-        event_size = y.shape[1] if y.ndim == 2 else None
-        head = {"event_size": event_size, "components": components}
+        head = {"event_size": shape[1] if len(shape) == 2 else None, "components": components}
         self._build(x, key, width, depth, bins, family, **head)
+        features = np.zeros(self.head.linear.weight.shape[1], targets.dtype)
+        example = eqx.filter_eval_shape(self.head, features)
+        if example.batch_shape + example.event_shape != shape[1:]:
+            raise ValueError(
+                f"Each target has shape {shape[1:]}, but the template has batch_shape "
+                f"{example.batch_shape} and event_shape {example.event_shape}. Give a template of "
+                "one number, or of one whole target."
+            )
+        self.y_shift, self.y_scale = units_of(targets, example)
 
-    def __call__(self, x: Any, *, key: Any = None) -> Distribution:
+    def __call__(self, x: Numeric, *, key: KeyLike | None = None) -> Distribution:
         """The distribution of the target of one row."""
         return in_units(self._forward(x), self.y_shift, self.y_scale)
 
@@ -133,7 +143,13 @@ class Regressor(_Tabular):
 class Classifier(_Tabular):
     """A network that predicts a `Categorical` over the labels 0 to `num_classes - 1`.
 
-    It standardises its inputs as `Regressor` does, and takes the same `width`, `depth` and `bins`.
+    Args:
+        x: The training inputs, which the network is standardised for.
+        num_classes: The number of labels.
+        key: Decides the initial weights.
+        width: The size of each hidden layer.
+        depth: The number of hidden layers.
+        bins: As for `Regressor`.
 
     >>> vn.predict(nn.Classifier(jnp.eye(4), 3, key=key), jnp.eye(4)).probs.shape
     (4, 3)
@@ -141,20 +157,20 @@ class Classifier(_Tabular):
 
     def __init__(
         self,
-        x: Any,
-        num_classes: Any,
+        x: Numeric,
+        num_classes: Count,
         *,
-        key: Any,
-        width: Any = 64,
-        depth: Any = 2,
-        bins: Any = None,
+        key: KeyLike,
+        width: Count = 64,
+        depth: Count = 2,
+        bins: Count | None = None,
     ) -> None:
         num_classes = positive_count(num_classes, "num_classes")
         if num_classes < 2:
             raise ValueError("num_classes must be at least 2. For labels 0 and 1, pass 2.")
         self._build(x, key, width, depth, bins, Categorical, num_classes=num_classes)
 
-    def __call__(self, x: Any, *, key: Any = None) -> Distribution:
+    def __call__(self, x: Numeric, *, key: KeyLike | None = None) -> Distribution:
         """The distribution of the label of one row."""
         return self._forward(x)
 
@@ -169,13 +185,15 @@ def _first_layer(columns: int, bins: int, width: int, key: Any) -> eqx.nn.Linear
 
 def _check_predictable(family: Any) -> None:
     check_family(family)
-    if family is Categorical:
+    if family is Categorical or isinstance(family, Categorical):
         raise TypeError("A Regressor predicts numbers. For labels, use nn.Classifier.")
+    if isinstance(family, Distribution):
+        return
     for name, declaration in declarations(family).items():
         if declaration.constraint.is_discrete:
             raise TypeError(
-                f"A Regressor cannot predict the whole number {name} of a {family.__name__}. End a "
-                f"module of your own with nn.Head(..., fixed={{{name!r}: ...}})."
+                f"A Regressor cannot predict the whole number {name} of a {family.__name__}. Give "
+                "family= an instance, as a template that has its value."
             )
 
 

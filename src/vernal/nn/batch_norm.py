@@ -11,6 +11,7 @@ from vernal.core.annotations import Self
 from vernal.core.calling import BATCH_AXIS
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, state_field
+from vernal.core.precision import at_least_float32
 
 
 class BatchNorm(Module):
@@ -59,7 +60,7 @@ class BatchNorm(Module):
             raise ValueError(f"eps must be at least 0, not {eps}.")
         self.weight = jnp.ones(features, dtype) if affine else None
         self.bias = jnp.zeros(features, dtype) if affine else None
-        wide = jnp.promote_types(jnp.result_type(dtype), jnp.float32)
+        wide = at_least_float32(jnp.result_type(dtype))
         self.running_mean, self.running_var = jnp.zeros(features, wide), jnp.ones(features, wide)
         self.count = jnp.zeros((), jnp.int32)
         self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
@@ -74,7 +75,7 @@ class BatchNorm(Module):
             )
         dtype = jnp.result_type(x, float)
         # Features last, to broadcast against the statistics.
-        x = jnp.moveaxis(x, 0, -1).astype(jnp.promote_types(dtype, jnp.float32))
+        x = jnp.moveaxis(x, 0, -1).astype(at_least_float32(dtype))
         if self.inference:
             mean, variance, updated = self.running_mean, self.running_var, self
         else:

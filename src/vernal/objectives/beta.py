@@ -11,7 +11,8 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
 from vernal.distributions import Distribution, Independent
-from vernal.metrics.structure import class_count, describe
+from vernal.distributions.structure import describe
+from vernal.metrics.labels import class_count
 from vernal.models.tabular import Regressor
 from vernal.objectives.likelihood import predict_targets
 
@@ -49,8 +50,8 @@ class BetaNLL:
     def __call__(self, model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
         prediction, y, model = predict_targets(model, batch, key)
         each = _independent_numbers(prediction)
-        each = each._cast(jnp.promote_types(each._float_type, jnp.float32))
-        spread = each._parameters()["scale"] if each._is_location_scale else each.stddev()
+        each = each._widened()
+        spread = each._spread()
         losses = -each.log_prob(y)
         # Zero, but with the gradient of the losses.
         changes = losses - stop_gradient(jnp.where(jnp.isinf(losses), 0, losses))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.core.calling import call
+from vernal.core.precision import at_least_float32
 from vernal.data.arrays import as_array, narrowed
 from vernal.distributions import Distribution
 from vernal.ensemble.batching import apply
@@ -20,7 +21,7 @@ def nll(model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]
     """
     prediction, y, model = predict_targets(model, batch, key)
     log_prob = prediction.log_prob(y)
-    return -log_prob.mean(dtype=jnp.promote_types(log_prob.dtype, jnp.float32)), model
+    return -log_prob.mean(dtype=at_least_float32(log_prob.dtype)), model
 
 
 def predict_targets(model: Any, batch: Any, key: Any) -> tuple[Distribution, Any, Any]:

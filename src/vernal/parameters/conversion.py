@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.comparison import is_weak
+from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 
 
@@ -75,4 +76,4 @@ def as_argument(value: Any, name: str, float_type: Any) -> Any:
     if width is not None:
         return as_float(numbers, width)
     # Half precision cannot hold a label or a count.
-    return as_float(numbers, jnp.promote_types(float_type, jnp.float32))
+    return as_float(numbers, at_least_float32(float_type))

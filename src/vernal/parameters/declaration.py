@@ -3,12 +3,11 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
-from jaxtyping import ArrayLike
-
 from vernal.constraints import Constraint
+from vernal.core.annotations import Numeric
 from vernal.core.module import field
 
 _DECLARATION = "vernal_parameter"
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
         """Tells a type checker that a field is given as any numbers and read as an array."""
 
         def __get__(self, instance: Any, owner: Any = None) -> _Stored: ...
-        def __set__(self, instance: Any, value: ArrayLike | Sequence[Any] | None) -> None: ...
+        def __set__(self, instance: Any, value: Numeric | None) -> None: ...
 
 else:
 
@@ -80,6 +79,15 @@ def declarations(family: type) -> dict[str, Declaration]:
         for f in dataclasses.fields(family)
         if _DECLARATION in f.metadata
     }
+
+
+def ordinary_fields(family: type) -> list[str]:
+    """The fields that are neither parameters nor static."""
+    return [
+        f.name
+        for f in dataclasses.fields(family)
+        if _DECLARATION not in f.metadata and not f.metadata.get("static")
+    ]
 
 
 def in_use(family: type, given: Iterable[str]) -> dict[str, Declaration]:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any, ClassVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,8 +12,13 @@ from jaxtyping import Array, Bool
 
 from vernal.constraints import Constraint
 from vernal.core.annotations import Self
-from vernal.core.batched import Batched, Shape
+from vernal.core.batched import Batched, Shape, broadcast_shapes
 from vernal.core.checks import checks_enabled, raised_if
+from vernal.core.held import HeldRanks, map_held, recorded_ranks
+from vernal.core.module import field
+from vernal.core.placement import to_host
+from vernal.core.precision import at_least_float32
+from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
 from vernal.parameters.conversion import (
     as_argument,
@@ -22,13 +28,17 @@ from vernal.parameters.conversion import (
     chosen_width,
     is_float,
 )
-from vernal.parameters.declaration import Declaration, declarations, in_use
+from vernal.parameters.declaration import Declaration, declarations, in_use, ordinary_fields
+
+_HASHED_ENTRIES = 8
 
 
 class Parametrized(Batched):
-    """A `Batched` value whose arrays are declared with `parameter`."""
+    """A `Batched` value whose arrays are declared with `parameter`, or held in ordinary fields."""
 
+    _held_ranks: HeldRanks = field(static=True, default=(), init=False, repr=False)
     _never_learned: ClassVar[tuple[str, ...]] = ()  # Parameters that are facts about the data.
+    _kept_from_template: ClassVar[tuple[str, ...]] = ()  # Those that are, unless a user says not.
 
     def _declared(self) -> dict[str, Declaration]:
         declared = declarations(type(self))
@@ -57,6 +67,10 @@ class Parametrized(Batched):
         converted = self._converted(numbers)
         for name, declaration in self._declared().items():
             object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
+        ordinary = ordinary_fields(type(self))
+        parts = {name.partition("[")[0] for name in self._core_ranks()} if ordinary else ()
+        held = recorded_ranks(self, [name for name in ordinary if name not in parts])
+        object.__setattr__(self, "_held_ranks", held)
         super()._prepare()
         self._check_sizes()
         # Under jit, converting a concrete array gives a tracer, so check what was given.
@@ -88,7 +102,7 @@ class Parametrized(Batched):
 
     def _check_alternatives(self) -> None:
         options = {n: d.field for n, d in declarations(type(self)).items() if d.is_alternative}
-        count = sum(getattr(self, field) is not None for field in options.values())
+        count = sum(getattr(self, name) is not None for name in options.values())
         if options and count != 1:
             raise ValueError(
                 f"{type(self).__name__} takes exactly one of {', '.join(options)}, but got "
@@ -134,7 +148,7 @@ class Parametrized(Batched):
 
     def _is_in_domain(self, name: str) -> Bool[Array, "..."]:
         parameters = {n: jnp.asarray(v) for n, v in self._parameters().items()}
-        return self._declared()[name].constraint._bind(parameters).contains(parameters[name])
+        return self._declared()[name].constraint._bind(parameters)._contains(parameters[name])
 
     def _raise_if_invalid(self, value: Any, name: str) -> Any:
         is_invalid = ~self._is_in_domain(name)
@@ -190,7 +204,12 @@ class Parametrized(Batched):
             else:
                 is_real = is_float(part) or isinstance(part, int | float)
                 fields[name] = jnp.asarray(part, dtype) if is_real else part
-        return self._with_parts(fields)
+        held = map_held(self, lambda x, _: jnp.asarray(x, dtype) if is_float(x) else x)
+        return held._with_parts(fields)
+
+    def _widened(self) -> Self:
+        """This value in at least float32."""
+        return self._cast(at_least_float32(self._float_type))
 
     def _argument(self, value: Any, name: str) -> tuple[Any, Any]:
         """The argument of a method as floats, and the dtype of the result."""
@@ -212,7 +231,7 @@ class Parametrized(Batched):
             )
         batch_shape = self.batch_shape
         try:
-            return np.broadcast_shapes(x.shape[:cut], batch_shape)
+            return broadcast_shapes(x.shape[:cut], batch_shape)
         except ValueError:
             raise ValueError(
                 f"{self._label(name)} has shape {x.shape}, which does not broadcast against "
@@ -221,7 +240,17 @@ class Parametrized(Batched):
             ) from None
 
     def __hash__(self) -> int:
-        return id(self)  # Arrays have no hash, and `jax.jit(d.log_prob)` needs one.
+        """Equal values hash alike. Arrays have no hash, and `jax.jit(d.log_prob)` needs one."""
+        arrays = split(self)[0]
+        if not all(map(_is_readable, arrays)):
+            return id(self)
+        # A few entries tell most values apart. Adding 0 turns -0.0 into the 0.0 that it equals.
+        heads = ((to_host(array).flat[:_HASHED_ENTRIES] + 0).tobytes() for array in arrays)
+        return hash((type(self), *heads))
+
+    def __eq__(self, other: object) -> Any:
+        with jax.ensure_compile_time_eval():  # JAX's caches compare their keys inside traces too.
+            return super().__eq__(other)
 
     def _shapes_shown(self) -> list[str]:
         return []
@@ -240,7 +269,9 @@ def _outline(value: Any, extra: list[str] | None = None) -> str:
         fields = ((name.lstrip("_"), getattr(value, name, None)) for name in names)
         shown = [f"{name}={_outline(part)}" for name, part in fields if part is not None]
         return f"{type(value).__name__}({', '.join(shown + (extra or []))})"
-    if isinstance(value, tuple):
+    if isinstance(value, eqx.Module):
+        return f"{type(value).__name__}(...)"
+    if isinstance(value, tuple | list):
         return f"[{', '.join(map(_outline, value))}]"
     if not (hasattr(value, "shape") and hasattr(value, "dtype")):
         return repr(value)
@@ -259,5 +290,5 @@ def _on_host(value: Any, converted: Any) -> np.ndarray:
         array = np.asarray(value).astype(jnp.result_type(converted))
         if not is_float(array):
             return array
-        array = array.astype(jnp.promote_types(array.dtype, np.float32))
+        array = array.astype(at_least_float32(array.dtype))
         return np.where(abs(array) < np.finfo(array.dtype).tiny, 0, array)

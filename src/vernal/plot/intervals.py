@@ -7,7 +7,7 @@ import numpy as np
 
 from vernal.data.arrays import as_array, checked_finite
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
-from vernal.metrics.structure import class_count
+from vernal.metrics.labels import class_count
 from vernal.plot.axes import Axes, axes_or_new
 
 

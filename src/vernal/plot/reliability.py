@@ -6,7 +6,7 @@ import numpy as np
 
 from vernal.metrics.calibration import calibration_curve
 from vernal.metrics.inputs import read_pair
-from vernal.metrics.structure import class_count
+from vernal.metrics.labels import class_count
 from vernal.plot.axes import Axes, axes_or_new
 
 _DIAGONAL = "calibrated"

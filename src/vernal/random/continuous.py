@@ -8,6 +8,7 @@ from jax.lax import stop_gradient
 from jaxtyping import PRNGKeyArray
 
 from vernal.core.batched import Shape
+from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, Stream, streams
 from vernal.random.noise import as_normal, as_uniform, normal_from, width
 from vernal.random.rejection import first_accepted, rejected
@@ -68,6 +69,7 @@ def _encoded_gamma(stream: Any, a: Any) -> Any:
 
 
 @_encoded_gamma.defjvp
+@standard_promotion()
 def _encoded_gamma_jvp(primals: Any, tangents: Any) -> Any:
     """A draw moves with the shape as the quantile of its level does (Figurnov et al., 2018)."""
     a, draw = primals[1], _encoded_gamma(*primals)

@@ -16,6 +16,7 @@ from jax.lax import bitcast_convert_type, div, optimization_barrier, stop_gradie
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
+from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, Stream, Words, size_of
 
 _ROWS = 32
@@ -40,6 +41,7 @@ def _sampler(propose: Proposal) -> Callable[..., Array]:
     sample = custom_vmap(jit(functools.partial(_sample, propose)))
 
     @sample.def_vmap
+    @standard_promotion()
     def fold_into_groups(count: int, is_mapped: Any, streams: Stream, parameters: Any) -> Any:
         # Mapped as it stands, each member would have 32 rows of its own, however few its draws.
         def folded(array: Array, is_mapped: bool) -> Array:

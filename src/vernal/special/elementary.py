@@ -14,6 +14,8 @@ import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jaxtyping import Array, Bool, Float
 
+from vernal.core.kernels import standard_promotion
+
 Floats = Float[Array, "..."]
 LOG_2 = math.log(2)
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
@@ -48,6 +50,7 @@ def divide(x: Any, y: Any) -> Any:
 
 
 @divide.defjvp
+@standard_promotion()
 def _divide_jvp(primals: Any, tangents: Any) -> Any:
     (x, y), (dx, dy) = primals, tangents
     ratio = divide(x, y)

@@ -104,7 +104,7 @@ def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Flo
     All the vectors that share a matrix are the rows of one right-hand side.
     """
     size = factor.shape[-1]
-    batch = np.broadcast_shapes(factor.shape[:-2], vectors.shape[:-1])
+    batch = jnp.broadcast_shapes(factor.shape[:-2], vectors.shape[:-1])
     sizes = (1,) * (len(batch) + 2 - factor.ndim) + factor.shape[:-2]
     own = [axis for axis, n in enumerate(sizes) if n != 1]
     shared = [axis for axis, n in enumerate(sizes) if n == 1]

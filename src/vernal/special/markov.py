@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.lax import cond, scan
 from jaxtyping import Array, Bool, Int
 
+from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import multiply
 from vernal.special.logs import Positive
@@ -35,7 +35,7 @@ def _by_step(chain: MarkovChain, evidence: Floats) -> tuple[Floats, Floats]:
     """
     peaks = row_peak(evidence)
     batches = chain.start.log.shape[:-1], chain.moves.log.shape[:-2], evidence.shape[:-2]
-    shape = np.broadcast_shapes(*batches) + evidence.shape[-2:]
+    shape = jnp.broadcast_shapes(*batches) + evidence.shape[-2:]
     return jnp.moveaxis(jnp.broadcast_to(evidence - peaks, shape), -2, 0), peaks.sum((-2, -1))
 
 
@@ -100,6 +100,7 @@ def log_likelihood(chain: MarkovChain, evidence: Floats) -> Floats:
 
 
 @log_likelihood.defjvp
+@standard_promotion()
 def _log_likelihood_jvp(primals: Any, tangents: Any) -> Any:
     (chain, evidence), (d_chain, d_evidence) = primals, tangents
     total, by_start, by_moves, by_evidence = _either_way(_slopes, chain, evidence)

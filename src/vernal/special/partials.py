@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import jvp
 from jax.custom_derivatives import SymbolicZero
 
+from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import Floats
 
 
@@ -19,6 +20,7 @@ def by_partials(function: Callable[..., Floats], *arrays: Any, keep: Any = lambd
     where the result is -inf, and never infinite, so that a cotangent of 0 stays 0.
     """
 
+    @standard_promotion()
     def tangent(primals: Any, tangents: Any) -> tuple[Any, Any]:
         result, total = None, None
         for index, change in enumerate(tangents):

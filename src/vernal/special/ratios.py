@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.lax import bitcast_convert_type
 
+from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import LOG_2, Floats, is_double, is_lost, polynomial
 from vernal.special.logs import Positive, value_of
 
@@ -47,6 +48,7 @@ def log_ratio(x: Any, y: Any) -> Any:
 
 
 @log_ratio.defjvp
+@standard_promotion()
 def _log_ratio_jvp(primals: Any, tangents: Any) -> Any:
     (x, y), (dx, dy) = primals, tangents
     return log_ratio(x, y), _log_change(x, dx) - dy * (1 / y)
@@ -68,6 +70,7 @@ def deviance(count: Any, mean: Any, is_centred: Any) -> Any:
 
 
 @deviance.defjvp
+@standard_promotion()
 def _deviance_jvp(primals: Any, tangents: Any) -> Any:
     (count, mean, is_centred), (d_count, d_mean, _) = primals, tangents
     value, log = value_of(mean), log_ratio(mean, jnp.where(is_centred, count, 1))

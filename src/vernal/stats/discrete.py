@@ -3,9 +3,9 @@
 from vernal import distributions as dist
 from vernal.constraints import nonnegative, nonnegative_integer, positive, simplex, unit_interval
 from vernal.constraints.domains import probability_above_zero
+from vernal.distributions.compound.shifted import shifted, whole
 from vernal.parameters.declaration import parameter
 from vernal.special.logs import and_complement
-from vernal.stats.shifted import shifted, whole
 from vernal.stats.univariate import Discrete
 from vernal.stats.variable import Numbers, OptionalNumbers
 

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jax.lax import cond, dynamic_update_index_in_dim, scan, while_loop
 
 from vernal.core.skeleton import kernel
+from vernal.core.trees import Path
 from vernal.train.mesh import DATA, MEMBERS, Layout
-from vernal.train.state import TrainState, as_members, for_each_member
+from vernal.train.state import TrainState, as_members, before_it_was_trained, for_each_member
 from vernal.train.step import advance, choose, evaluate
 
 
@@ -22,6 +23,9 @@ class Best(NamedTuple):
     loss: Any
     step: Any
     is_active: Any
+
+    def _path_in_revision_0(self, path: Path, has_moved: bool) -> Path | None:
+        return before_it_was_trained(path) if has_moved else path
 
 
 class Validation(NamedTuple):

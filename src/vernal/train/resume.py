@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from vernal.checkpoint import file
@@ -93,11 +94,14 @@ class Folder:
             for name in report.HISTORY_NAMES
             for entry in [reader.manifest["arrays"][f"['history']['{name}']"]]
         }
+        like = _as_tree(self._start, history)
         try:
-            tree = read_tree(reader, _as_tree(self._start, history), check_settings=True)
+            tree = read_tree(reader, like, check_settings=True)
         except MismatchError as error:
             raise self._refusal(f"the model or the optimizer differs: {error.fault}") from None
-        for name, summary in self._run["summaries"].items():
+        # The summaries go leaf by leaf. If leaves have moved, the first loss is all that compares.
+        has_moved = len(jax.tree.leaves(like)) != len(reader.manifest["arrays"])
+        for name, summary in () if has_moved else self._run["summaries"].items():
             if not identity.agree(saved["summaries"][name], summary):
                 raise self._refusal(f"the two differ in their {name}")
         is_guarded = saved["is_guarded"] or self._start.is_guarded

@@ -9,12 +9,13 @@ from jax import vmap
 from jaxtyping import Array, Int
 
 from vernal.core.annotations import Self
+from vernal.core.batched import held_flags
 from vernal.core.calling import checked_key
 from vernal.core.comparison import is_weak
 from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
 from vernal.core.skeleton import Skeleton, kernel, split
-from vernal.core.trees import path_name
+from vernal.core.trees import Path, has_shape, path_name
 from vernal.ensemble.members import Ensemble
 from vernal.parameters.parametrized import Parametrized
 
@@ -63,6 +64,14 @@ class TrainState(Module):
         """The model with the current parameters and state."""
         return combine(self.params, self.state, self._static.join(()))
 
+    def _path_in_revision_0(self, path: Path, has_moved: bool) -> Path | None:
+        return before_it_was_trained(path) if has_moved else path
+
+
+def before_it_was_trained(path: Path) -> Path | None:
+    """A weight that was frozen lay in `state`, and the optimiser kept nothing for it."""
+    return None if path[0].name == "opt_state" else (jax.tree_util.GetAttrKey("state"), *path[1:])
+
 
 def check_optimizer(optimizer: Any) -> None:
     if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
@@ -92,12 +101,19 @@ def _refuse_bare_distributions(model: Any) -> None:
     for node in walk(model):
         if not isinstance(node.value, Parametrized) or node.marker is not None:
             continue
-        if any(role(leaf) is Role.PARAM for leaf in leaves(node.value)):
+        if _has_free_parameters(node.value):
             raise ValueError(
                 f"{path_name('model', node.path)} is a bare {type(node.value).__name__}, whose "
                 "parameters an optimiser would walk out of their domain. To keep it fixed, declare "
                 "the field with vn.frozen_field(); to train it, wrap it in nn.Learnable."
             )
+
+
+def _has_free_parameters(value: Parametrized) -> bool:
+    """Declared ones, at any depth. The weights of a network in it have no domain to leave."""
+    roles = (role(leaf) for leaf in leaves(value) if has_shape(leaf.value))
+    pairs = zip(roles, held_flags(value), strict=True)
+    return any(own is Role.PARAM and not is_held for own, is_held in pairs)
 
 
 def member_count(state: TrainState) -> int | None:

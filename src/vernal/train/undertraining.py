@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
-from vernal.core.partition import combine, partition
+from vernal.core.partition import combine, partition, walk
 from vernal.core.skeleton import kernel
 from vernal.nn.learnable import Learnable
 from vernal.objectives import nll
@@ -36,12 +36,13 @@ def warn_if_short_of_the_data(start: Any, end: Any, data: Any, steps: int) -> No
 
 
 def _learned(model: Any) -> Any:
-    """The trainable arrays of each `Learnable`, with None in place of all other leaves."""
-    return jax.tree.map(
-        lambda node: node if isinstance(node, Learnable) else None,
-        partition(model)[0],
-        is_leaf=lambda node: isinstance(node, Learnable),
-    )
+    """The `raw` arrays of each `Learnable`, with None in place of all other leaves."""
+    paths = {node.path for node in walk(model) if isinstance(node.value, Learnable)}
+
+    def kept(path: Any, leaf: Any) -> Any:
+        return leaf if path[:-2] in paths and path[-2].name == "raw" else None
+
+    return jax.tree.map_with_path(kept, partition(model)[0])
 
 
 @kernel

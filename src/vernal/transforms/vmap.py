@@ -12,6 +12,8 @@ from jax import eval_shape, vmap
 from vernal import lax
 from vernal.core.axes import MappedArrays, Site, sites
 from vernal.core.calling import given_one_key
+from vernal.core.compact import unmapped_held
+from vernal.core.scopes import find_override
 from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import is_none
 from vernal.transforms.wrapper import Wrapper, changed_options, wrap
@@ -73,6 +75,11 @@ class _Vmap(Wrapper):
             supply = iter(arrays)
             result = self.function(*by_position.join(supply), **by_name.join(supply))
             outputs = sites(result, self.out_axes, "result", adding=True)
+            if can_compact:
+                flags = unmapped_held(result, outputs, arrays[0])
+                outputs = [
+                    _shared(s) if flag else s for s, flag in zip(outputs, flags, strict=True)
+                ]
             layouts.append(
                 (split(result)[1], [site._replace(array=None, owner=None) for site in outputs])
             )
@@ -81,7 +88,11 @@ class _Vmap(Wrapper):
                 [site.array for site in outputs if site.axis is None],
             )
 
-        may_share = any(x is None or callable(x) for x in jax.tree.leaves(self.out_axes, is_none))
+        # A replacement may be a Python loop, in which nothing shows what is mapped.
+        can_compact = bool(arrays) and not find_override("vmap")
+        may_share = can_compact or any(
+            x is None or callable(x) for x in jax.tree.leaves(self.out_axes, is_none)
+        )
         out_axes = changed_options(out_axes=((0, None) if may_share else 0, 0))
         try:
             stacked, shared = lax.vmap(on_arrays, **options, **out_axes)(*arrays)
@@ -114,6 +125,10 @@ class _Vmap(Wrapper):
                 "Pass every argument that in_axes names by position."
             )
         return (*(self.in_axes.get(name, 0) for name in names), *[0] * (count - len(names)))
+
+
+def _shared(site: Site) -> Site:
+    return site._replace(array=jnp.expand_dims(site.array, site.axis or 0), axis=None)
 
 
 def _mapped_result(

@@ -8,35 +8,39 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from vernal import constraints
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
-from vernal.core.module import copy_with
 from vernal.distributions.base import Distribution, checked_distribution
-from vernal.distributions.continuous.normal import Normal
-from vernal.distributions.continuous.truncated_normal import TruncatedNormal
+from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import Declaration, Parameter, parameter
 from vernal.special.elementary import Floats, clip
 from vernal.special.logs import times_log
 from vernal.special.rows import log_sum_exp
 
 
-class Censored(Distribution):
+class Censored(Wrapper):
     """The distribution of `clip(X, low, high)`, for a scalar X ~ `base`.
 
     At a bound, `log_prob` is the log of the mass there and beyond: the likelihood of a censored
-    observation. Over a discrete base the bounds are whole numbers. Moments and the entropy have a
-    formula over a `Normal`, which is the tobit model.
+    observation. Moments and the entropy need a base with partial moments, such as the `Normal` of
+    the tobit model.
+
+    Args:
+        base: A distribution of numbers.
+        low: Lower values are reported as this. Over a discrete base it is a whole number.
+        high: The same for higher values.
 
     >>> print(dist.Censored(dist.Exponential(2.0), high=5.0).log_prob([1.0, 5.0]).round(4))
     [ -1.3069 -10.    ]
     """
 
-    base: Distribution
     low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
     high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
-    _has_atoms = True  # pyright: ignore
     _never_learned = ("low", "high")
 
-    def __init__(self, base: Any, low: Any = -math.inf, high: Any = math.inf) -> None:
+    def __init__(
+        self, base: Distribution, low: Numeric = -math.inf, high: Numeric = math.inf
+    ) -> None:
         self.base, self.low, self.high = base, low, high
 
     def _prepare(self) -> None:
@@ -49,13 +53,6 @@ class Censored(Distribution):
             return declared
         return {n: d._replace(constraint=domains.Whole(d.constraint)) for n, d in declared.items()}
 
-    def _core_ranks(self) -> dict[str, int]:
-        return {"base": 0, "low": 0, "high": 0}
-
-    @property
-    def event_shape(self) -> Shape:
-        return ()
-
     @property
     def support(self) -> constraints.Constraint:
         make = constraints.integer_interval if self.base._is_discrete else constraints.interval
@@ -64,10 +61,6 @@ class Censored(Distribution):
     @property
     def _is_discrete(self) -> bool:
         return self.base._is_discrete
-
-    @property
-    def reparameterized(self) -> bool:
-        return self.base.reparameterized
 
     def _clip(self, x: Any) -> Floats:
         return clip(x, self.low, self.high)
@@ -87,6 +80,9 @@ class Censored(Distribution):
         """A bound with nothing beyond it censors nothing."""
         pairs = zip((self.low, self.high), self._log_masses(), strict=True)
         return [(x == bound) & (log_mass > -jnp.inf) for bound, log_mass in pairs]
+
+    def _point_masses(self) -> tuple[Floats, Floats]:
+        return self.low, self.high
 
     def _atom_count(self, x: Floats) -> Any:
         at_low, at_high = self._is_censored(x)
@@ -112,7 +108,7 @@ class Censored(Distribution):
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
-        x, log_prob = self.base._sample_and_log_prob(key, shape)
+        x, log_prob = self.base._hooks._sample_and_log_prob(key, shape)
         x = self.base._inside(x)
         clipped = self._clip(x)
         if (is_too_large := self.base._is_too_large(x)) is not None:
@@ -139,47 +135,54 @@ class Censored(Distribution):
         return self.base.log_sf(x)
 
     def _icdf(self, q: Floats) -> Floats:
-        return self._clip(self.base._icdf(q))
+        return self._clip(self.base._hooks._icdf(q))
 
     def _isf(self, q: Floats) -> Floats:
-        return self._clip(self.base._isf(q))
+        return self._clip(self.base._hooks._isf(q))
 
     def _interval(self, tail: Floats) -> Floats:
-        return self._clip(self.base._interval(tail))
+        return self._clip(self.base._hooks._interval(tail))
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._clip(self.base._rough_quantile(q, upper))
+        return self._clip(self.base._hooks._rough_quantile(q, upper))
 
-    def _between(self) -> TruncatedNormal:
-        fields = self.base._parameters() | self._parameters()
-        return copy_with(TruncatedNormal(), fields)  # The constructor would refuse a NaN.
+    def _pieces(self, wanted: str) -> tuple[Floats, Floats, Floats, Floats | None]:
+        """Below, above and between the bounds: the log masses and the means.
 
-    def _pieces(self) -> tuple[Floats, Floats]:
-        """The log mass and the mean of what is below, above and between the bounds."""
+        Then the variance and the entropy of what is between.
+        """
+        if not self.base._defines("_partial_moments"):
+            raise self._no_formula(
+                wanted, "Estimate it from d.sample(key, n), or give its base _partial_moments."
+            )
+        log_mass, mean, variance, entropy = self.base._hooks._partial_moments(self.low, self.high)
         ends = [jnp.where(jnp.isinf(bound), 0, bound) for bound in (self.low, self.high)]
-        log_masses = jnp.broadcast_arrays(*self._log_masses(), self._between()._log_mass())
-        means = jnp.broadcast_arrays(*ends, self._between()._mean())
-        return jnp.stack(log_masses), jnp.stack(means)
+        each = jnp.broadcast_arrays(*self._log_masses(), log_mass, *ends, mean)
+        return jnp.stack(each[:3]), jnp.stack(each[3:]), variance, entropy
 
     def _mean(self) -> Floats:
-        if not isinstance(self.base, Normal):
-            return super()._mean()
-        log_masses, means = self._pieces()
+        log_masses, means, _, _ = self._pieces("mean")
         return (jnp.exp(log_masses) * means).sum(0)
 
     def _variance(self) -> Floats:
-        if not isinstance(self.base, Normal):
-            return super()._variance()
-        log_masses, means = self._pieces()
+        log_masses, means, variance, _ = self._pieces("variance")
         masses = jnp.exp(log_masses)
         # Over pairs of pieces, so that the rounding of the mean cannot swamp a rare one.
         between = (masses * masses[:, None] * (means - means[:, None]) ** 2).sum((0, 1)) / 2
-        return between + masses[2] * self._between()._variance()
+        return between + masses[2] * variance
 
     def _entropy(self) -> Floats:
         """The mean of -log_prob."""
-        if not isinstance(self.base, Normal):
+        log_masses, _, _, entropy = self._pieces("entropy")
+        if entropy is None:
             return super()._entropy()
-        log_masses = self._pieces()[0]
         masses = jnp.exp(log_masses)
-        return masses[2] * self._between()._entropy() - times_log(masses, log_masses).sum(0)
+        return masses[2] * entropy - times_log(masses, log_masses).sum(0)
+
+    # The bounds are facts about the data, and so are in its units already.
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._scaled(factor))
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(base=self.base._shifted(offset))

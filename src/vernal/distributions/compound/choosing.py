@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from vernal.core.skeleton import split
 from vernal.distributions.base import Distribution
 
 _COPIES_PER_DRAW = 4  # Copying this many parameters costs about as much as drawing one number.
@@ -18,9 +19,10 @@ def draw_chosen(
     """A draw for each `choice` among the `count` along the last batch axis, and its log_prob."""
 
     def draw(d: Any, shape: tuple[int, ...]) -> tuple[Array, Any]:
-        x, log_prob = (
-            d._sample_and_log_prob(key, shape) if with_log_prob else (d._sample(key, shape), None)
-        )
+        if with_log_prob:
+            x, log_prob = d._hooks._sample_and_log_prob(key, shape)
+        else:
+            x, log_prob = d._hooks._sample(key, shape), None
         return d._inside(x), log_prob if log_prob is None else jnp.broadcast_to(log_prob, shape)
 
     if not _is_cheaper_to_gather(components, count):
@@ -35,7 +37,7 @@ def _is_cheaper_to_gather(components: Any, count: int) -> bool:
     if not isinstance(components, Distribution):
         return False
     rank = len(components.batch_shape)
-    shapes = [leaf.shape for leaf in jax.tree.leaves(components)]
+    shapes = [leaf.shape for leaf in split(components)[0]]
     copied = sum(math.prod(shape[rank:]) for shape in shapes if shape[rank - 1] > 1)
     return copied <= _COPIES_PER_DRAW * count * math.prod(components.event_shape)
 

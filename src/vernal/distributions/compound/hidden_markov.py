@@ -10,10 +10,11 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints.base import Product
+from vernal.core.annotations import Count, Numeric
 from vernal.core.batched import Shape
 from vernal.core.counts import positive_count
+from vernal.core.kernels import numeric_kernel
 from vernal.core.module import copy_with, field
-from vernal.core.skeleton import kernel
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.choosing import draw_chosen
@@ -28,11 +29,14 @@ from vernal.special.logs import Positive
 class HiddenMarkov(Distribution):
     """A sequence of `num_steps` observations, each drawn given the state of a Markov chain.
 
-    The first state comes from `initial`. Along their last batch axis, `transition` holds the
-    distribution of the state after each state, and `emission` that of each state's observation.
-
     A `mask` of shape `(..., num_steps)` is True where a step was observed. The other steps may
     hold anything, so it serves for padding and for gaps alike.
+
+    Args:
+        initial: The distribution of the first state.
+        transition: Along its last batch axis, the distribution of the state after each state.
+        emission: Along its last batch axis, the distribution of each state's observation.
+        num_steps: The length of a sequence.
 
     >>> stay = dist.Categorical(probs=[[0.9, 0.1], [0.1, 0.9]])
     >>> d = dist.HiddenMarkov(dist.Categorical(probs=[1, 1]), stay, dist.Normal([0, 3], 1), 4)
@@ -45,7 +49,13 @@ class HiddenMarkov(Distribution):
     emission: Distribution
     num_steps: int = field(static=True)
 
-    def __init__(self, initial: Any, transition: Any, emission: Any, num_steps: Any) -> None:
+    def __init__(
+        self,
+        initial: Categorical,
+        transition: Categorical,
+        emission: Distribution,
+        num_steps: Count,
+    ) -> None:
         self.initial, self.transition, self.emission = initial, transition, emission
         self.num_steps = positive_count(num_steps, "HiddenMarkov: num_steps")
 
@@ -101,11 +111,11 @@ class HiddenMarkov(Distribution):
     def _is_discrete(self) -> bool:
         return self.emission._is_discrete
 
-    def log_prob(self, x: Any, mask: Any = None) -> Float[Array, "..."]:
+    def log_prob(self, x: Numeric, mask: Numeric | None = None) -> Float[Array, "..."]:
         """The log density or log mass of the observed steps, by the forward algorithm."""
         return _infer(self, *self._observed(x, mask), "log_prob")
 
-    def posterior_marginals(self, x: Any, mask: Any = None) -> Categorical:
+    def posterior_marginals(self, x: Numeric, mask: Numeric | None = None) -> Categorical:
         """Each state given all observed steps, with the steps as last batch axis.
 
         The probabilities are NaN for a sequence that cannot occur.
@@ -113,7 +123,7 @@ class HiddenMarkov(Distribution):
         logits = _infer(self, *self._observed(x, mask), "marginals")
         return copy_with(self.initial, {"_logits": logits, "_probs": None})
 
-    def viterbi(self, x: Any, mask: Any = None) -> Int[Array, "..."]:
+    def viterbi(self, x: Numeric, mask: Numeric | None = None) -> Int[Array, "..."]:
         """The most likely path of states. It is -1 after the last observed step.
 
         It is -1 throughout for a sequence that cannot occur.
@@ -133,7 +143,7 @@ class HiddenMarkov(Distribution):
             )
         batch = self._shape_with(x, self.event_shape, "x")
         try:
-            np.broadcast_shapes(mask.shape[:-1], batch)
+            jnp.broadcast_shapes(mask.shape[:-1], batch)
         except ValueError:
             raise ValueError(
                 f"HiddenMarkov: mask has shape {mask.shape}, which does not broadcast against the "
@@ -188,7 +198,7 @@ class HiddenMarkov(Distribution):
         return Mixture(states, self._at_each_step())
 
     def _marginals(self) -> Distribution:
-        return self._steps()._marginals() if self.emission.event_shape else self._steps()
+        return self._steps()._coordinates()
 
     def _mean(self) -> Floats:
         return self._steps()._mean()
@@ -210,11 +220,11 @@ class HiddenMarkov(Distribution):
         return matrix.reshape(batch + self.event_shape * 2)
 
 
-@kernel
+@numeric_kernel
 def _infer(d: HiddenMarkov, x: Any, mask: Any, dtype: Any, result: str) -> Array:
     d, working = evaluation.in_working_precision(d, dtype)
     chain, evidence = d._chain(), d._evidence(x.astype(working), mask)
-    shape = np.broadcast_shapes(evidence.shape[:-2], d.batch_shape)
+    shape = jnp.broadcast_shapes(evidence.shape[:-2], d.batch_shape)
     if result == "log_prob":
         return evaluation.finish(d, markov.log_likelihood(chain, evidence), shape, 0, dtype)
     if result == "marginals":

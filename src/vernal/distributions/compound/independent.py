@@ -1,7 +1,7 @@
 """Batch axes taken as axes of one event."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,9 +9,11 @@ from jaxtyping import Array, PRNGKeyArray
 
 from vernal import constraints
 from vernal.constraints.base import Product
+from vernal.core.annotations import Count, Self
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.wrapper import Wrapper
 from vernal.special.elementary import Floats, log1mexp
 from vernal.special.rows import log_sum_exp, row_max, row_sum
 
@@ -19,20 +21,23 @@ from vernal.special.rows import log_sum_exp, row_max, row_sum
 _NEARLY_CERTAIN = -1e-17
 
 
-class Independent(Distribution):
+class Independent(Wrapper):
     """The joint distribution of the last `n` batch axes of `base`, the same as `base.to_event(n)`.
+
+    Args:
+        base: A batch of distributions, which are independent of each other.
+        n: How many of its last batch axes become axes of one event.
 
     >>> d = dist.Independent(dist.Normal(jnp.zeros((5, 3)), 1.0), 1)
     >>> d.batch_shape, d.event_shape
     ((5,), (3,))
     """
 
-    base: Distribution
     n: int = field(static=True)
     _masks_itself = True
 
-    def __init__(self, base: Any, n: Any) -> None:
-        self.base, self.n = base, int(n) if isinstance(n, np.integer) else n
+    def __init__(self, base: Distribution, n: Count) -> None:
+        self.base, self.n = base, int(n) if isinstance(n, np.integer) else cast(int, n)
 
     def _prepare(self) -> None:
         checked_distribution(self.base, "Independent")
@@ -70,10 +75,6 @@ class Independent(Distribution):
         return Product(self.base.support, self.n)
 
     @property
-    def reparameterized(self) -> bool:
-        return self.base.reparameterized
-
-    @property
     def _is_discrete(self) -> bool:
         return self.base._is_discrete
 
@@ -83,7 +84,7 @@ class Independent(Distribution):
 
     def _atom_count(self, x: Floats) -> Any:
         counts = jnp.asarray(self.base._atom_count(x))
-        shape = np.broadcast_shapes(counts.shape, self._joined_shape)
+        shape = jnp.broadcast_shapes(counts.shape, self._joined_shape)
         return jnp.broadcast_to(counts, shape).sum(self._joined_axes)
 
     def _log_prob(self, x: Floats) -> Floats:
@@ -100,10 +101,10 @@ class Independent(Distribution):
         return self.base._inside(draws, dtype)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        return self.base._sample(key, shape + self._joined_shape)
+        return self.base._hooks._sample(key, shape + self._joined_shape)
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
-        x, log_prob = self.base._sample_and_log_prob(key, shape + self._joined_shape)
+        x, log_prob = self.base._hooks._sample_and_log_prob(key, shape + self._joined_shape)
         return x, jnp.broadcast_to(log_prob, shape + self._joined_shape).sum(self._joined_axes)
 
     def _log_cdf(self, x: Floats) -> Floats:
@@ -116,7 +117,7 @@ class Independent(Distribution):
         return jnp.where(is_far, any_beyond, log1mexp(jnp.where(is_far, -1, log_cdf)))
 
     def _marginals(self) -> Distribution:
-        return self.base._marginals() if self.base.event_shape else self.base
+        return self.base._coordinates()
 
     def _mean(self) -> Floats:
         return self.base.mean()
@@ -138,3 +139,9 @@ class Independent(Distribution):
 
     def _entropy(self) -> Floats:
         return self.base.entropy().sum(self._joined_axes)
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._scaled(factor))
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(base=self.base._shifted(offset))

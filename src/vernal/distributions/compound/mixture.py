@@ -1,5 +1,7 @@
 """Finite mixtures."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -7,21 +9,26 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.choosing import draw_chosen, pick
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.units import Units
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
 
 class Mixture(Distribution):
     """Draw k from `mixing`, then x from component k.
 
-    `components` is one distribution whose last batch axis is mixed over, or a list of any
-    families. Moments, tails and quantiles are exact. Where a component has a point mass, that
-    outweighs the densities of the others.
+    Moments, tails and quantiles are exact. Where a component has a point mass, that outweighs the
+    densities of the others.
+
+    Args:
+        mixing: The weights of the components.
+        components: One distribution whose last batch axis is mixed over, or a list of any families.
 
     >>> d = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
     >>> float(d.mean()), float(d.stddev())
@@ -33,7 +40,9 @@ class Mixture(Distribution):
     mixing: Categorical
     components: Any
 
-    def __init__(self, mixing: Any, components: Any) -> None:
+    def __init__(
+        self, mixing: Categorical, components: Distribution | Sequence[Distribution]
+    ) -> None:
         self.mixing, self.components = mixing, components
 
     def _prepare(self) -> None:
@@ -71,6 +80,9 @@ class Mixture(Distribution):
     def _stacked(self) -> Any:
         """The components along a last batch axis."""
         return SideBySide(self.components) if self._is_listed else self.components
+
+    def _wrapped(self) -> tuple[Distribution, ...]:
+        return self.components if self._is_listed else (self.components,)
 
     def _core_ranks(self) -> dict[str, int]:
         if self._is_listed:
@@ -116,7 +128,7 @@ class Mixture(Distribution):
     def _is_categorical(self) -> bool:
         return all(
             d._is_categorical() if isinstance(d, Mixture) else isinstance(d, Categorical)
-            for d in (self.components if self._is_listed else [self.components])
+            for d in self._wrapped()
         )
 
     def _as_categorical(self) -> Categorical:
@@ -196,7 +208,7 @@ class Mixture(Distribution):
         return self.mixing._log_average_probability(log_sfs)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        return self.mixing._average(self._stacked._rough_quantile(q[..., None], upper))
+        return self.mixing._average(self._stacked._hooks._rough_quantile(q[..., None], upper))
 
     def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
         x = super()._search_quantile(log_odds, guess, by_sf)
@@ -214,8 +226,8 @@ class Mixture(Distribution):
     def _marginals(self) -> Distribution:
         rank, position = len(self.event_shape), len(self.batch_shape)
         if self._is_listed:
-            return Mixture(self._mixing_over(rank), [d._marginals() for d in self.components])
-        components = self.components._marginals()._map_arrays(
+            return Mixture(self._mixing_over(rank), [d._coordinates() for d in self.components])
+        components = self.components._coordinates()._map_arrays(
             lambda array: jnp.moveaxis(array, position, position + rank)
         )
         return Mixture(self._mixing_over(rank), components)
@@ -234,6 +246,27 @@ class Mixture(Distribution):
     def _variance(self) -> Floats:
         spread = self._stacked.variance() + self._offsets() ** 2
         return self._average(spread, len(self.event_shape))
+
+    def _variance_parts(self) -> tuple[Floats, Floats]:
+        """The mean variance of the components, and the variance of their means."""
+        within, between = self._stacked.variance(), self._offsets() ** 2
+        rank = len(self.event_shape)
+        return self._average(within, rank), self._average(between, rank)
+
+    def _entropy_parts(self, values: Floats) -> tuple[Floats, Floats]:
+        """The mean entropy of discrete components, and their mean divergence from the mixture.
+
+        `values` holds all possible ones, along a first axis.
+        """
+        own = self._stacked.log_prob(values[..., None])
+        pooled = self.mixing._log_average(own)[..., None]
+        is_possible = (own > -jnp.inf) & (pooled > -jnp.inf)
+        own, pooled = jnp.where(is_possible, own, 0), jnp.where(is_possible, pooled, 0)
+        # As a mean divergence, the second part is not the small difference of two entropies.
+        entropy, divergence = (
+            self.mixing._average((jnp.exp(own) * logs).sum(0)) for logs in (-own, own - pooled)
+        )
+        return jnp.maximum(entropy, 0), jnp.maximum(divergence, 0)
 
     def _stddev(self) -> Floats:
         # In units of the largest term, because the variance may overflow or underflow.
@@ -257,6 +290,37 @@ class Mixture(Distribution):
 
     def _entropy(self) -> Floats:
         return self._as_categorical()._entropy() if self._is_categorical() else super()._entropy()
+
+    def _as_normals(self) -> Floats | None:
+        parts = [part._as_normals() for part in self._wrapped()]
+        if any(part is None for part in parts):
+            return None
+        shape, masses = self.batch_shape, self.mixing._masses()
+
+        def weighted(part: Any, mass: Floats) -> Floats:
+            weights, loc, scale = part
+            each = jnp.broadcast_arrays(mass[..., None] * weights, loc, scale)
+            own = each[0].shape[len(shape) :]
+            full = [jnp.broadcast_to(array, shape + own) for array in each]
+            return jnp.stack(full).reshape(3, *shape, math.prod(own))
+
+        if not self._is_listed:
+            return weighted(parts[0], masses)
+        return jnp.concatenate([weighted(part, masses[..., i]) for i, part in enumerate(parts)], -1)
+
+    @property
+    def _units(self) -> Units:
+        return min(part._units for part in self._wrapped())
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self._with_each(lambda part: part._scaled(factor))
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self._with_each(lambda part: part._shifted(offset))
+
+    def _with_each(self, change: Callable[[Distribution], Distribution]) -> Self:
+        changed = tuple(map(change, self._wrapped()))
+        return self.replace(components=changed if self._is_listed else changed[0])
 
 
 def _mixes_measures(d: Any) -> bool:

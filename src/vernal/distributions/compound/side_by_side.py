@@ -27,6 +27,10 @@ class SideBySide:
         self._has_atoms = any(member._has_atoms for member in members)
         self._is_discrete = all(member._is_discrete for member in members)
 
+    @property
+    def _hooks(self) -> "SideBySide":
+        return self
+
     def check(self) -> None:
         first = self.members[0]
         for member in self.members:
@@ -64,7 +68,7 @@ class SideBySide:
         return [leaf for member in self.members for leaf in member._width_leaves()]
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        return self._stack(lambda d: d._rough_quantile(q[..., 0], upper), 0)
+        return self._stack(lambda d: d._hooks._rough_quantile(q[..., 0], upper), 0)
 
     def icdf(self, q: Floats) -> Floats:
         """Unlike the other methods, it takes an argument for each member."""
@@ -79,11 +83,11 @@ class SideBySide:
         return jnp.where(is_too_large, jnp.nan, draws)  # Among floats, -1 would pass for a draw.
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        draws = [self._own(d, d._sample(own, shape[:-1])) for d, own in self._keyed(key)]
+        draws = [self._own(d, d._hooks._sample(own, shape[:-1])) for d, own in self._keyed(key)]
         return jnp.stack(draws, len(shape) - 1)
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
-        pairs = [d._sample_and_log_prob(own, shape[:-1]) for d, own in self._keyed(key)]
+        pairs = [d._hooks._sample_and_log_prob(own, shape[:-1]) for d, own in self._keyed(key)]
         draws = [self._own(d, x) for d, (x, _) in zip(self.members, pairs, strict=True)]
         log_probs = [jnp.broadcast_to(log_prob, shape[:-1]) for _, log_prob in pairs]
         return jnp.stack(draws, len(shape) - 1), jnp.stack(log_probs, -1)

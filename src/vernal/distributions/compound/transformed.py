@@ -1,5 +1,6 @@
 """A distribution seen through a bijector."""
 
+import itertools
 import math
 from typing import Any
 
@@ -9,36 +10,46 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from vernal import constraints
-from vernal.bijectors import Bijector, Chain
+from vernal.bijectors import Affine, Bijector, Chain
 from vernal.bijectors.compound import Block, check_same_kind, checked_bijector, consumed
+from vernal.bijectors.image import pull_back_and_check
 from vernal.constraints.base import over_axes
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
+from vernal.core.kernels import standard_promotion
 from vernal.core.module import copy_with, field
+from vernal.core.precision import at_least_float32
+from vernal.core.skeleton import Packed
 from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.independent import Independent
+from vernal.distributions.units import Units
+from vernal.distributions.wrapper import Wrapper
 from vernal.special import linalg
 from vernal.special.bounded import is_unbounded, moved_inside
 from vernal.special.elementary import Floats, select
 
 
-class Transformed(Distribution):
+class Transformed(Wrapper):
     """The distribution of `bijector.forward(X)`, for a continuous X ~ `base`.
 
-    A map of numbers acts on each coordinate, and its last batch axes line up with the event's. A
-    map of vectors joins the last batch axis of a scalar `base` into an event. Tails and quantiles
-    need a map of numbers; moments, the mode and the entropy need an affine one.
+    Tails and quantiles need an elementwise bijector; moments, the mode and the entropy need an
+    affine one.
+
+    Args:
+        base: A distribution without point masses.
+        bijector: An elementwise one acts on each coordinate, and its last batch axes line up with
+            the event's. One of vectors joins the last batch axis of a scalar `base` into an event.
 
     >>> d = dist.Transformed(dist.Normal(0.0, 2.0), bijectors.Exp())
     >>> float(d.median())
     1.0
     """
 
-    base: Distribution
     bijector: Bijector
     _joined_rank: int = field(static=True, repr=False)
 
-    def __init__(self, base: Any, bijector: Any) -> None:
+    def __init__(self, base: Distribution, bijector: Bijector) -> None:
         self.base, self.bijector, self._joined_rank = base, bijector, 0
 
     def _prepare(self) -> None:
@@ -83,16 +94,26 @@ class Transformed(Distribution):
 
     def _fits_domain(self) -> Any:
         """Follow the bounds through each step of the bijector."""
-        steps, fits = stop_gradient(self.bijector._steps()), True
-        if all(is_unbounded(step.domain.bounds) for step in steps):
-            return fits
-        ends = stop_gradient(self.base.support.bounds)
-        for step in steps:
+        steps, fits = self._shaping_steps(), True
+        while steps and is_unbounded(steps[-1].domain.bounds):
+            steps.pop()
+        ends = stop_gradient(self.base.support.bounds) if steps else ()
+        for step in _without_gradient(steps):
             ends, (low, high) = [jnp.asarray(e, self._float_type) for e in ends], step.domain.bounds
             for is_inside in ((low <= end) & (end <= high) for end in ends):
                 fits &= is_inside.all(tuple(range(len(self.batch_shape), is_inside.ndim)))
-            ends = map(step._forward, ends) if step._is_elementwise else step.codomain.bounds
+            ends = map(step._hooks._forward, ends) if step._is_elementwise else step.codomain.bounds
         return fits
+
+    def _shaping_steps(self) -> list[Bijector]:
+        """The steps that decide the support: not the first ones, while it stays the whole line."""
+        steps = self.bijector._steps()
+        if not is_unbounded(self.base.support.bounds):
+            return steps
+        return list(itertools.dropwhile(lambda step: step._fills_the_line, steps))
+
+    def _wrapped(self) -> tuple[()]:
+        return ()
 
     @property
     def _map(self) -> Block:
@@ -112,23 +133,24 @@ class Transformed(Distribution):
         return False
 
     @property
-    def reparameterized(self) -> bool:
-        return self.base.reparameterized
-
-    @property
     def support(self) -> constraints.Constraint:
         """For a map of vectors this is its whole codomain, which the draws may not fill."""
         if not self._is_monotone or self._is_onto_all():
             return self._map.codomain
-        ends = self._ends()
-        low, high = select(self._is_increasing(), ends, ends[::-1])
+        with standard_promotion():
+            ends = self._ends()
+            low, high = select(self._shaping_map()._is_increasing(), ends, ends[::-1])
         return over_axes(constraints.interval(low, high), len(self.event_shape))
 
     def _is_onto_all(self) -> bool:
-        return self.bijector._is_affine and is_unbounded(self.base.support.bounds)
+        return is_unbounded(self.base.support.bounds) and not self._shaping_steps()
+
+    def _shaping_map(self) -> Bijector:
+        steps = self._shaping_steps()
+        return steps[0] if len(steps) == 1 else Chain(steps[::-1])
 
     def _ends(self) -> list[Floats]:
-        """Where the base's two bounds go."""
+        """Where the base's two bounds go, or for an unbounded base the same in either order."""
 
         def image(bound: Any) -> Floats:
             x = jnp.asarray(bound, dtype)
@@ -138,8 +160,8 @@ class Transformed(Distribution):
             inner = jnp.where(is_finite, x, self.base.support._example((), dtype))
             return jnp.where(is_finite, bijector._forward(inner), limit)
 
-        dtype = jnp.promote_types(self._float_type, jnp.float32)
-        bijector = self.bijector._cast(dtype)
+        dtype = at_least_float32(self._float_type)
+        bijector = self._shaping_map()._cast(dtype)._hooks
         return list(map(image, self.base.support.bounds))
 
     def _on_numbers(self) -> Bijector:
@@ -153,7 +175,9 @@ class Transformed(Distribution):
 
     def _pulled_back(self, y: Floats) -> tuple[Floats, Floats]:
         """The x of a y in the support, on the same side of each bound however it has rounded."""
-        x, log_det = self._map._pull_back(y)
+        return self._inside_base(y, *self._map._pull_back(y))
+
+    def _inside_base(self, y: Floats, x: Floats, log_det: Floats) -> tuple[Floats, Floats]:
         bounds = self.base.support.bounds
         if is_unbounded(bounds):
             return x, log_det
@@ -176,24 +200,29 @@ class Transformed(Distribution):
         return flags.any(tuple(range(-len(self.event_shape), 0)))
 
     def _log_prob(self, x: Floats) -> Floats:
-        source, log_det = self._pulled_back(x)
+        if self._is_monotone:
+            (source, log_det), misses = self._pulled_back(x), False
+        else:
+            source, log_det, misses = pull_back_and_check(self._map, x)
+            source, log_det = self._inside_base(x, source, log_det)
         log_prob = self.base.log_prob(source)
-        is_impossible = self._is_at_infinity(x) | (log_prob == -jnp.inf)
-        if not self._is_monotone:
-            is_impossible |= self._map._misses(x)
+        is_impossible = self._is_at_infinity(x) | (log_prob == -jnp.inf) | misses
         return jnp.where(is_impossible, -jnp.inf, log_prob + log_det)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
-        return self.bijector._forward(self.base._inside(self.base._sample(key, shape)))
+        return self.bijector._hooks._forward(
+            self.base._inside(self.base._hooks._sample(key, shape))
+        )
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
-        raw, log_prob = self.base._sample_and_log_prob(key, shape)
+        raw, log_prob = self.base._hooks._sample_and_log_prob(key, shape)
         x = self.base._inside(raw)
         if not (self.bijector._is_affine or is_unbounded(self.base.support.bounds)):
             # The density and the Jacobian must be those of one point.
             is_moved = (x != raw).any(tuple(range(len(shape), x.ndim)))
             log_prob = jnp.where(is_moved, self.base.log_prob(x), log_prob)
-        return self.bijector._forward(x), log_prob - self._map._forward_log_det(x)
+        y, log_det = self._map._forward_and_log_det(x)
+        return y, log_prob - log_det
 
     def _tail(self, y: Floats, same: str, other: str) -> Floats:
         if self.event_shape:
@@ -219,37 +248,37 @@ class Transformed(Distribution):
 
     def _icdf(self, q: Floats) -> Floats:
         if self._is_increasing() is True:
-            return self.bijector._forward(self.base._icdf(q))
+            return self.bijector._hooks._forward(self.base._hooks._icdf(q))
         return self._interval(q)[0]
 
     def _isf(self, q: Floats) -> Floats:
         if self._is_increasing() is True:
-            return self.bijector._forward(self.base._isf(q))
+            return self.bijector._hooks._forward(self.base._hooks._isf(q))
         return self._interval(q)[1]
 
     def _interval(self, tail: Floats) -> Floats:
-        ends = self.bijector._forward(self.base._interval(tail))
+        ends = self.bijector._hooks._forward(self.base._hooks._interval(tail))
         return jnp.where(self._is_increasing(), ends, ends[::-1])
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        same, other = (self.base._rough_quantile(q, side) for side in (upper, not upper))
-        return self.bijector._forward(jnp.where(self._is_increasing(), same, other))
+        same, other = (self.base._hooks._rough_quantile(q, side) for side in (upper, not upper))
+        return self.bijector._hooks._forward(jnp.where(self._is_increasing(), same, other))
 
     def _marginals(self) -> Distribution:
         if not self._is_monotone:
             return super()._marginals()
-        parts = {"base": self.base._marginals(), "bijector": self._on_numbers(), "_joined_rank": 0}
-        return copy_with(self, parts)
+        parts = {"base": self.base._coordinates(), "bijector": self._on_numbers()}
+        return copy_with(self, parts | {"_joined_rank": 0})
 
     def _mean(self) -> Floats:
         if not self.bijector._is_affine:
             return super()._mean()
-        return self.bijector._forward(self.base.mean())
+        return self.bijector._hooks._forward(self.base.mean())
 
     def _mode(self) -> Floats:
         if not self.bijector._is_affine:
             return super()._mode()
-        return self.bijector._forward(self.base.mode())
+        return self.bijector._hooks._forward(self.base.mode())
 
     def _entropy(self) -> Floats:
         if not self.bijector._is_affine:
@@ -276,3 +305,24 @@ class Transformed(Distribution):
             mapped = vmap(self.bijector._linear, len(batch), len(batch))(rows)
             matrix = mapped.reshape(*batch, size, size).mT
         return linalg.symmetric_part(matrix).reshape(batch + event * 2)
+
+    @property
+    def _units(self) -> Units:
+        """As far as the codomain stays what it is."""
+        codomain = self._map.codomain
+        if not codomain._is_box or not all(
+            isinstance(bound, int | float) and abs(bound) in (0, math.inf)
+            for bound in codomain.bounds
+        ):
+            return Units.FIXED
+        return Units.SHIFT_AND_SCALE if is_unbounded(codomain.bounds) else Units.SCALE
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(bijector=Chain([Affine(0.0, factor), self.bijector]))
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(bijector=Chain([Affine(offset, 1.0), self.bijector]))
+
+
+def _without_gradient(steps: list[Bijector]) -> list[Bijector]:
+    return stop_gradient(Packed(steps)).unpack()

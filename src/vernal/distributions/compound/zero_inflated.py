@@ -8,43 +8,43 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Positive, and_complement, log_inflated, sigmoids, times_log
 
 
-class ZeroInflated(Distribution):
+class ZeroInflated(Wrapper):
     """0 with probability `gate`, and otherwise a draw from the scalar distribution `base`.
 
     Over a continuous base, `log_prob(0)` is the log of the mass `gate`, and elsewhere a density.
+
+    Args:
+        base: A distribution of numbers.
+        gate: The probability of an extra zero.
+        gate_logits: Its log odds, in place of `gate`.
 
     >>> round(float(dist.ZeroInflated(dist.Poisson(2.0), gate=0.25).prob(0)), 4)
     0.3515
     """
 
-    base: Distribution
     _gate_logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
     _gate: Parameter[Float[Array, "*#batch"]] = parameter(
         constraints.unit_interval, alternative=True
     )
-    _has_atoms = True  # pyright: ignore
 
-    def __init__(self, base: Any, gate: Any = None, *, gate_logits: Any = None) -> None:
+    def __init__(
+        self, base: Distribution, gate: Numeric | None = None, *, gate_logits: Numeric | None = None
+    ) -> None:
         self.base, self._gate, self._gate_logits = base, gate, gate_logits
 
     def _prepare(self) -> None:
         checked_distribution(self.base, "ZeroInflated", is_scalar=True)
         super()._prepare()
-
-    def _core_ranks(self) -> dict[str, int]:
-        return {"base": 0} | super()._core_ranks()
-
-    @property
-    def event_shape(self) -> Shape:
-        return ()
 
     @property
     def support(self) -> constraints.Constraint:
@@ -84,6 +84,9 @@ class ZeroInflated(Distribution):
         with_zeros = log_inflated(gate, rest, log_base)
         return jnp.where(counts_zeros, with_zeros, rest.log + log_base)
 
+    def _point_masses(self) -> tuple[int]:
+        return (0,)
+
     def _atom_count(self, x: Floats) -> Any:
         return jnp.where((x == 0) & (self._gate_value() > 0), 1, self.base._atom_count(x))
 
@@ -103,7 +106,7 @@ class ZeroInflated(Distribution):
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Array, Floats]:
         gate_key, base_key = jax.random.split(key)
         gate, rest = self._probabilities()
-        x, log_prob = self.base._sample_and_log_prob(base_key, shape)
+        x, log_prob = self.base._hooks._sample_and_log_prob(base_key, shape)
         is_extra = random.bernoulli(gate_key, gate.value, rest.value, shape) == 1
         x = jnp.where(is_extra, 0, self.base._inside(x))
         return x, jnp.where(
@@ -179,3 +182,6 @@ class ZeroInflated(Distribution):
         return (
             others + times_log(*rest) * jnp.expm1(log_own) - times_log(jnp.exp(log_zero), log_zero)
         )
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._scaled(factor))

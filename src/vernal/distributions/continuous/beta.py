@@ -6,7 +6,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_dirichlets
 from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.incomplete import log_beta_tails, rough_gamma_quantile
@@ -30,6 +33,7 @@ class Beta(Distribution):
     def _pair(self) -> Floats:
         return jnp.stack(jnp.broadcast_arrays(self.concentration1, self.concentration0), -1)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return log_beta_density(self.concentration1, self.concentration0, x, 1 - x)
 
@@ -65,3 +69,8 @@ class Beta(Distribution):
 
     def _entropy(self) -> Floats:
         return dirichlet_entropy(self._pair())
+
+
+@register_kl(Beta, Beta)
+def _kl(p: Beta, q: Beta) -> Floats:
+    return between_dirichlets(p._pair(), q._pair())

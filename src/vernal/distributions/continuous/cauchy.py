@@ -6,6 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
+from vernal.special.divergences import between_cauchys
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Tails, both_tails, smaller_side
 from vernal.special.student import log1p_square_ratio
@@ -23,6 +26,9 @@ class Cauchy(LocationScale):
     -21.868
     """
 
+    _is_symmetric = True
+
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return -log1p_square_ratio(x - self.loc, self.scale) - jnp.log(self.scale) - _LOG_PI
 
@@ -62,3 +68,8 @@ class Cauchy(LocationScale):
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + math.log(4 * math.pi)
+
+
+@register_kl(Cauchy, Cauchy)
+def _kl(p: Cauchy, q: Cauchy) -> Floats:
+    return between_cauchys(p.loc - q.loc, p.scale, q.scale)

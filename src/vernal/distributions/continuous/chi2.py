@@ -1,7 +1,5 @@
 """The chi-squared distribution."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -20,11 +18,11 @@ class Chi2(GammaBase):
     df: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
 
     @property
-    def concentration(self) -> Any:
+    def concentration(self) -> Float[Array, "..."]:
         """That of the equal `Gamma`."""
         return self.df / 2
 
     @property
-    def rate(self) -> Any:
+    def rate(self) -> Float[Array, "..."]:
         """That of the equal `Gamma`."""
         return jnp.full((), 0.5, self.df.dtype)

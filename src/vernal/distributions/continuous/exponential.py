@@ -4,10 +4,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal import constraints
+from vernal.core.annotations import Self
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, divide, log1p
+from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
 from vernal.special.logs import Positive, Tails, hazard_tails
+from vernal.special.ratios import log_ratio
 
 
 class Exponential(Distribution):
@@ -20,6 +24,7 @@ class Exponential(Distribution):
     rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
     support = constraints.nonnegative
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return jnp.log(self.rate) - self.rate * x
 
@@ -46,3 +51,11 @@ class Exponential(Distribution):
 
     def _entropy(self) -> Floats:
         return 1 - jnp.log(self.rate)
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(rate=self.rate / factor)
+
+
+@register_kl(Exponential, Exponential)
+def _kl(p: Exponential, q: Exponential) -> Floats:
+    return expm1_minus_x(log_ratio(q.rate, p.rate))

@@ -7,13 +7,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_gammas
 from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import gamma_entropy
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
+from vernal.special.ratios import log_ratio
 from vernal.special.saddle import log_gamma_density, log_scaled_gamma_density
 
 
@@ -25,6 +30,7 @@ class GammaBase(Distribution):
         rate: Any = dataclasses.field(init=False)
     support = constraints.nonnegative
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return log_scaled_gamma_density(self.concentration, x, self.rate) + jnp.log(self.rate)
 
@@ -64,3 +70,11 @@ class Gamma(GammaBase):
 
     concentration: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
     rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(rate=self.rate / factor)
+
+
+@register_kl(GammaBase, GammaBase)
+def _kl(p: GammaBase, q: GammaBase) -> Floats:
+    return between_gammas(p.concentration, q.concentration, log_ratio(q.rate, p.rate))

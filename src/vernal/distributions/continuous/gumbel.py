@@ -6,8 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
+from vernal.special.divergences import between_gumbels
 from vernal.special.elementary import (
     Floats,
+    divide,
     log1p,
 )
 from vernal.special.logs import Positive, Tails, hazard_tails
@@ -20,6 +24,7 @@ class Gumbel(LocationScale):
     -500.0
     """
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         rate = Positive.from_log(-self._standardize(x))
         return jnp.where(rate.value == jnp.inf, 0, rate.log) - rate.value - jnp.log(self.scale)
@@ -42,3 +47,8 @@ class Gumbel(LocationScale):
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (1 + np.euler_gamma)
+
+
+@register_kl(Gumbel, Gumbel)
+def _kl(p: Gumbel, q: Gumbel) -> Floats:
+    return between_gumbels(q._standardize(p.loc), divide(p.scale, q.scale))

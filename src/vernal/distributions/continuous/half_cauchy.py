@@ -3,12 +3,11 @@
 import math
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
-from vernal import constraints
-from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.cauchy import Cauchy
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.distributions.continuous.half import Half
+from vernal.distributions.kl_registry import register_kl
+from vernal.special.divergences import between_cauchys
 from vernal.special.elementary import (
     LOG_2,
     Floats,
@@ -18,7 +17,7 @@ from vernal.special.elementary import (
 from vernal.special.logs import Tails, both_tails
 
 
-class HalfCauchy(Distribution):
+class HalfCauchy(Half):
     """The distribution of |Y|, for Y ~ Cauchy(0, scale). SciPy: `halfcauchy(0, scale)`.
 
     The mean and the variance are infinite.
@@ -27,14 +26,8 @@ class HalfCauchy(Distribution):
     3.0
     """
 
-    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
-    support = constraints.nonnegative
-
     def _whole(self) -> Cauchy:
         return Cauchy(0.0, self.scale)
-
-    def _log_prob(self, x: Floats) -> Floats:
-        return self._whole()._log_prob(x) + LOG_2
 
     def _cdf(self, x: Floats) -> Floats:
         return 2 * Cauchy(0.0, x)._sf(self.scale)  # The same angle, seen from the other side.
@@ -49,17 +42,13 @@ class HalfCauchy(Distribution):
     def _icdf(self, q: Floats) -> Floats:
         return self.scale * divide(jnp.sin(math.pi / 2 * q), jnp.sin(math.pi / 2 * (1 - q)))
 
-    def _isf(self, q: Floats) -> Floats:
-        return self._whole()._isf(q / 2)
-
     def _mean(self) -> Floats:
         return jnp.full_like(self.scale, jnp.inf)
 
     def _variance(self) -> Floats:
         return self._mean()
 
-    def _mode(self) -> Floats:
-        return jnp.zeros_like(self.scale)
 
-    def _entropy(self) -> Floats:
-        return self._whole()._entropy() - LOG_2
+@register_kl(HalfCauchy, HalfCauchy)
+def _kl(p: HalfCauchy, q: HalfCauchy) -> Floats:
+    return between_cauchys(jnp.zeros_like(p.scale), p.scale, q.scale)

@@ -4,13 +4,13 @@ import math
 
 import jax.numpy as jnp
 from jax.lax import erf, erf_inv
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from vernal import constraints
 from vernal.core.batched import Shape
-from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.half import Half
 from vernal.distributions.continuous.normal import Normal
-from vernal.parameters.declaration import Parameter, parameter
+from vernal.distributions.kl_registry import register_kl
+from vernal.special.divergences import between_normals
 from vernal.special.elementary import (
     LOG_2,
     Floats,
@@ -20,21 +20,15 @@ from vernal.special.elementary import (
 from vernal.special.logs import Tails, both_tails
 
 
-class HalfNormal(Distribution):
+class HalfNormal(Half):
     """The distribution of |Y|, for Y ~ Normal(0, scale). SciPy: `halfnorm(0, scale)`.
 
     >>> round(float(dist.HalfNormal(1.0).cdf(1.0)), 4)
     0.6827
     """
 
-    scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
-    support = constraints.nonnegative
-
     def _whole(self) -> Normal:
         return Normal(0.0, self.scale)
-
-    def _log_prob(self, x: Floats) -> Floats:
-        return self._whole()._log_prob(x) + LOG_2
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return abs(self._whole()._sample(key, shape))
@@ -53,17 +47,13 @@ class HalfNormal(Distribution):
         near = math.sqrt(2) * self.scale * erf_inv(jnp.where(is_lower, q, 0))
         return jnp.where(is_lower, near, self._isf(1 - q))
 
-    def _isf(self, q: Floats) -> Floats:
-        return self._whole()._isf(q / 2)
-
     def _mean(self) -> Floats:
         return math.sqrt(2 / math.pi) * self.scale
 
     def _stddev(self) -> Floats:
         return math.sqrt(1 - 2 / math.pi) * self.scale
 
-    def _mode(self) -> Floats:
-        return jnp.zeros_like(self.scale)
 
-    def _entropy(self) -> Floats:
-        return self._whole()._entropy() - LOG_2
+@register_kl(HalfNormal, HalfNormal)
+def _kl(p: HalfNormal, q: HalfNormal) -> Floats:
+    return between_normals(jnp.zeros_like(p.scale), p.scale, q.scale)

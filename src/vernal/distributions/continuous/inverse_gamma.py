@@ -4,13 +4,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_gammas
 from vernal.special.elementary import Floats, divide, times_capped_exp
 from vernal.special.gamma import gamma_entropy, log_minus_digamma
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
+from vernal.special.ratios import log_ratio
 from vernal.special.saddle import log_gamma_density
 
 
@@ -33,6 +38,7 @@ class InverseGamma(Distribution):
     def _log_density(self, y: Positive) -> Floats:
         return log_gamma_density(self.concentration, y) + 2 * y.log - jnp.log(self.rate)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         is_zero = self.rate / x == jnp.inf
         return jnp.where(
@@ -73,3 +79,11 @@ class InverseGamma(Distribution):
     def _entropy(self) -> Floats:
         a = self.concentration
         return gamma_entropy(a) + jnp.log(self.rate) - 2 * (jnp.log(a) - log_minus_digamma(a))
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(rate=self.rate * factor)
+
+
+@register_kl(InverseGamma, InverseGamma)
+def _kl(p: InverseGamma, q: InverseGamma) -> Floats:
+    return between_gammas(p.concentration, q.concentration, log_ratio(q.rate, p.rate))

@@ -5,8 +5,11 @@ import math
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale
-from vernal.special.elementary import LOG_2, Floats
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
+from vernal.special.elementary import LOG_2, Floats, divide, expm1_minus_x
 from vernal.special.logs import Tails, both_tails, smaller_side
+from vernal.special.ratios import log_ratio
 
 
 class Laplace(LocationScale):
@@ -16,6 +19,9 @@ class Laplace(LocationScale):
     18.0
     """
 
+    _is_symmetric = True
+
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         z = self._standardize(x)
         return -jnp.sign(z) * z - (jnp.log(self.scale) + LOG_2)  # The slope at the peak is 0.
@@ -44,3 +50,10 @@ class Laplace(LocationScale):
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (1 + LOG_2)
+
+
+@register_kl(Laplace, Laplace)
+def _kl(p: Laplace, q: Laplace) -> Floats:
+    z = p._standardize(q.loc)
+    shift = expm1_minus_x(jnp.where(z < 0, z, -z))
+    return expm1_minus_x(log_ratio(p.scale, q.scale)) + divide(p.scale, q.scale) * shift

@@ -4,10 +4,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_normals
 from vernal.special.elementary import Floats, sqrt_or_zero
 from vernal.special.logs import Positive, Tails
 
@@ -26,6 +30,7 @@ class LogNormal(Distribution):
     def _of_logs(self) -> Normal:
         return Normal(self.loc, self.scale)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         log_x = jnp.log(jnp.where(x == 0, 1, x))
         return jnp.where(x == 0, -jnp.inf, self._of_logs()._log_prob(log_x) - log_x)
@@ -63,3 +68,11 @@ class LogNormal(Distribution):
 
     def _entropy(self) -> Floats:
         return self._of_logs()._entropy() + self.loc
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(loc=self.loc + jnp.log(factor))
+
+
+@register_kl(LogNormal, LogNormal)
+def _kl(p: LogNormal, q: LogNormal) -> Floats:
+    return between_normals(p.loc - q.loc, p.scale, q.scale)

@@ -5,6 +5,7 @@ import math
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.distributions.hooks import forward_differentiable
 from vernal.special.elementary import (
     Floats,
     log1p,
@@ -20,6 +21,7 @@ class Logistic(LocationScale):
     -500.0
     """
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         z = self._standardize(x)
         away = jnp.where(z < 0, z, -z)

@@ -6,9 +6,17 @@ from jaxtyping import PRNGKeyArray
 
 from vernal import random
 from vernal.core.batched import Shape
+from vernal.core.module import copy_with
 from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.distributions.continuous.truncated_normal import TruncatedNormal
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.special import normal
+from vernal.special.divergences import between_normals
 from vernal.special.elementary import HALF_LOG_2PI, Floats
+
+# A subclass that changes one of these is another distribution.
+_DEFINING_HOOKS = ("_log_prob", "_cdf", "_sf", "_standardize")
 
 
 class Normal(LocationScale):
@@ -18,9 +26,12 @@ class Normal(LocationScale):
     -454.32
     """
 
+    _is_symmetric = True
+
     def _log_density(self, z: Floats) -> Floats:
         return -z / 2 * z - (jnp.log(self.scale) + HALF_LOG_2PI)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return self._log_density(self._standardize(x))
 
@@ -57,3 +68,20 @@ class Normal(LocationScale):
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (HALF_LOG_2PI + 0.5)
+
+    def _partial_moments(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        # Not through the constructor, which would refuse a NaN.
+        fields = {"loc": self.loc, "scale": self.scale, "low": low, "high": high}
+        between = copy_with(TruncatedNormal(), fields)
+        return between._log_mass(), between._mean(), between._variance(), between._entropy()
+
+    def _as_normals(self) -> Floats | None:
+        if any(getattr(type(self), hook) is not getattr(Normal, hook) for hook in _DEFINING_HOOKS):
+            return None
+        each = jnp.broadcast_arrays(jnp.ones_like(self.loc), self.loc, self.scale)
+        return jnp.stack(each)[..., None]
+
+
+@register_kl(Normal, Normal)
+def _kl(p: Normal, q: Normal) -> Floats:
+    return between_normals(p.loc - q.loc, p.scale, q.scale)

@@ -8,7 +8,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.location_scale import LocationScaleUnits
+from vernal.distributions.hooks import forward_differentiable
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import student
 from vernal.special.elementary import (
@@ -24,7 +25,7 @@ from vernal.special.gamma import log_half_step_ratio
 from vernal.special.logs import Positive, smaller_side
 
 
-class StudentT(Distribution):
+class StudentT(LocationScaleUnits):
     """p(x) ∝ (1 + z^2 / df)^(-(df + 1) / 2), z = (x - loc) / scale. SciPy: `t(df, loc, scale)`.
 
     The mean is NaN for df <= 1. The variance is infinite for df <= 2, and NaN for df <= 1.
@@ -39,7 +40,6 @@ class StudentT(Distribution):
     loc: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
     scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
     support = constraints.real
-    _is_location_scale = True
 
     def _distance(self, gap: Floats) -> tuple[Floats, Floats]:
         """w = gap / (scale sqrt(df)), and its log for where it is too large to square."""
@@ -54,6 +54,7 @@ class StudentT(Distribution):
     def _log_density(self, log1p_square: Floats) -> Floats:
         return self._log_peak() - (self.df + 1) / 2 * log1p_square
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         width = self.scale * jnp.sqrt(self.df)
         return self._log_density(student.log1p_square_ratio(x - self.loc, width))

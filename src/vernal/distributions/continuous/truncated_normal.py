@@ -9,8 +9,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import normal
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero
@@ -47,6 +50,7 @@ class TruncatedNormal(Distribution):
     scale: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
     low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
     high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
+    _kept_from_template = ("low", "high")
 
     @property
     def support(self) -> constraints.Constraint:
@@ -78,6 +82,7 @@ class TruncatedNormal(Distribution):
         z = self._standardize(x, whole.peak)
         return -z * (whole.slope + z / 2)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         whole = self._stretch(self.low, self.high)
         return self._log_height(x, whole) - jnp.log(whole.mass()) - jnp.log(self.scale)
@@ -131,3 +136,17 @@ class TruncatedNormal(Distribution):
         whole, mean, variance = self._moments()
         fall = whole.slope * mean + (variance + mean**2) / 2
         return fall + jnp.log(whole.mass()) + jnp.log(self.scale)
+
+    # The bounds are facts about the data, and so are in its units already.
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(loc=factor * self.loc, scale=factor * self.scale)
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(loc=offset + self.loc)
+
+
+@register_kl(TruncatedNormal, TruncatedNormal)
+def _kl(p: TruncatedNormal, q: TruncatedNormal) -> Floats:
+    cross_entropy = divide(p._stddev(), q.scale) ** 2 / 2 - q._log_prob(p._mean())
+    return jnp.where((q.low <= p.low) & (p.high <= q.high), cross_entropy - p._entropy(), jnp.inf)

@@ -7,9 +7,12 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, divide, log_or_minus_inf, with_value
 from vernal.special.logs import Tails, both_tails, smaller_side
+from vernal.special.ratios import log_ratio
 
 
 class Uniform(Distribution):
@@ -31,6 +34,7 @@ class Uniform(Distribution):
     def _half_width(self) -> Floats:
         return self.high / 2 - self.low / 2  # The whole width may overflow.
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return -self._entropy()
 
@@ -67,3 +71,10 @@ class Uniform(Distribution):
 
     def _entropy(self) -> Floats:
         return with_value(jnp.log(self._half_width()) + LOG_2, self._half_width() == 0.5, 0.0)
+
+
+@register_kl(Uniform, Uniform)
+def _kl(p: Uniform, q: Uniform) -> Floats:
+    return jnp.where(
+        (q.low <= p.low) & (p.high <= q.high), log_ratio(q._half_width(), p._half_width()), jnp.inf
+    )

@@ -5,11 +5,16 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_gumbels
 from vernal.special.elementary import (
     Floats,
+    divide,
     log1p,
     sqrt_or_zero,
     times_capped_exp,
@@ -33,6 +38,7 @@ class Weibull(Distribution):
     def _hazard(self, x: Floats) -> Positive:
         return Positive.from_log(times_log(self.concentration, log_ratio(x, self.scale)))
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         power = times_log(self.concentration - 1, log_ratio(x, self.scale))
         return power - self._hazard(x).value + (jnp.log(self.concentration) - jnp.log(self.scale))
@@ -78,3 +84,13 @@ class Weibull(Distribution):
     def _entropy(self) -> Floats:
         spread = np.euler_gamma * (1 - 1 / self.concentration) + 1
         return spread + jnp.log(self.scale) - jnp.log(self.concentration)
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(scale=self.scale * factor)
+
+
+@register_kl(Weibull, Weibull)
+def _kl(p: Weibull, q: Weibull) -> Floats:
+    """Minus the log of a Weibull variable is a Gumbel one."""
+    shift = q.concentration * log_ratio(q.scale, p.scale)
+    return between_gumbels(shift, divide(q.concentration, p.concentration))

@@ -1,14 +1,15 @@
 """The Bernoulli distribution."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails, times_log
@@ -26,11 +27,13 @@ class Bernoulli(ProbsOrLogits):
         constraints.unit_interval, alternative=True
     )
     support = constraints.integer_interval(0, 1)
+    _has_labels = True  # pyright: ignore
 
     @alternatives_by_keyword
-    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(self, *, probs: Numeric | None = None, logits: Numeric | None = None) -> None:
         self._probs, self._logits = probs, logits
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         p, q = self._probabilities()
         return jnp.where(x == 1, p.log, q.log)
@@ -75,3 +78,6 @@ class Bernoulli(ProbsOrLogits):
         return -sum(
             (times_log(*probability) for probability in self._probabilities()), jnp.zeros(())
         )
+
+
+register_kl(Bernoulli, Bernoulli)(kl_of_one_trial)

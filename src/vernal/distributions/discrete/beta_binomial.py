@@ -6,7 +6,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.continuous.beta import Beta
-from vernal.distributions.discrete.trials import Trials
+from vernal.distributions.discrete.trials import Trials, kl_by_summing
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, log_or_minus_inf
 from vernal.special.logs import Tails, both_tails
@@ -64,3 +65,8 @@ class BetaBinomial(Trials):
         is_peaked = a + b > 2
         peak = jnp.floor((n + 1) * (a - 1) / jnp.where(is_peaked, a + b - 2, 1))
         return jnp.where(is_peaked, jnp.clip(peak, 0, n), jnp.where(a > b, n, 0))
+
+
+@register_kl(BetaBinomial, BetaBinomial)
+def _kl(p: BetaBinomial, q: BetaBinomial) -> Floats:
+    return jnp.where(p._trials() > q._trials(), jnp.inf, kl_by_summing(p, q, q._trials()))

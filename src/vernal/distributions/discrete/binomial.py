@@ -1,16 +1,17 @@
 """The binomial distribution."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
-from vernal.distributions.discrete.trials import Trials
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
+from vernal.distributions.discrete.trials import Trials, kl_by_summing
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
+from vernal.special.divergences import times_trials
 from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Tails, times_log
@@ -31,7 +32,9 @@ class Binomial(ProbsOrLogits, Trials):
     )
 
     @alternatives_by_keyword
-    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(
+        self, total_count: Numeric, *, probs: Numeric | None = None, logits: Numeric | None = None
+    ) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
@@ -59,3 +62,12 @@ class Binomial(ProbsOrLogits, Trials):
 
     def _mode(self) -> Floats:
         return jnp.minimum(jnp.floor((self._trials() + 1) * self._success()), self._trials())
+
+
+@register_kl(Binomial, Binomial)
+def _kl(p: Binomial, q: Binomial) -> Floats:
+    """With unequal numbers of trials there is no closed form."""
+    n, other_n = p._trials(), q._trials()
+    is_ruled_out = (n > other_n) & (p._probabilities()[0].log > -jnp.inf)
+    unequal = jnp.where(is_ruled_out, jnp.inf, kl_by_summing(p, q, other_n, n != other_n))
+    return jnp.where(n == other_n, times_trials(kl_of_one_trial(p, q), n), unequal)

@@ -1,17 +1,18 @@
 """The categorical distribution."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax.lax import select_n
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints.vectors import log_weights, weights
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
+from vernal.special.divergences import between_rates
 from vernal.special.elementary import (
     LOG_2,
     Floats,
@@ -37,9 +38,10 @@ class Categorical(Distribution):
 
     _logits: Parameter[Float[Array, "*batch classes"]] = parameter(log_weights, alternative=True)
     _probs: Parameter[Float[Array, "*batch classes"]] = parameter(weights, alternative=True)
+    _has_labels = True  # pyright: ignore
 
     @alternatives_by_keyword
-    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(self, *, probs: Numeric | None = None, logits: Numeric | None = None) -> None:
         self._probs, self._logits = probs, logits
 
     @property
@@ -170,3 +172,14 @@ def _at_label(table: Floats, label: Floats) -> Floats:
     table, index = (jnp.expand_dims(a, range(rank - a.ndim)) for a in (table, index))
     options = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
     return jnp.take_along_axis(table, index, -1, **options)[..., 0]
+
+
+@register_kl(Categorical, Categorical)
+def kl_of_one_label(p: Categorical, q: Categorical) -> Floats:
+    first, second = (Positive(d._masses(), d._log_masses()) for d in (p, q))
+    if first.value.shape[-1] != second.value.shape[-1]:
+        raise ValueError(
+            f"p has {first.value.shape[-1]} labels but q has {second.value.shape[-1]}. "
+            "Give both the same labels, with probability 0 for those that one lacks."
+        )
+    return between_rates(first, second).sum(-1)

@@ -6,6 +6,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails
@@ -19,15 +21,18 @@ class Delta(Distribution):
     """
 
     v: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
-    _has_atoms = True  # pyright: ignore
 
     @property
     def support(self) -> constraints.Constraint:
         return constraints.interval(self.v, self.v)
 
+    def _point_masses(self) -> tuple[Floats]:
+        return (self.v,)
+
     def _atom_count(self, x: Floats) -> int:
         return 1
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return jnp.zeros_like(x)
 
@@ -54,3 +59,8 @@ class Delta(Distribution):
 
     def _entropy(self) -> Floats:
         return jnp.zeros_like(self.v)
+
+
+@register_kl(Delta, Delta)
+def _kl(p: Delta, q: Delta) -> Floats:
+    return jnp.where(p.v == q.v, 0.0, jnp.inf)

@@ -1,15 +1,17 @@
 """The geometric distribution."""
 
 import math
-from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
-from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
+from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import (
     Floats,
@@ -35,9 +37,10 @@ class Geometric(ProbsOrLogits):
     support = constraints.nonnegative_integer
 
     @alternatives_by_keyword
-    def __init__(self, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(self, *, probs: Numeric | None = None, logits: Numeric | None = None) -> None:
         self._probs, self._logits = probs, logits
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         p, q = self._probabilities()
         return p.log + times_log(x, q.log)
@@ -67,3 +70,12 @@ class Geometric(ProbsOrLogits):
         p, q = self._probabilities()
         is_rare = p.value == 0
         return -p.log + jnp.where(is_rare, 1, -times_log(*q) / jnp.where(is_rare, 1, p.value))
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(logits=self._log_odds() - jnp.log(factor))
+
+
+@register_kl(Geometric, Geometric)
+def _kl(p: Geometric, q: Geometric) -> Floats:
+    """That of one trial, for each of the 1 / p that are expected."""
+    return divide(kl_of_one_trial(p, q), p._success())

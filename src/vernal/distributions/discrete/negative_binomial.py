@@ -8,8 +8,12 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
+from vernal.distributions.discrete.trials import kl_by_summing
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.incomplete import log_beta_tails
@@ -38,9 +42,12 @@ class NegativeBinomial(ProbsOrLogits):
     support = constraints.nonnegative_integer
 
     @alternatives_by_keyword
-    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(
+        self, total_count: Numeric, *, probs: Numeric | None = None, logits: Numeric | None = None
+    ) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         n, (p, q) = self.total_count, self._probabilities()
         log_mass = log_binomial_mass(x, n, n + x, p, q) + log_ratio(n, n + x)
@@ -69,3 +76,12 @@ class NegativeBinomial(ProbsOrLogits):
 
     def _mode(self) -> Floats:
         return jnp.floor(self._mean() * jnp.maximum(1 - 1 / self.total_count, 0))
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(logits=self._log_odds() + jnp.log(factor))
+
+
+@register_kl(NegativeBinomial, NegativeBinomial)
+def _kl(p: NegativeBinomial, q: NegativeBinomial) -> Floats:
+    """The closed form for equal counts would lack the gradient in them."""
+    return kl_by_summing(p, q, jnp.inf)

@@ -4,9 +4,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_rates
 from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails
@@ -28,6 +32,7 @@ class Poisson(Distribution):
     )
     support = constraints.nonnegative_integer
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return log_poisson_mass(x, self.rate)
 
@@ -57,3 +62,11 @@ class Poisson(Distribution):
         summed = expectation(lambda k, log_mass: -log_mass, log_mass, small, last_count(small, 1))
         series = polynomial([HALF_LOG_2PI + 0.5, -1 / 12, -1 / 24, -19 / 360], 1 / large)
         return jnp.where(is_large, jnp.log(large) / 2 + series, summed)
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(rate=self.rate * factor)
+
+
+@register_kl(Poisson, Poisson)
+def _kl(p: Poisson, q: Poisson) -> Floats:
+    return between_rates(Positive.of(p.rate), Positive.of(q.rate))

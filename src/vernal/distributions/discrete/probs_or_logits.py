@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
+from vernal.special.divergences import between_rates
 from vernal.special.elementary import Floats
 from vernal.special.logs import Positive, and_complement, sigmoids
 
@@ -38,3 +39,8 @@ class ProbsOrLogits(Distribution):
     def _log_odds(self) -> Floats:
         p, q = self._probabilities()
         return p.log - q.log if self._logits is None else self._logits
+
+
+def kl_of_one_trial(p: ProbsOrLogits, q: ProbsOrLogits) -> Floats:
+    success, failure = map(between_rates, p._probabilities(), q._probabilities())
+    return success + failure

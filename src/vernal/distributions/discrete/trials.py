@@ -4,8 +4,11 @@ import abc
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+import jax.numpy as jnp
+
 from vernal import constraints
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
 from vernal.special.elementary import Floats
 from vernal.special.sums import expectation
 
@@ -27,6 +30,7 @@ class Trials(Distribution):
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         """Smooth between the whole numbers too."""
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return self._log_mass(x, self._trials() - x)
 
@@ -36,3 +40,12 @@ class Trials(Distribution):
 
     def _entropy(self) -> Floats:
         return self._expectation(lambda k, log_mass: -log_mass)
+
+
+def kl_by_summing(p: Any, q: Any, largest: Any, is_wanted: Any = True) -> Floats:
+    """The mean log ratio, for counts up to `largest`, which is the most that q allows."""
+
+    def log_ratio(k: Floats, log_mass: Floats) -> Floats:
+        return log_mass - jnp.where(is_wanted, q._log_prob(jnp.minimum(k, largest)), 0)
+
+    return p.expand(jnp.broadcast_shapes(p.batch_shape, q.batch_shape))._expectation(log_ratio)

@@ -8,7 +8,9 @@ from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.beta import Beta
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
+from vernal.special.divergences import between_dirichlets
 from vernal.special.elementary import Floats
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.linalg import with_diagonal
@@ -66,3 +68,8 @@ class Dirichlet(Distribution):
 
     def _entropy(self) -> Floats:
         return dirichlet_entropy(self.concentration)
+
+
+@register_kl(Dirichlet, Dirichlet)
+def _kl(p: Dirichlet, q: Dirichlet) -> Floats:
+    return between_dirichlets(p.concentration, q.concentration)

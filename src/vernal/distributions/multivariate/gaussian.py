@@ -6,14 +6,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal import constraints
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
-from vernal.special.elementary import Floats
+from vernal.special.elementary import Floats, expm1_minus_x
 
 
 class Gaussian(Distribution):
@@ -21,7 +23,6 @@ class Gaussian(Distribution):
 
     loc: Parameter[Float[Array, "*#batch size"]] = parameter(constraints.real_vector)
     support = constraints.real_vector
-    _is_location_scale = True
 
     @property
     def event_shape(self) -> Shape:
@@ -71,6 +72,9 @@ class Gaussian(Distribution):
         # Not through the constructor, which would refuse the NaN of an invalid matrix.
         return copy_with(Normal(), {"loc": self.mean(), "scale": self.stddev()})
 
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(loc=offset + self.loc)
+
     def _mean(self) -> Floats:
         return self.loc
 
@@ -79,3 +83,12 @@ class Gaussian(Distribution):
 
     def _entropy(self) -> Floats:
         return self._size / 2 - self._log_peak()
+
+
+@register_kl(Gaussian, Gaussian)
+def _kl(p: Gaussian, q: Gaussian) -> Floats:
+    whitening = linalg.invert_lower(q._lower_root())
+    root = jnp.matmul(whitening, p._lower_root(), precision="highest")
+    z = linalg.multiply(whitening, p.loc - q.loc)
+    spread = expm1_minus_x(2 * jnp.log(linalg.diagonal(root))) + (jnp.tril(root, -1) ** 2).sum(-1)
+    return ((z * z).sum(-1) + spread.sum(-1)) / 2

@@ -1,7 +1,5 @@
 """The multivariate normal distribution whose covariance is diagonal plus low rank."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -9,7 +7,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import random
 from vernal.constraints import domains
 from vernal.core.annotations import Self
-from vernal.core.batched import Shape
+from vernal.core.batched import Shape, padded_to
+from vernal.distributions.kl_registry import register_kl
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
@@ -70,10 +69,9 @@ class LowRankMultivariateNormal(Gaussian):
         gap = self._gaps(key, shape)
         return self.loc + gap, self._log_density(self._energy(gap))
 
-    def _in_units(self, shift: Any, scale: Any) -> Self:
-        factor = jnp.asarray(scale)[..., None] * self.cov_factor
-        diagonal = scale * scale * self.cov_diag
-        return self.replace(loc=shift + scale * self.loc, cov_factor=factor, cov_diag=diagonal)
+    def _scaled(self, factor: Floats) -> Self:
+        columns, diagonal = factor[..., None] * self.cov_factor, factor * factor * self.cov_diag
+        return self.replace(loc=factor * self.loc, cov_factor=columns, cov_diag=diagonal)
 
     def _variance(self) -> Floats:
         return self.cov_diag + (self.cov_factor**2).sum(-1)
@@ -88,3 +86,12 @@ class LowRankMultivariateNormal(Gaussian):
         blocks = [jnp.broadcast_to(m, batch + m.shape[-2:]) for m in (self.cov_factor, own)]
         root = jnp.linalg.qr(jnp.concatenate(blocks, -1).mT)[1].mT
         return root * jnp.sign(linalg.diagonal(root))[..., None, :]
+
+
+@register_kl(LowRankMultivariateNormal, LowRankMultivariateNormal)
+def _kl(p: LowRankMultivariateNormal, q: LowRankMultivariateNormal) -> Floats:
+    rank = max(len(d.batch_shape) for d in (p, q))
+    columns = jnp.moveaxis(padded_to(p, rank).cov_factor, -1, 0)
+    own = (p.cov_diag * q._precision_diagonal()).sum(-1) / 2
+    cross_entropy = q._energy(p.loc - q.loc) + q._energy(columns).sum(0) + own - q._log_peak()
+    return cross_entropy - p._entropy()

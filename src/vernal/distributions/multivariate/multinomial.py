@@ -1,7 +1,5 @@
 """The multinomial distribution."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
@@ -9,12 +7,15 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.constraints.vectors import log_weights, weights
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.binomial import Binomial
-from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.discrete.categorical import Categorical, kl_of_one_label
+from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
+from vernal.special.divergences import times_trials
 from vernal.special.elementary import Floats, log_or_minus_inf
 from vernal.special.linalg import with_diagonal
 from vernal.special.logs import Positive
@@ -37,7 +38,9 @@ class Multinomial(Distribution):
     _probs: Parameter[Float[Array, "*#batch classes"]] = parameter(weights, alternative=True)
 
     @alternatives_by_keyword
-    def __init__(self, total_count: Any, *, probs: Any = None, logits: Any = None) -> None:
+    def __init__(
+        self, total_count: Numeric, *, probs: Numeric | None = None, logits: Numeric | None = None
+    ) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
     @property
@@ -105,3 +108,12 @@ class Multinomial(Distribution):
     def _entropy(self) -> Floats:
         expected = self._marginals()._expectation(lambda k, _: self._log_poisson_masses(k))
         return self._log_mass_of_total() - expected.sum(-1)
+
+
+@register_kl(Multinomial, Multinomial)
+def _kl(p: Multinomial, q: Multinomial) -> Floats:
+    return jnp.where(
+        p._trials() == q._trials(),
+        times_trials(kl_of_one_label(p._one_draw(), q._one_draw()), p._trials()),
+        jnp.inf,
+    )

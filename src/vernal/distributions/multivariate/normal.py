@@ -1,13 +1,11 @@
 """The multivariate normal distribution."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
-from vernal.core.annotations import Self
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
@@ -40,11 +38,11 @@ class MultivariateNormal(Gaussian):
     @alternatives_by_keyword
     def __init__(
         self,
-        loc: Any,
+        loc: Numeric,
         *,
-        covariance_matrix: Any = None,
-        precision_matrix: Any = None,
-        scale_tril: Any = None,
+        covariance_matrix: Numeric | None = None,
+        precision_matrix: Numeric | None = None,
+        scale_tril: Numeric | None = None,
     ) -> None:
         self.loc, self._scale_tril = loc, scale_tril
         self._covariance_matrix, self._precision_matrix = covariance_matrix, precision_matrix
@@ -102,12 +100,12 @@ class MultivariateNormal(Gaussian):
             gap = linalg.multiply(self._factor(), z)
         return self.loc + gap, self._log_density((z / 2 * z).sum(-1))
 
-    def _in_units(self, shift: Any, scale: Any) -> Self:
+    def _scaled(self, factor: Floats) -> Self:
         (_, loc), (name, matrix) = self._parameters().items()
-        rows = (scale * jnp.ones(self._size, loc.dtype))[..., None]
+        rows = (factor * jnp.ones(self._size, loc.dtype))[..., None]
         factors = rows if name == "scale_tril" else rows * rows.mT
         matrix = matrix / factors if self._by_precision else matrix * factors
-        return self.replace(loc=shift + scale * loc, **{name: matrix})
+        return self.replace(loc=factor * loc, **{name: matrix})
 
     def _variance(self) -> Floats:
         if self._covariance_matrix is not None:

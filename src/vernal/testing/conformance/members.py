@@ -10,6 +10,7 @@ import numpy as np
 from vernal.constraints import Constraint
 from vernal.constraints.domains import Whole
 from vernal.core.batched import Batched, Shape
+from vernal.core.precision import at_least_float32
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.parameters.conversion import is_float
 from vernal.parameters.parametrized import Parametrized
@@ -97,7 +98,7 @@ class Member(NamedTuple):
 
 def members_of(d: Any, indices: Sequence[Shape]) -> list[Member]:
     """The members at these batch indices, in at least float32."""
-    working = jnp.promote_types(d._float_type, jnp.float32)
+    working = at_least_float32(d._float_type)
     arrays, skeleton = split(d)
     likes = split(d._full_shapes(d.batch_shape), lambda leaf: hasattr(leaf, "shape"))[0]
     full = [

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
+from vernal.core.precision import at_least_float32
 from vernal.core.skeleton import Skeleton
 from vernal.parameters.conversion import is_float
 from vernal.testing.conformance.compiling import quick_jit
@@ -50,7 +51,7 @@ class Methods:
 
     def __init__(self, d: Any, member: Member, names: Iterable[str] = DEPTH) -> None:
         self.skeleton, self.event_shape = member.skeleton, d.event_shape
-        self.dtype = np.dtype(jnp.promote_types(d._float_type, jnp.float32))
+        self.dtype = np.dtype(at_least_float32(d._float_type))
         self.is_discrete, self.has_atoms = d.support.is_discrete, d._has_atoms
         self.support = d.support
         self.findings: list[Finding] = []

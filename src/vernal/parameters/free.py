@@ -1,11 +1,16 @@
 """Which of a family's parameters are learned, and how real numbers map onto them."""
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax.numpy as jnp
 from jaxtyping import Array
 
 from vernal.constraints import Constraint
+from vernal.core.batched import Shape
+from vernal.core.kernels import standard_promotion
 from vernal.core.module import refuse_unknown_names
 from vernal.parameters.declaration import declarations
 
@@ -50,6 +55,7 @@ def free_domains(
     return domains
 
 
+@standard_promotion()
 def constrain(
     family: type,
     domains: Mapping[str, Constraint],
@@ -63,3 +69,10 @@ def constrain(
         if name in domains:
             values[name] = domains[name]._bind({**fixed, **values})._constrain(raw[name])
     return values
+
+
+def split_vector(vector: Array, shapes: Sequence[Shape]) -> list[Array]:
+    """Cut a vector into arrays of these shapes, in order."""
+    ends = list(itertools.accumulate(map(math.prod, shapes)))
+    pieces = jnp.split(vector, ends[:-1])
+    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]

@@ -7,9 +7,11 @@ from jaxtyping import Array, PRNGKeyArray, Real
 
 from vernal import constraints
 from vernal.core.batched import Shape
+from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution
-from vernal.distributions.divergence.registry import kl_divergence, no_rule, reduction, register_kl
+from vernal.distributions.kl_registry import kl_divergence, no_rule, reduction, register_kl
+from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails
@@ -17,37 +19,32 @@ from vernal.special.logs import Tails
 whole = constraints.integer_interval(-jnp.inf, jnp.inf)
 
 
-class Shifted(Distribution):
+class Shifted(Wrapper):
     """The distribution of `loc + K`, for a count K ~ `base` and a whole number `loc`."""
 
-    base: Distribution
     loc: Parameter[Real[Array, "*#batch"]] = parameter(whole)
     _never_learned = ("loc",)
-
-    def _core_ranks(self) -> dict[str, int]:
-        return {"base": 0, "loc": 0}
-
-    @property
-    def event_shape(self) -> Shape:
-        return ()
 
     @property
     def support(self) -> constraints.Constraint:
         low, high = self.base.support.bounds
         return constraints.integer_interval(low + self._shift, high + self._shift)
 
+    def _wrapped(self) -> tuple[()]:
+        return ()
+
     @property
     def _shift(self) -> Floats:
-        return self.loc.astype(jnp.promote_types(self._float_type, jnp.float32))
+        return self.loc.astype(at_least_float32(self._float_type))
 
     def _log_prob(self, x: Floats) -> Floats:
-        return self.base._log_prob(x - self._shift)
+        return self.base._hooks._log_prob(x - self._shift)
 
     def _prob(self, x: Floats) -> Floats:
-        return self.base._prob(x - self._shift)
+        return self.base._hooks._prob(x - self._shift)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        count = self.base._sample(key, shape).astype(jnp.int32)
+        count = self.base._hooks._sample(key, shape).astype(jnp.int32)
         x = count + self.loc.astype(jnp.int32)
         has_overflowed = (count < 0) | (x < self.loc) | (self.loc.astype(jnp.int32) != self.loc)
         return jnp.where(has_overflowed, self._overflow_mark, x)
@@ -60,31 +57,31 @@ class Shifted(Distribution):
         return draws == self._overflow_mark
 
     def _cdf(self, x: Floats) -> Floats:
-        return self.base._cdf(x - self._shift)
+        return self.base._hooks._cdf(x - self._shift)
 
     def _sf(self, x: Floats) -> Floats:
-        return self.base._sf(x - self._shift)
+        return self.base._hooks._sf(x - self._shift)
 
     def _log_tails(self, x: Floats) -> Tails:
-        return self.base._log_tails(x - self._shift)
+        return self.base._hooks._log_tails(x - self._shift)
 
     def _icdf(self, q: Floats) -> Floats:
-        return self.base._icdf(q) + self._shift
+        return self.base._hooks._icdf(q) + self._shift
 
     def _isf(self, q: Floats) -> Floats:
-        return self.base._isf(q) + self._shift
+        return self.base._hooks._isf(q) + self._shift
 
     def _mean(self) -> Floats:
-        return self.base._mean() + self._shift
+        return self.base.mean() + self._shift
 
     def _mode(self) -> Floats:
         return self.base._mode() + self._shift
 
     def _variance(self) -> Floats:
-        return self.base._variance()
+        return self.base.variance()
 
     def _entropy(self) -> Floats:
-        return self.base._entropy()
+        return self.base.entropy()
 
 
 @register_kl(Shifted, Shifted)

@@ -1,24 +1,20 @@
 """KL between compounds, by reducing it to that between their parts."""
 
-import jax
 import jax.numpy as jnp
 
 from vernal.bijectors import Bijector
 from vernal.core.module import copy_with
+from vernal.core.skeleton import split
 from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution
 from vernal.distributions.compound.independent import Independent
 from vernal.distributions.compound.transformed import Transformed
-from vernal.distributions.continuous.cauchy import Cauchy
-from vernal.distributions.continuous.laplace import Laplace
 from vernal.distributions.continuous.normal import Normal
-from vernal.distributions.divergence.registry import kl_divergence, no_rule, reduction, register_kl
+from vernal.distributions.kl_registry import kl_divergence, no_rule, reduction, register_kl
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.distributions.multivariate.normal import MultivariateNormal
 from vernal.special import linalg
 from vernal.special.elementary import Floats
-
-_SYMMETRIC = (Normal, Laplace, Cauchy)  # An affine map of either sign stays in the family.
 
 
 @register_kl(Independent, Independent)
@@ -46,10 +42,11 @@ def _transformed(p: Distribution, q: Distribution) -> Floats:
     """One bijector applied to both sides changes nothing, so it gets no gradient either."""
     (first, steps), (second, other_steps) = map(_unwrapped, (p, q))
     error = no_rule(p, q, " through different bijectors")
-    if jax.tree.structure(steps) != jax.tree.structure(other_steps):
+    (arrays, skeleton), (other_arrays, other_skeleton) = split(steps), split(other_steps)
+    if skeleton != other_skeleton:
         raise error
     is_same = jnp.asarray(True)
-    for ours, theirs in zip(jax.tree.leaves(steps), jax.tree.leaves(other_steps), strict=True):
+    for ours, theirs in zip(arrays, other_arrays, strict=True):
         is_same &= (ours == theirs).all(tuple(range(len(p.batch_shape) - ours.ndim, 0)))
     if not is_traced(is_same) and not is_same.all():
         raise error
@@ -74,9 +71,9 @@ def _absorbed(base: Distribution, step: Bijector) -> Distribution | None:
     each = base
     while isinstance(each, Independent):
         each = each.base
-    if step._is_elementwise and type(each) in _SYMMETRIC:
-        loc, scale = each._parameters().values()
-        loc = step._forward(loc)
+    if step._is_elementwise and each._is_symmetric and len(each._declared()) == 2:
+        loc, scale = (each._parameters()[name] for name in ("loc", "scale"))
+        loc = step._hooks._forward(loc)
         moved = copy_with(each, {"loc": loc, "scale": scale * abs(step._slope(loc))})
         return moved.to_event(len(base.event_shape))
     if (gaussian := _as_gaussian(base)) is None:
@@ -84,14 +81,18 @@ def _absorbed(base: Distribution, step: Bijector) -> Distribution | None:
     # Every affine step is lower triangular, and the sign of a column does not matter.
     root = jnp.moveaxis(step._linear(jnp.moveaxis(gaussian._lower_root(), -1, 0)), 0, -1)
     root = root * jnp.sign(linalg.diagonal(root))[..., None, :]
-    return _with_root(step._forward(gaussian.loc), root)
+    return _with_root(step._hooks._forward(gaussian.loc), root)
 
 
 def _as_gaussian(d: Distribution) -> Gaussian | None:
-    if isinstance(d, Independent) and type(d.base) is Normal and d.n == 1:
+    if isinstance(d, Independent) and d.n == 1 and _is_normal(d.base):
         scale = d.stddev()
         return _with_root(d.mean(), scale[..., None] * jnp.eye(scale.shape[-1], dtype=scale.dtype))
     return d if isinstance(d, Gaussian) else None
+
+
+def _is_normal(d: Distribution) -> bool:
+    return isinstance(d, Normal) and d._as_normals() is not None
 
 
 def _with_root(loc: Floats, root: Floats) -> Gaussian:

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 from vernal.core.batched import Shape
-from vernal.core.counts import positive_count
-from vernal.core.skeleton import kernel
+from vernal.core.kernels import numeric_kernel, standard_promotion
+from vernal.core.precision import at_least_float32
 from vernal.distributions.base import Distribution
-from vernal.distributions.compound.transformed import Transformed
 
 Rule = Callable[[Any, Any], Any]
 
@@ -20,11 +17,23 @@ _RULES: dict[tuple[type, type], Rule] = {}
 _REDUCTIONS: set[Rule] = set()
 
 
-def register_kl(first: Any, second: Any) -> Callable[[Rule], Rule]:
+def register_kl(first: type[Distribution], second: type[Distribution]) -> Callable[[Rule], Rule]:
     """Decorate a function `rule(p, q)` that gives KL(p || q) for two families and their subclasses.
 
     Like a family's hooks, it sees parameters in at least float32, and need not broadcast its
     result. Register it before anything that uses the pair is compiled.
+
+    Args:
+        first: The class of `p`.
+        second: The class of `q`.
+
+    >>> class Count(dist.Poisson):
+    ...     pass
+    >>> @dist.register_kl(Count, dist.Geometric)
+    ... def count_and_geometric(p, q):
+    ...     return -p.entropy() - jnp.log(q.probs) - p.rate * jnp.log1p(-q.probs)
+    >>> round(float(dist.kl_divergence(Count(1.0), dist.Geometric(probs=0.5))), 3)
+    0.081
     """
     for family in (first, second):
         if not (isinstance(family, type) and issubclass(family, Distribution)):
@@ -43,44 +52,21 @@ def reduction(rule: Rule) -> Rule:
     return rule
 
 
-def kl_divergence(p: Any, q: Any) -> Float[Array, "..."]:
-    """KL(p || q) in closed form, in nats. Batch shapes broadcast.
+def kl_divergence(p: Distribution, q: Distribution) -> Float[Array, "..."]:
+    """KL(p || q) in closed form, in nats.
+
+    Args:
+        p: The distribution that the log ratio is averaged over.
+        q: One with the same event shape. The batch shapes broadcast.
 
     >>> float(dist.kl_divergence(dist.Normal(0.0, 1.0), dist.Normal(3.0, 1.0)))
     4.5
     """
-    shape, rule = _common_batch_shape(p, q), _rule(p, q)
+    shape, rule = common_batch_shape(p, q), _rule(p, q)
     return (_apply if rule in _REDUCTIONS else _apply_compiled)(rule, p, q, shape)
 
 
-def kl_monte_carlo(p: Any, q: Any, key: Any, num_samples: Any = 1) -> Float[Array, "..."]:
-    """An estimate of KL(p || q) for any pair: the mean log ratio over draws from `p`.
-
-    It is unbiased, except that a draw that rounds onto a bound counts as the nearest float inside.
-    So is its gradient if `p.reparameterized`, and otherwise only in `q`.
-
-    >>> round(float(dist.kl_monte_carlo(dist.Normal(), dist.Laplace(), key, 100_000)), 2)
-    0.07
-    """
-    shape = (positive_count(num_samples, "num_samples"), *_common_batch_shape(p, q))
-    while _share_a_fixed_bijector(p, q):
-        p, q = p.base, q.base  # The ratio is the same, and their draws have not been squashed.
-    # Draws of the whole shape, so that no two elements of the result share their noise.
-    x = p.expand(shape[1:]).sample(key, shape[0])
-    log_ratio = p.log_prob(x) - q.log_prob(x)
-    if p._has_atoms and not q._is_discrete:  # A density gives a point mass no probability.
-        x = x.astype(log_ratio.dtype)
-        log_ratio = log_ratio + jnp.where(p._atom_count(x) > q._atom_count(x), jnp.inf, 0)
-    return log_ratio.mean(0)
-
-
-def _share_a_fixed_bijector(p: Any, q: Any) -> bool:
-    if not (isinstance(p, Transformed) and isinstance(q, Transformed)):
-        return False
-    return not jax.tree.leaves((p.bijector, q.bijector)) and p.bijector == q.bijector
-
-
-def _common_batch_shape(p: Any, q: Any) -> Shape:
+def common_batch_shape(p: Any, q: Any) -> Shape:
     if not (isinstance(p, Distribution) and isinstance(q, Distribution)):
         raise TypeError(f"A divergence is between two distributions, not {p!r} and {q!r}.")
     if p.event_shape != q.event_shape:
@@ -94,7 +80,7 @@ def _common_batch_shape(p: Any, q: Any) -> Shape:
             "density, so their ratio means nothing. Compare two of one kind."
         )
     try:
-        return np.broadcast_shapes(p.batch_shape, q.batch_shape)
+        return jnp.broadcast_shapes(p.batch_shape, q.batch_shape)
     except ValueError:
         raise ValueError(
             f"The batch shapes of p and q, {p.batch_shape} and {q.batch_shape}, do not broadcast. "
@@ -116,11 +102,12 @@ def no_rule(p: Distribution, q: Distribution, detail: str = "") -> NotImplemente
     )
 
 
+@standard_promotion()
 def _apply(rule: Rule, p: Distribution, q: Distribution, shape: Shape) -> Float[Array, "..."]:
     dtype = jnp.result_type(float, *p._width_leaves(), *q._width_leaves())
-    p, q = (d._cast(jnp.promote_types(dtype, jnp.float32)) for d in (p, q))
+    p, q = (d._cast(at_least_float32(dtype)) for d in (p, q))
     spoiled = jnp.where(p._is_valid() & q._is_valid(), 1.0, jnp.nan)
     return (jnp.broadcast_to(rule(p, q), shape) * spoiled).astype(dtype)
 
 
-_apply_compiled = kernel(_apply)
+_apply_compiled = numeric_kernel(_apply)

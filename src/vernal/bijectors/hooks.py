@@ -1,0 +1,140 @@
+"""The hooks that a bijector writes, and the defaults that derive one from another."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import jax.numpy as jnp
+from jax import jvp
+
+from vernal import constraints
+from vernal.core.batched import Shape
+from vernal.parameters.networks import over_batch
+from vernal.parameters.parametrized import Parametrized
+from vernal.special.bounded import is_unbounded, moved_inside
+from vernal.special.elementary import Floats
+
+WithLogDet = tuple[Floats, Floats]  # A value, and the log-determinant of the map that gave it.
+
+
+class BijectorHooks(Parametrized):
+    """The private half of `Bijector`.
+
+    A hook sees parameters and arguments in at least float32, and its result need only broadcast.
+    Call another bijector's hooks through its `_hooks`.
+    """
+
+    # Constraints: class attributes or properties.
+    domain = cast(Any, constraints.real)
+    codomain = cast(Any, constraints.real)
+    _is_affine = cast(Any, False)
+
+    def _prepare(self) -> None:
+        for way in ("_forward", "_inverse"):
+            if not self._defines(way, f"{way}_and_log_det"):
+                raise TypeError(
+                    f"{type(self).__name__} must define {way}, or {way}_and_log_det, which "
+                    "returns the value and its log-determinant."
+                )
+        super()._prepare()
+
+    @property
+    def _hooks(self) -> Any:
+        """The hooks, for whole batches even if they are written for one event and one network."""
+        return _OverBatch(self) if self._held_ranks else self
+
+    def _forward(self, x: Floats) -> Floats:
+        return self._forward_and_log_det(x)[0]
+
+    def _inverse(self, y: Floats) -> Floats:
+        return self._inverse_and_log_det(y)[0]
+
+    def _forward_and_log_det(self, x: Floats) -> WithLogDet:
+        return self._forward(x), self._forward_log_det(x)
+
+    def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
+        x = self._inverse(y)
+        if self._defines("_inverse_log_det"):
+            return x, self._inverse_log_det(y)
+        return x, -self._forward_log_det(x)
+
+    def _forward_log_det(self, x: Floats) -> Floats:
+        if self._defines("_forward_and_log_det"):
+            return self._forward_and_log_det(x)[1]
+        if self._defines("_inverse_and_log_det"):
+            return -self._inverse_and_log_det(self._forward(x))[1]
+        if not self._is_elementwise:
+            raise NotImplementedError(
+                f"{type(self).__name__} maps arrays, so it must define _forward_log_det or "
+                "_forward_and_log_det."
+            )
+        return jnp.log(abs(self._slope(x)))
+
+    def _inverse_log_det(self, y: Floats) -> Floats:
+        if self._defines("_inverse_and_log_det"):
+            return self._inverse_and_log_det(y)[1]
+        return -self._forward_log_det(self._inverse(y))
+
+    def _forward_shape(self, shape: Shape) -> Shape:
+        """The shape of one result, given that of one value. It refuses a shape that cannot be."""
+        return shape
+
+    def _inverse_shape(self, shape: Shape) -> Shape:
+        return self._forward_shape(shape)
+
+    def _pull_back(self, y: Floats) -> WithLogDet:
+        """The inverse of a value that is in the codomain, even if it has rounded onto a bound."""
+        return self._hooks._inverse_and_log_det(moved_inside(y, self.codomain.bounds, y.dtype))
+
+    def _is_increasing(self) -> Any:
+        """For an elementwise map: True if that is certain, and otherwise an array of flags."""
+        return self._slope(self.domain._example((), self._float_type)) > 0
+
+    def _linear(self, x: Floats) -> Floats:
+        """An affine map without its shift."""
+        return jvp(self._hooks._forward, (jnp.zeros_like(x),), (x,))[1]
+
+    def _slope(self, x: Floats) -> Floats:
+        return jvp(self._hooks._forward, (x,), (jnp.ones_like(x),))[1]
+
+    @property
+    def _is_elementwise(self) -> bool:
+        return self.domain.event_rank == self.codomain.event_rank == 0
+
+    @property
+    def _fills_the_line(self) -> bool:
+        """Whether the map is known to take all real values to all real values, without running it.
+
+        An elementwise map that writes only `_forward` and `_inverse` may leave `codomain` unset.
+        """
+        is_declared = self._is_affine or bool(self._held_ranks)
+        return (
+            is_declared or self._defines("_forward_and_log_det", "_inverse_and_log_det")
+        ) and all(
+            side._is_box and is_unbounded(side.bounds) for side in (self.domain, self.codomain)
+        )
+
+    def _steps(self) -> list[Any]:
+        """The maps that this one is made of, in the order in which they are applied."""
+        return [self]
+
+    def _defines(self, *hooks: str) -> bool:
+        return any(getattr(type(self), hook) is not getattr(BijectorHooks, hook) for hook in hooks)
+
+
+class _OverBatch:
+    """The hooks of a bijector that holds arrays in ordinary fields."""
+
+    def __init__(self, bijector: BijectorHooks) -> None:
+        self._bijector = bijector
+
+    def __getattr__(self, hook: str) -> Callable[[Floats], Any]:
+        ranks = [side.event_rank for side in (self._bijector.domain, self._bijector.codomain)]
+        source, target = ranks if hook.startswith("_forward") else ranks[::-1]
+
+        def run(x: Floats) -> Any:
+            if hook.endswith("_and_log_det"):
+                return over_batch(self._bijector, hook, [(x, source)], (target, 0))
+            rank = 0 if hook.endswith("_log_det") else target
+            return over_batch(self._bijector, hook, [(x, source)], rank)
+
+        return run
