@@ -13,12 +13,14 @@ import itertools
 import numbers
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType
 from typing import Any
 
 import jax
 import numpy as np
 
 from vernal.checkpoint.file import checksum
+from vernal.checkpoint.lambdas import Describe, lambda_text
 from vernal.checkpoint.places import Place, name_of, places
 from vernal.core.comparison import has_shape
 from vernal.core.placement import to_host
@@ -86,7 +88,10 @@ class _Describer:
             return self._value(value.func, depth + 1) + listed(value.args, value.keywords)
         if inspect.isfunction(value) and "<" in value.__qualname__:
             name = name_at(self.revision, value, value.__name__)
-            return name + listed(_ingredients(inspect.unwrap(value)))
+            inner = inspect.unwrap(value)
+            if self.revision >= 1 and inspect.isfunction(inner) and inner.__name__ == "<lambda>":
+                return f"{name}({_lambda(inner, lambda item: self._value(item, depth + 1))})"
+            return name + listed(_ingredients(inner))
         if isinstance(value, np.dtype):
             return value.name
         if isinstance(name := getattr(value, "__name__", None), str):
@@ -99,8 +104,28 @@ class _Describer:
         return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
+def _lambda(function: FunctionType, describe: Describe) -> str:
+    """Its expression and defaults. A captured value that is no constant goes by its variable."""
+    cells = inspect.getclosurevars(function).nonlocals
+    captured = {name: describe(x) if _is_constant(x) else name for name, x in cells.items()}
+    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    shown = (f"default {describe(x) if _is_constant(x) else '...'}" for x in defaults)
+    return ", ".join([lambda_text(function.__code__, captured, describe), *shown])
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, bytes | enum.Enum) or _is_fixed(value)
+
+
+def _is_fixed(value: Any) -> bool:
+    """A captured list or object may change as the program runs, and an array may be in the tree."""
+    return isinstance(value, numbers.Number | str | functools.partial) or hasattr(value, "__name__")
+
+
 def _ingredients(function: Any) -> Iterator[Any]:
-    """What tells apart lambdas, and functions made by others: their names are all the same."""
+    """What tells apart functions made by others, and in revision 0 lambdas: they share names."""
     if not inspect.isfunction(function):
         return
     steps = dis.get_instructions(function) if function.__name__ == "<lambda>" else ()
@@ -119,6 +144,4 @@ def _ingredients(function: Any) -> Iterator[Any]:
         *(function.__defaults__ or ()),
         *inspect.getclosurevars(function).nonlocals.values(),
     ]
-    # A captured list or object may change as the program runs, and an array may be in the tree too.
-    kinds = numbers.Number | str | functools.partial
-    yield from (item for item in captured if isinstance(item, kinds) or hasattr(item, "__name__"))
+    yield from filter(_is_fixed, captured)
