@@ -19,8 +19,8 @@ from tests.support import (
 )
 from vernal import distributions as dist
 from vernal import nn
+from vernal.data.shuffling import MemberRows, seeds
 from vernal.objectives import nll
-from vernal.train.rows import MemberRows, seeds
 
 X, Y = regression_data(200)
 KEY = jax.random.key(1)

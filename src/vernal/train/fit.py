@@ -8,11 +8,12 @@ import numpy as np
 from vernal.core.counts import positive_count
 from vernal.core.placement import to_host
 from vernal.data import columns
+from vernal.data.splits import read_data, refuse_traced
 from vernal.ensemble.members import Ensemble
 from vernal.objectives import nll
 from vernal.train import defaults, identity, report
 from vernal.train.driver import Progress, train
-from vernal.train.feeding import make_feed, read_data, refuse_traced
+from vernal.train.feeding import chosen_batch_size, make_feed
 from vernal.train.loop import Job, no_best_yet
 from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.resume import Folder
@@ -98,20 +99,23 @@ def fit(
         raise TypeError("fit takes the model first: fit(model, (x, y), key=key).")
     refuse_traced((model, key))
     layout = Layout.checked(mesh, len(model) if isinstance(model, Ensemble) else None)
-    read = read_data(model, data, batch_size, validation, steps, layout)
+    read = read_data(model, data, validation, defaults.VALIDATION_SHARE)
+    batch_size = chosen_batch_size(read, batch_size)
     if patience is not None and not read.is_validated:
         raise ValueError("patience needs a validation loss. Pass validation=, or drop patience.")
     limit = _MOST_STEPS if patience is None else positive_count(patience, "patience")
 
     state = TrainState.create(model, optimizer, key)
-    feed, checks = make_feed(read, state, objective, steps, min(limit, _MOST_STEPS), layout)
+    feed, checks = make_feed(
+        read, batch_size, state, objective, steps, min(limit, _MOST_STEPS), layout
+    )
     job = Job(objective, optimizer, layout, np.int32(steps), checks)
     placed, best = layout.place((state, None if checks is None else no_best_yet(state)), MEMBERS)
     # Without the guard, devices would have to tell each other after each step how it went.
     now = Progress(placed, best, (), 0, is_guarded=mesh is not None)
     folder = None
     if checkpoint is not None or layout.spans_processes:
-        facts = identity.facts_of(read, state, job, None if patience is None else limit)
+        facts = identity.facts_of(read, batch_size, state, job, None if patience is None else limit)
         identity.check_processes_agree(layout, facts, read, steps, state)
         if checkpoint is not None:
             folder = Folder(checkpoint, job, now, facts, state)
@@ -131,7 +135,7 @@ def fit(
     if isinstance(optimizer, defaults.DefaultOptimizer):
         if now.taken < steps and now.is_active:
             report.warn_of_cut_schedule(now.taken, steps)
-        elif objective is nll and read.stream is None:
+        elif objective is nll and read.batches is None:
             warn_if_short_of_the_data(state.model, last.model, read.dataset, steps)
     trained_on = read.columns or columns.remembered_columns(model)
     for trained in (chosen, last):

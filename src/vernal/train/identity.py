@@ -17,9 +17,9 @@ from jax.lax import scan
 from vernal.checkpoint.file import checksum
 from vernal.core.placement import is_key, to_host
 from vernal.core.skeleton import kernel
+from vernal.data.splits import Data
 from vernal.objectives.beta import BetaNLL
 from vernal.train.defaults import DefaultOptimizer
-from vernal.train.feeding import Data
 from vernal.train.loop import Job
 from vernal.train.mesh import Layout
 from vernal.train.state import TrainState, as_members, member_count
@@ -40,15 +40,17 @@ def digest(tree: Any) -> int:
     return checksum(np.array([n for a in arrays for n in (*a.shape, checksum(a))], np.int64))
 
 
-def facts_of(data: Data, state: TrainState, job: Job, patience: Any) -> dict[str, Any]:
+def facts_of(
+    data: Data, batch_size: int, state: TrainState, job: Job, patience: Any
+) -> dict[str, Any]:
     """What must be equal, under the names that a user knows. A dict holds a checksum."""
     optimizer, objective = job.optimizer, job.objective
-    is_table, is_default = data.stream is None, isinstance(optimizer, DefaultOptimizer)
+    is_table, is_default = data.batches is None, isinstance(optimizer, DefaultOptimizer)
     return {
         "number of members": member_count(state),
         "key": {"crc32": digest(state.key)},
         "data": {"crc32": digest(data.dataset) if is_table else None},
-        "batch_size": data.batch_size if is_table else None,
+        "batch_size": batch_size if is_table else None,
         "validation rows held out": data.held_out,
         "validation data": {"crc32": digest(data.explicit)},
         "patience": patience,

@@ -13,9 +13,9 @@ import numpy as np
 from vernal.checkpoint import file
 from vernal.checkpoint.atomic import remove_partial_writes
 from vernal.checkpoint.tree import MismatchError, read_tree, write_tree
+from vernal.data.splits import Data
 from vernal.train import identity, report
 from vernal.train.driver import Progress, take_steps
-from vernal.train.feeding import Data
 from vernal.train.loop import Job
 from vernal.train.state import TrainState
 
@@ -53,7 +53,7 @@ class Folder:
     def resume(self, feed: Any, data: Data) -> Progress:
         """Where the run had come to, with `feed` wound on to there; or the start."""
         # A table is among the facts, but a stream may come in another order.
-        given = None if data.stream is None else identity.digest(data.dataset)
+        given = None if data.batches is None else identity.digest(data.dataset)
         now, first_batch = self._start, given
         if self._path.exists():
             with file.opened(self._path) as reader:
@@ -75,8 +75,8 @@ class Folder:
                 "Seed the iterable to resume exactly, or choose another folder for other data.",
                 stacklevel=3,
             )
-        if data.stream is not None and now.taken and goes_on:
-            data.stream.start_at(now.taken, skips=first_batch == given)
+        if data.batches is not None and now.taken and goes_on:
+            feed.start_at(now.taken, skips=first_batch == given)
         remove_partial_writes(self._path)
         return now
 

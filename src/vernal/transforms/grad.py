@@ -6,7 +6,7 @@ from typing import Any
 from vernal import lax
 from vernal.core.partition import combine, partition
 from vernal.core.skeleton import Packed
-from vernal.transforms.wrapper import Wrapper, changed_options, wrap
+from vernal.transforms.transformed_function import TransformedFunction, changed_options, wrap
 
 
 def filter_grad(
@@ -33,7 +33,7 @@ def filter_value_and_grad(
     return wrap(_Gradient, fun, True, has_aux, grad_options)
 
 
-class _Gradient(Wrapper):
+class _Gradient(TransformedFunction):
     with_value: bool
     has_aux: bool
     options: dict[str, Any]

@@ -10,7 +10,7 @@ from vernal.core.axes import MappedArrays, sites
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import Packed
 from vernal.transforms.carry import Carry, fully_widened, run_loop
-from vernal.transforms.wrapper import changed_options
+from vernal.transforms.transformed_function import changed_options
 
 
 def filter_scan(

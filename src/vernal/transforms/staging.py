@@ -10,7 +10,7 @@ from vernal import lax
 from vernal.core.comparison import has_shape
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Packed, split
-from vernal.transforms.wrapper import Wrapper, changed_options, wrap
+from vernal.transforms.transformed_function import TransformedFunction, changed_options, wrap
 
 
 def filter_jit(
@@ -24,7 +24,7 @@ def filter_jit(
     return wrap(_Jit, fun, donate, jit_options)
 
 
-class _Jit(Wrapper):
+class _Jit(TransformedFunction):
     donate: str
     options: dict[str, Any]
     by_equinox: Any = eqx.field(static=True, repr=False)
@@ -89,7 +89,7 @@ def filter_checkpoint(
     return wrap(_Checkpoint, fun, options)
 
 
-class _Checkpoint(Wrapper):
+class _Checkpoint(TransformedFunction):
     options: dict[str, Any]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -16,7 +16,7 @@ from vernal.core.compact import unmapped_held
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import is_none
-from vernal.transforms.wrapper import Wrapper, changed_options, wrap
+from vernal.transforms.transformed_function import TransformedFunction, changed_options, wrap
 
 
 def filter_vmap(
@@ -54,7 +54,7 @@ class MappedResultError(ValueError):
         self.function, self.path = function, path
 
 
-class _Vmap(Wrapper):
+class _Vmap(TransformedFunction):
     in_axes: Any
     out_axes: Any
     axis_size: Any

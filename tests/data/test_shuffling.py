@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from vernal.train.rows import MemberRows, seeds
+from vernal.data.shuffling import MemberRows, seeds
 
 
 @pytest.mark.parametrize(("total", "held_out", "batch_size"), [(10, 3, 2), (20_000, 0, 7_000)])

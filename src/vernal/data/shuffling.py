@@ -4,20 +4,12 @@ Row numbers are drawn on the host, where a shuffle costs a small part of what a 
 They depend on the member's key and the step alone.
 """
 
-import math
-from typing import Any
-
 import jax
 import numpy as np
 from jaxtyping import Array, Int
 
-from vernal.core.batched import Shape
-from vernal.train.loop import Span, Window
-from vernal.train.mesh import MEMBERS, Layout
-
 # Short epochs are shuffled many at a time, up to about this many rows.
 _BLOCK_ROWS = 16384
-_WINDOW_STEPS, _WINDOW_ROWS = 1024, 2**22
 _HOLD_OUT, _SHUFFLE = 0, 1
 
 
@@ -53,31 +45,6 @@ class MemberRows:
             for number in range(start // length, (stop - 1) // length + 1)
         ]
         return np.concatenate(pieces).reshape(count, self._batch_size)
-
-
-class Table:
-    """Data in memory. All members' batches are drawn for many steps at a time."""
-
-    def __init__(
-        self, data: Any, members: list[MemberRows], shape: Shape, steps: int, layout: Layout
-    ) -> None:
-        self.data, self._layout = layout.place(data), layout
-        self._members, self._shape, self._steps = members, shape, steps
-        self._size = int(np.clip(_WINDOW_ROWS // math.prod(shape), 1, _WINDOW_STEPS))
-        self._drawn: dict[int, Span] = {}
-
-    def at(self, step: int) -> Span | None:
-        """The span that holds this step, if the run has it. The last two are kept."""
-        start = step - step % self._size
-        if step < self._steps and start not in self._drawn:
-            rows = np.zeros((self._size, len(self._members), self._shape[-1]), np.int32)
-            count = min(self._size, self._steps - start)
-            for index, member in enumerate(self._members):
-                rows[:count, index] = member.batches(start, count)
-            placed = self._layout.place(rows.reshape(self._size, *self._shape), None, MEMBERS)
-            self._drawn.pop(start - 2 * self._size, None)
-            self._drawn[start] = Span(Window(self.data, placed), start, start + count)
-        return self._drawn[start] if step < self._steps else None
 
 
 def seeds(keys: Array) -> list[list[int]]:

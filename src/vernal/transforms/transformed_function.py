@@ -9,7 +9,7 @@ import equinox as eqx
 from vernal.core.skeleton import same_static
 
 
-class Wrapper(eqx.Module):
+class TransformedFunction(eqx.Module):
     """A transformed function. It is a pytree, so the weights of a wrapped module stay visible."""
 
     function: Any
@@ -22,14 +22,16 @@ class Wrapper(eqx.Module):
         return self if instance is None else eqx.Partial(self, instance)
 
 
-def wrap(kind: Callable[..., Wrapper], function: Any, *options: Any) -> Any:
+def wrap(kind: Callable[..., TransformedFunction], function: Any, *options: Any) -> Any:
     """Wrap `function`; if it is None, return a decorator that will."""
     if function is None:
         return functools.partial(_decorate, kind, options)
     return _decorate(kind, options, function)
 
 
-def _decorate(kind: Callable[..., Wrapper], options: tuple[Any, ...], function: Any) -> Any:
+def _decorate(
+    kind: Callable[..., TransformedFunction], options: tuple[Any, ...], function: Any
+) -> Any:
     if not callable(function):
         raise TypeError(
             f"A transform takes a function first, not {function!r}. Pass options by keyword."

@@ -1,0 +1,81 @@
+"""From the data arguments of `fit` to checked training and validation data."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import jax
+
+from vernal.core.trees import is_traced
+from vernal.data import columns
+from vernal.data.arrays import as_dataset, count_rows
+from vernal.data.batches import Batches, as_pair, row_shapes, yields_batches
+
+
+class Data(NamedTuple):
+    """Checked data. Of an iterable of `batches`, `dataset` is the first batch."""
+
+    dataset: Any
+    batches: Batches | None
+    columns: columns.Columns
+    held_out: int
+    explicit: Any  # Validation data, if any were given.
+
+    @property
+    def is_validated(self) -> bool:
+        return self.held_out > 0 or self.explicit is not None
+
+
+def read_data(model: Any, data: Any, validation: Any, usual_share: float) -> Data:
+    is_auto = isinstance(validation, str) and validation == "auto"
+    if yields_batches(validation):
+        raise TypeError("validation must be arrays in memory. Concatenate its batches.")
+    batches = None
+    if yields_batches(data):
+        if isinstance(validation, numbers.Real) and validation:
+            raise ValueError(
+                f"A share of {validation} cannot be held out of an iterable of batches. "
+                "Pass validation=(x, y), or drop it."
+            )
+        batches = Batches(data)
+        data, validation = batches.given, None if is_auto else validation
+    else:
+        data, validation = as_pair(data), usual_share if is_auto else validation
+    inputs = data[:-1] if isinstance(data, tuple) and len(data) > 1 else data
+    columns.check_inputs(model, inputs, "data")
+    dataset = as_dataset(data, "data") if batches is None else batches.first
+    refuse_traced(dataset)
+    held_out, explicit = _read_validation(as_pair(validation), data, dataset)
+    return Data(dataset, batches, columns.columns_of(inputs), held_out, explicit)
+
+
+def refuse_traced(tree: Any) -> None:
+    if any(map(is_traced, jax.tree.leaves(tree))):
+        raise TypeError("fit cannot run under jit or vmap. Scan the step of vn.make_step instead.")
+
+
+def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any]:
+    """The number of rows to hold out, and the explicit validation data if there are any."""
+    total = count_rows(dataset)
+    if validation is None:
+        return 0, None
+    if isinstance(validation, numbers.Real | str):
+        if isinstance(validation, bool | str) or not 0 <= float(validation) < 1:
+            raise ValueError(
+                f"validation must be a share between 0 and 1, data, or None, not {validation!r}."
+            )
+        held_out = max(1, round(float(validation) * total)) if validation else 0
+        if held_out >= total:
+            raise ValueError(
+                f"Holding out {held_out} of {total} rows leaves no rows to train on. "
+                "Pass a smaller share, or validation=None."
+            )
+        return held_out, None
+
+    columns.check_columns(columns.columns_of(data), columns.columns_of(validation), "validation")
+    explicit = as_dataset(validation, "validation")
+    if row_shapes(dataset) != row_shapes(explicit):
+        raise ValueError(
+            f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation "
+            f"{row_shapes(explicit)}. Give validation data in the same form as data."
+        )
+    return 0, explicit
