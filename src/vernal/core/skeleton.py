@@ -73,8 +73,8 @@ def same_static(a: Any, b: Any) -> bool:
 class Packed:
     """Any pytree, presented to JAX as one whose leaves are all arrays."""
 
-    def __init__(self, tree: Any) -> None:
-        self.arrays, self.skeleton = split(tree)
+    def __init__(self, tree: Any, is_array: Callable[[Any], bool] = eqx.is_array) -> None:
+        self.arrays, self.skeleton = split(tree, is_array)
 
     def unpack(self) -> Any:
         return self.skeleton.join(self.arrays)

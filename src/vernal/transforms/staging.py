@@ -9,7 +9,7 @@ import equinox as eqx
 from vernal import lax
 from vernal.core.comparison import has_shape
 from vernal.core.scopes import find_override
-from vernal.core.skeleton import Packed, split
+from vernal.core.skeleton import Packed
 from vernal.transforms.transformed_function import TransformedFunction, changed_options, wrap
 
 
@@ -34,8 +34,7 @@ class _Jit(TransformedFunction):
         self.by_equinox = eqx.filter_jit(_entry_point(_name(function)), donate=donate, **options)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        # The first argument is apart for donate="all-except-first".
-        first, rest = Packed(args[:1]), Packed((self.function, args[1:], kwargs))
+        first, rest = _packed(self.function, args, kwargs)
         try:
             static = first.skeleton.strict_hash(), rest.skeleton.strict_hash()
         except TypeError as error:
@@ -63,9 +62,15 @@ def _name(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-@functools.cache
-def _entry_point(name: str) -> Callable[..., Packed]:
-    """One function for each name, so that wrapping a function again finds its old traces."""
+def _packed(
+    function: Any, args: Any, kwargs: Any, is_array: Callable[[Any], bool] = eqx.is_array
+) -> tuple[Packed, Packed]:
+    """A call as JAX can take it. The first argument is apart for donate="all-except-first"."""
+    return Packed(args[:1], is_array), Packed((function, args[1:], kwargs), is_array)
+
+
+def _caller(name: str) -> Callable[..., Packed]:
+    """A new function, so one of which JAX has no traces, that makes a `_packed` call."""
 
     # JAX does not hash a skeleton, so `static_hash` spares its cache a linear search.
     def entry(first: Packed, rest: Packed, static_hash: Any = None) -> Packed:
@@ -74,6 +79,10 @@ def _entry_point(name: str) -> Callable[..., Packed]:
 
     entry.__name__ = entry.__qualname__ = name
     return entry
+
+
+# One for each name, so that jitting a function again finds its old traces.
+_entry_point = functools.cache(_caller)
 
 
 def filter_checkpoint(
@@ -93,8 +102,8 @@ class _Checkpoint(TransformedFunction):
     options: dict[str, Any]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        arrays, on_arrays = _call_on_arrays(self.function, args, kwargs, eqx.is_array)
-        return lax.checkpoint(on_arrays, **self.options)(*arrays).unpack()
+        recomputed = lax.checkpoint(_caller(_name(self.function)), **self.options)
+        return recomputed(*_packed(self.function, args, kwargs)).unpack()
 
 
 def filter_eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -103,18 +112,4 @@ def filter_eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
     >>> vn.filter_eval_shape(dist.Normal, jax.ShapeDtypeStruct((10**6, 3), "float32")).batch_shape
     (1000000, 3)
     """
-    arrays, on_arrays = _call_on_arrays(fun, args, kwargs, has_shape)
-    return lax.eval_shape(on_arrays, *arrays).unpack()
-
-
-def _call_on_arrays(
-    function: Any, args: Any, kwargs: Any, is_array: Callable[[Any], bool]
-) -> tuple[list[Any], Callable[..., Packed]]:
-    """The arrays in a call, and the call as a function of those alone."""
-    arrays, skeleton = split((function, args, kwargs), is_array)
-
-    def on_arrays(*arrays: Any) -> Packed:
-        function, args, kwargs = skeleton.join(arrays)
-        return Packed(function(*args, **kwargs))
-
-    return arrays, on_arrays
+    return lax.eval_shape(_caller(_name(fun)), *_packed(fun, args, kwargs, has_shape)).unpack()
