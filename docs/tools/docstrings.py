@@ -18,11 +18,7 @@ class AsCalled(griffe.Extension):
     def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
         if obj.docstring:
             obj.docstring.value = DOCTEST.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)
-        # Most annotations are `Any`, since the library converts its arguments.
-        if isinstance(obj, griffe.Function):
-            for parameter in obj.parameters:
-                parameter.annotation = None
-        elif isinstance(obj, griffe.Attribute):
+        if isinstance(obj, griffe.Attribute):
             obj.annotation = obj.value = None
             obj.labels &= {"property"}
 

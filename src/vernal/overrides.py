@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vernal import lax
+from vernal.core.annotations import Count
 from vernal.core.counts import positive_count
 from vernal.core.trees import is_traced
 from vernal.transforms import python_loops as in_python
@@ -32,17 +33,32 @@ def python_loops() -> Replacements:
     return dict(in_python.REPLACEMENTS)
 
 
-def rematerialize(policy: Any = None) -> Replacements:
+def rematerialize(policy: Callable[..., object] | None = None) -> Replacements:
     """Recompute the body of every `scan`, `map` and `fori_loop` in the backward pass.
 
-    A gradient then stores each step's carry, and not its intermediates. `policy` is one of
-    `jax.checkpoint_policies`.
+    A gradient then stores each step's carry, and not its intermediates.
+
+    Args:
+        policy: One of `jax.checkpoint_policies`, to store some intermediates after all.
+
+    >>> cube = lambda x: vn.filter_fori_loop(0, 3, lambda i, total: total * x, 1.0)
+    >>> with vn.override_context(vn.overrides.rematerialize()):
+    ...     float(jax.grad(cube)(2.0))
+    12.0
     """
     return dict(_rematerializing(policy))
 
 
-def unroll(steps: Any = True) -> Replacements:
-    """Unroll every `scan`, and every `fori_loop` of known length, by `steps`, or else fully."""
+def unroll(steps: Count = True) -> Replacements:
+    """Unroll every `scan`, and every `fori_loop` of known length.
+
+    Args:
+        steps: How many steps to compile as one; True for all.
+
+    >>> with vn.override_context(vn.overrides.unroll(2)):
+    ...     int(vn.filter_fori_loop(0, 4, lambda i, total: total + i, 0))
+    6
+    """
     return dict(_unrolling(steps if isinstance(steps, bool) else positive_count(steps, "steps")))
 
 

@@ -7,18 +7,20 @@ import os
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from vernal.checkpoint import file
 from vernal.checkpoint.moves import Moves, find_moves
 from vernal.checkpoint.places import name_of, naming
 from vernal.checkpoint.settings import settings_of
 from vernal.core import renames
+from vernal.core.annotations import FilePath
 from vernal.core.comparison import has_shape, is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
@@ -39,11 +41,18 @@ class _Number(NamedTuple):
     """Marks the place of a Python number that is data, not a setting."""
 
 
-def save(path: Any, tree: Any) -> None:
+_Tree = TypeVar("_Tree")
+
+
+def save(path: FilePath, tree: PyTree) -> None:
     """Write a module, distribution, `TrainState` or any other pytree to one safetensors file.
 
     The file is replaced whole or not at all. If arrays are sharded over several processes, all of
     them must call `save`, and the first writes.
+
+    Args:
+        path: The file to write.
+        tree: What to save: its arrays, and a description of all else for `load` to check.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -54,12 +63,22 @@ def save(path: Any, tree: Any) -> None:
     write_tree(_file_path(path, "save(path, tree)"), tree, {})
 
 
-def load(path: Any, like: Any, *, check_settings: bool = True) -> Any:
+def load(path: FilePath, like: _Tree, *, check_settings: bool = True) -> _Tree:
     """Read what `save` wrote, into the structure of `like`.
 
-    Only the shapes, dtypes and shardings of `like`'s arrays are read, so it may come from
-    `filter_eval_shape`. Classes, functions and other static settings are taken from `like`, and
-    must be those that were saved unless `check_settings` is false.
+    Args:
+        path: The file to read.
+        like: A tree of the kind that was saved. Only the shapes, dtypes and shardings of its arrays
+            are read, so it may come from `filter_eval_shape`. Classes, functions and other static
+            settings are taken from it.
+        check_settings: Whether to refuse static settings that differ from those that were saved.
+
+    >>> import tempfile
+    >>> like = vn.filter_eval_shape(eqx.nn.Linear, 2, 3, key=key)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     vn.save(f"{folder}/layer.safetensors", eqx.nn.Linear(2, 3, key=key))
+    ...     vn.load(f"{folder}/layer.safetensors", like)(jnp.ones(2)).shape
+    (3,)
     """
     with file.opened(_file_path(path, "load(path, like)")) as reader:
         return read_tree(reader, like, check_settings)

@@ -1,10 +1,11 @@
 """The types that public signatures share."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias, runtime_checkable
 
 import numpy as np
-from jaxtyping import Array, ArrayLike, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, PRNGKeyArray, PyTree, UInt32
 
 if TYPE_CHECKING:
     from typing import Self
@@ -31,4 +32,22 @@ Count: TypeAlias = int | SupportsIndex
 KeyLike: TypeAlias = PRNGKeyArray | UInt32[Array | np.ndarray, " _"]
 """One typed or legacy random key."""
 
-__all__ = ["Count", "KeyLike", "Numeric", "Scalar", "Self", "SupportsArray"]
+Model: TypeAlias = Callable[..., PyTree]
+"""A module or function that handles one example."""
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+Remat: TypeAlias = bool | Callable[..., object]
+"""Whether to recompute intermediates, or one of `jax.checkpoint_policies`."""
+
+__all__ = [
+    "Count",
+    "FilePath",
+    "KeyLike",
+    "Model",
+    "Numeric",
+    "Remat",
+    "Scalar",
+    "Self",
+    "SupportsArray",
+]

@@ -19,6 +19,13 @@ def checks() -> Iterator[None]:
 
     Outside it such a parameter gives NaN, which costs nothing. Concrete parameters are always
     checked.
+
+    >>> entropy = jax.jit(lambda scale: dist.Normal(0.0, scale).entropy())
+    >>> print(entropy(-1.0))
+    nan
+    >>> with vn.checks():
+    ...     print(entropy(1.0).round(4))  # With -1.0 it would raise.
+    1.4189
     """
     with _enabled(True):
         yield

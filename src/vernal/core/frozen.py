@@ -1,9 +1,9 @@
 """Freezing a layer that one did not write."""
 
-from typing import Any
-
 import jax
+from jaxtyping import PyTree
 
+from vernal.core.annotations import KeyLike
 from vernal.core.calling import call, conventional
 from vernal.core.module import Module, frozen_field
 from vernal.core.skeleton import Packed
@@ -15,14 +15,17 @@ class Frozen(Module):
     Freezing does not change a layer's mode: for a BatchNorm that should use its running
     statistics, freeze `eqx.nn.inference_mode(layer)`.
 
+    Args:
+        layer: Any module or function.
+
     >>> params, _, _ = vn.partition(vn.Frozen(eqx.nn.Linear(2, 3, key=key)))
     >>> jax.tree.leaves(params)
     []
     """
 
-    layer: Any = frozen_field()
+    layer: PyTree = frozen_field()
 
-    def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+    def __call__(self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree) -> PyTree:
         """What the layer returns, with this unchanged in place of its new self."""
         # For `jax.grad` and `eqx.filter_grad`, which do not read field markers.
         layer = jax.lax.stop_gradient(Packed(self.layer)).unpack()

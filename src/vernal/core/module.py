@@ -21,16 +21,35 @@ class Marker(enum.Enum):
     FROZEN = enum.auto()
 
 
-def state_field(*, converter: Callable[[Any], Any] | None = None, **kwargs: Any) -> Any:
+def state_field(*, converter: Callable[[Any], Any] | None = None, **kwargs: object) -> Any:
     """Mark a field whose arrays a call updates, such as running statistics.
 
-    The optimiser never sees them. Python numbers become arrays. Takes the arguments of `field`.
+    The optimiser never sees them.
+
+    Args:
+        converter: Applied to the field's value. By default Python numbers become arrays.
+        **kwargs: The arguments of `field`, such as `default`.
+
+    >>> class Total(vn.Module):
+    ...     seen: jax.Array = vn.state_field(default=0.0)
+    >>> params, state, _ = vn.partition(Total())
+    >>> params.seen, float(state.seen)
+    (None, 0.0)
     """
     return _marked_field(Marker.STATE, converter=converter or numbers_to_arrays, **kwargs)
 
 
-def frozen_field(**kwargs: Any) -> Any:
-    """Mark a field whose arrays nothing updates, at any depth. Takes the arguments of `field`."""
+def frozen_field(**kwargs: object) -> Any:
+    """Mark a field whose arrays nothing updates, at any depth.
+
+    Args:
+        **kwargs: The arguments of `field`, such as `default`.
+
+    >>> class Centred(vn.Module):
+    ...     mean: jax.Array = vn.frozen_field()
+    >>> jax.tree.leaves(vn.partition(Centred(jnp.ones(3)))[0])
+    []
+    """
     return _marked_field(Marker.FROZEN, **kwargs)
 
 
@@ -60,7 +79,7 @@ class Module(eqx.Module, metaclass=_KnowsMarkers):
     1
     """
 
-    def replace(self, **fields: Any) -> Self:
+    def replace(self, **fields: object) -> Self:
         """Return a copy with these fields changed. Their converters run; `__init__` does not."""
         declared = {f.name: f for f in dataclasses.fields(self)}
         refuse_unknown_names(type(self).__name__, "field", fields, declared)

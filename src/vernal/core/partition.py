@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jaxtyping import PyTree
 
 from vernal.core.module import Marker, field_markers
 from vernal.core.trees import Path, children
@@ -58,11 +59,14 @@ def select(tree: Any, *groups: set[Role]) -> tuple[Any, ...]:
     )
 
 
-def partition(model: Any) -> tuple[Any, Any, Any]:
+def partition(model: PyTree) -> tuple[PyTree, PyTree, PyTree]:
     """Split a model into `(params, state, static)`, each shaped like it with None in the gaps.
 
     `params` are the trainable float arrays. `state` holds all other arrays: those in state and
     frozen fields, integers and keys. `static` is the rest.
+
+    Args:
+        model: A module, or any other pytree.
 
     >>> params, state, static = vn.partition(nn.BatchNorm(3))
     >>> params.weight.shape, params.running_mean, state.running_mean.shape
@@ -72,8 +76,15 @@ def partition(model: Any) -> tuple[Any, Any, Any]:
     return params, state, static
 
 
-def combine(*parts: Any) -> Any:
-    """Undo `partition`. Each leaf comes from the first part that has it."""
+def combine(*parts: PyTree) -> PyTree:
+    """Undo `partition`.
+
+    Args:
+        *parts: Pytrees of one shape. Each leaf comes from the first in which it is not None.
+
+    >>> vn.combine([1, None], [None, "a"])
+    [1, 'a']
+    """
     return eqx.combine(*parts)
 
 

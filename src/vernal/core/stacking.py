@@ -1,9 +1,9 @@
 """Between a list of pytrees and one pytree with an extra axis."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import jax.numpy as jnp
+from jaxtyping import PyTree
 
 from vernal.core.axes import MappedArrays, sites
 from vernal.core.comparison import common_shapes, conform, first_difference
@@ -11,8 +11,12 @@ from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import split
 
 
-def stack(trees: Iterable[Any], axis: int = 0) -> Any:
-    """Stack the arrays of like pytrees along a new axis; on a distribution it is a batch axis.
+def stack(trees: Iterable[PyTree], axis: int = 0) -> PyTree:
+    """Stack the arrays of like pytrees along a new axis.
+
+    Args:
+        trees: Pytrees that differ only in the contents of their arrays.
+        axis: Where the new axis goes. On a distribution it counts batch axes only.
 
     >>> vn.stack([dist.Normal(jnp.zeros(3), 1.0), dist.Normal(0.0, jnp.ones(3))]).batch_shape
     (2, 3)
@@ -33,8 +37,16 @@ def stack(trees: Iterable[Any], axis: int = 0) -> Any:
     return split(trees[0])[1].join(map(jnp.stack, columns, axes))
 
 
-def unstack(tree: Any, axis: int = 0) -> list[Any]:
-    """Undo `stack`: one pytree for each position along an axis."""
+def unstack(tree: PyTree, axis: int = 0) -> list[PyTree]:
+    """Undo `stack`: one pytree for each position along an axis.
+
+    Args:
+        tree: A pytree whose arrays have one length along `axis`.
+        axis: The axis to take apart. On a distribution it counts batch axes only.
+
+    >>> [float(d.loc) for d in vn.unstack(dist.Normal([1, 2], 1))]
+    [1.0, 2.0]
+    """
     mapped = MappedArrays(tree, axis, "tree")
     size = mapped.size("unstack")
     leading = list(map(jnp.moveaxis, mapped.arrays, mapped.axes, [0] * len(mapped.axes)))

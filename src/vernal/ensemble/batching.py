@@ -1,13 +1,15 @@
 """Running a model of one example on a batch."""
 
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jaxtyping import PyTree
 
 from vernal import lax
+from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.axes import MappedArrays
 from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
@@ -20,12 +22,19 @@ from vernal.transforms.vmap import MappedResultError, filter_vmap
 
 _DEFAULT_CHUNK = 4096
 
+_Model = TypeVar("_Model", bound=Model)
 
-def apply(model: Any, xs: Any, key: Any = None) -> tuple[Any, Any]:
+
+def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree, _Model]:
     """Call a model on each row of `xs`. Return the outputs, and the model with its new state.
 
-    The rows lie along the axis named `BATCH_AXIS`, and each gets its own key. State is shared by
-    all rows, so a layer must reduce its updates over that axis.
+    The rows lie along the axis named `BATCH_AXIS`. State is shared by all rows, so a layer must
+    reduce its updates over that axis.
+
+    Args:
+        model: A module or function that handles one example.
+        xs: Arrays with a row for each example, in any pytree.
+        key: For a random model. Each row gets its own key from it.
 
     >>> ys, dropout = vn.apply(eqx.nn.Dropout(0.5), jnp.ones((3, 64)), key)
     >>> bool((ys[0] == ys[1]).all())
@@ -57,11 +66,18 @@ def _as_rows(value: Any) -> Any:
     return narrowed(as_array(value, "xs"), "xs", value) if is_data else value
 
 
-def predict(model: Any, xs: Any, key: Any = None, batch_size: Any = None) -> Any:
+def predict(
+    model: Model, xs: PyTree, key: KeyLike | None = None, batch_size: Count | None = None
+) -> PyTree:
     """The outputs for each row of `xs`, in inference mode and jitted.
 
-    Rows go through the model `batch_size` at a time (by default 4,096), which bounds memory and
-    does not change the result. `xs` is checked as `fit` checks its data.
+    Args:
+        model: A module or function that handles one example.
+        xs: An array, a list of rows or a data frame; for several inputs, a tuple or dict of those.
+            It is checked as `fit` checks its data.
+        key: For a model that is random in inference mode too.
+        batch_size: How many rows go through the model at a time, by default 4,096. It bounds memory
+            and does not change the result.
 
     >>> vn.predict(nn.Head(dist.Normal, 2, key=key), [[0, 1], [2, 3], [4, 5]]).batch_shape
     (3,)

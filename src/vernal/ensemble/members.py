@@ -1,12 +1,14 @@
 """Many copies of a network, stacked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PRNGKeyArray, PyTree
 
+from vernal.core.annotations import Count, KeyLike, Numeric
 from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.copies import make_stacked, warn_if_identical
 from vernal.core.counts import positive_count
@@ -21,9 +23,14 @@ from vernal.transforms.vmap import filter_vmap
 class Ensemble(Module):
     """Networks of one architecture that are trained apart and predict together.
 
-    Member i is `make_member(jax.random.split(key, size)[i])`. `make_member` is traced once, so
-    all its randomness must come from its key. `members` is one network whose arrays have a
-    leading member axis. A call returns the equal-weight `Mixture` of the members' predictions.
+    `members` is one network whose arrays have a leading member axis. A call returns the
+    equal-weight `Mixture` of the members' predictions.
+
+    Args:
+        make_member: Makes one network from a key. It is traced once, so all its randomness must
+            come from that key.
+        size: The number of members.
+        key: Member i is `make_member(jax.random.split(key, size)[i])`.
 
     >>> ensemble = vn.Ensemble(lambda k: nn.Head(dist.Normal, 3, key=k), 5, key=key)
     >>> pred = vn.predict(ensemble, jnp.ones((7, 3)))
@@ -31,9 +38,11 @@ class Ensemble(Module):
     (5, (7,), (7, 5))
     """
 
-    members: Any
+    members: PyTree
 
-    def __init__(self, make_member: Any, size: Any, *, key: Any) -> None:
+    def __init__(
+        self, make_member: Callable[[PRNGKeyArray], PyTree], size: Count, *, key: KeyLike
+    ) -> None:
         self.members = make_stacked(make_member, positive_count(size, "size"), checked_key(key))
         if not split(self.members)[0]:
             raise ValueError("make_member returned nothing with arrays in it. Return a module.")
@@ -42,22 +51,23 @@ class Ensemble(Module):
     def __len__(self) -> int:
         return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Count | slice | Numeric) -> PyTree:
         """One member for an integer; an ensemble of several for a slice or a list."""
-        if not is_traced(index):
-            index = np.arange(len(self))[index]  # NumPy checks the bounds that JAX would clamp.
-        if np.size(index) == 0:
+        places: Any = index
+        if not is_traced(places):
+            places = np.arange(len(self))[places]  # NumPy checks the bounds that JAX would clamp.
+        if np.size(places) == 0:
             raise IndexError(f"That index selects none of the {len(self)} members.")
         arrays, skeleton = split(self.members)
-        chosen = skeleton.join(jnp.asarray(array).at[index].get(mode="fill") for array in arrays)
-        chosen = self.replace(members=chosen) if np.ndim(index) else chosen
+        chosen = skeleton.join(jnp.asarray(array).at[places].get(mode="fill") for array in arrays)
+        chosen = self.replace(members=chosen) if np.ndim(places) else chosen
         remember_columns(chosen, remembered_columns(self))
         return chosen
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[PyTree]:
         return (self[index] for index in range(len(self)))
 
-    def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+    def __call__(self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree) -> PyTree:
         """The mixture for one example, and the new self if the members hold state."""
         each = filter_vmap(
             lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)

@@ -35,6 +35,11 @@ def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[
     At a point mass, such as any count, the cdf jumps, and only a random point of the jump is
     uniform. A prediction with point masses therefore needs `key`.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        key: The source of the random point of a jump.
+
     >>> print(metrics.pit(dist.Uniform(0.0, 4.0), [1.0, 3.0]))
     [0.25 0.75]
     """
@@ -68,6 +73,11 @@ def calibration_error(pred: Distribution, y: Numeric, *, bins: Count = 15) -> Fl
     if there are two classes, and otherwise of the most probable label. For numbers it is the gap
     between a level and the share of `pit` values up to it, averaged over `bins` evenly spaced
     levels. A target on a point mass is spread evenly over its jump.
+
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        bins: The number of bins, or of levels.
 
     >>> float(metrics.calibration_error(dist.Bernoulli(probs=0.75), [1, 1, 0, 0]))
     0.25

@@ -52,6 +52,11 @@ def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conform
     in widths of that interval. The margin is the score of rank ceil((rows + 1) * mass), so 90%
     takes at least 9 rows. The guarantee is an average over rows, for each coordinate by itself.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        mass: The probability of the central interval.
+
     >>> pred = dist.Uniform(-2.0, 2.0)  # Its central half is from -1 to 1.
     >>> conformal = metrics.fit_conformal(pred, [0.0, 3.0, -5.0], 0.5)
     >>> [round(float(end), 4) for end in conformal.interval(pred)]

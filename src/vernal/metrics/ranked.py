@@ -23,6 +23,10 @@ def crps(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     for a point prediction is the absolute error. Normals and their mixtures have a closed form.
     Any other prediction with a cdf is integrated adaptively, without sampling.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+
     >>> round(float(metrics.crps(dist.Normal(0.0, 1.0), [0.0])), 4)
     0.2337
     """

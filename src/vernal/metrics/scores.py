@@ -15,6 +15,10 @@ from vernal.special.elementary import Floats, divide, sqrt_or_zero
 def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The mean negative log-likelihood of a row, in nats. For a vector it is the joint one.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+
     >>> round(float(metrics.nll(dist.Normal([0.0, 1.0], 1.0), [0.0, 1.0])), 4)
     0.9189
     """
@@ -24,6 +28,10 @@ def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
 
 def rmse(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The root mean squared error of the predicted mean, over all rows and coordinates.
+
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
 
     >>> float(metrics.rmse(dist.Normal([0.0, 1.0], 1.0), [2.0, -1.0]))
     2.0
@@ -44,6 +52,11 @@ def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array,
 
     An interval of counts holds more than `mass`, so a correct prediction of counts covers more.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        mass: The probability of the central interval.
+
     >>> float(metrics.coverage(dist.Normal(0.0, 1.0), [-1.0, 0.0, 1.0, 2.0]))
     0.75
     """
@@ -60,6 +73,10 @@ def _share_inside(y: Floats, low: Floats, high: Floats) -> Floats:
 def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
     """The mean width of `pred.interval(mass)`, over rows and coordinates. It takes no targets.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        mass: The probability of the central interval.
+
     >>> float(metrics.interval_width(dist.Uniform(0.0, [2.0, 6.0]), 0.5))
     2.0
     """
@@ -69,6 +86,10 @@ def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
 
 def accuracy(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     """The share of labels that are the most probable one. A tie goes to the lowest label.
+
+    Args:
+        pred: The predicted distribution of labels, with a batch axis of rows.
+        y: The true labels, numbered from 0.
 
     >>> float(metrics.accuracy(dist.Bernoulli(probs=[0.9, 0.2]), [1, 1]))
     0.5
@@ -87,6 +108,10 @@ def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
 
     With two classes it is that of the probability of 1, from 0 to 1. With more it is summed over
     the classes, from 0 to 2.
+
+    Args:
+        pred: The predicted distribution of labels, with a batch axis of rows.
+        y: The true labels, numbered from 0.
 
     >>> float(metrics.brier(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1]))
     0.125

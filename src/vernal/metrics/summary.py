@@ -59,6 +59,11 @@ def evaluate(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> dict[str, fl
     score is left out if the family has no formula for the mean, cdf or quantiles that it needs.
     From jit and vmap the values are arrays, and a mapped axis prints as columns.
 
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        mass: The probability of the central interval.
+
     >>> metrics.evaluate(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1])
     nll                0.3466
     accuracy           1.0000

@@ -36,6 +36,10 @@ def fit_temperature(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     It is above 1 for a classifier that is too sure of itself. If there is no best temperature,
     this raises an error that says why, or under jit gives NaN.
 
+    Args:
+        pred: The predicted distribution of labels, with a batch axis of rows.
+        y: The true labels, numbered from 0.
+
     >>> pred = dist.Bernoulli(probs=0.9)  # Odds of 9 to 1, where 3 to 1 would be right.
     >>> round(float(metrics.fit_temperature(pred, [1, 1, 1, 0])), 4)
     2.0
@@ -76,6 +80,10 @@ def apply_temperature(pred: Distribution, temperature: Scalar) -> Distribution:
 
     A mixture is pooled first, so the result is one `Bernoulli` or `Categorical`. A vector of
     labels becomes one with independent coordinates.
+
+    Args:
+        pred: The predicted distribution of labels, with a batch axis of rows.
+        temperature: A number above 0, as from `fit_temperature`.
 
     >>> print(metrics.apply_temperature(dist.Categorical(probs=[1, 9]), 2.0).probs.round(4))
     [0.25 0.75]

@@ -21,6 +21,9 @@ def decompose_variance(pred: Distribution) -> Parts:
     Each has the shape of `pred.variance()`, which is their sum. The members are the components of
     the outermost `Mixture`.
 
+    Args:
+        pred: The `Mixture` that an `Ensemble` predicts.
+
     >>> pred = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
     >>> [float(part) for part in metrics.decompose_variance(pred)]
     [16.0, 9.0]
@@ -44,6 +47,9 @@ def decompose_entropy(pred: Distribution) -> Parts:
 
     The first is the members' mean entropy. The second is the mutual information between the label
     and the member. Their sum is the entropy of the ensemble's prediction.
+
+    Args:
+        pred: The `Mixture` that an `Ensemble` predicts.
 
     >>> pred = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Bernoulli(probs=[0.0, 1.0]))
     >>> [round(float(part), 4) for part in metrics.decompose_entropy(pred)]

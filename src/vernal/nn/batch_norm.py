@@ -1,13 +1,13 @@
 """Batch normalisation."""
 
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from vernal.core.annotations import Self
+from vernal.core.annotations import Count, KeyLike, Numeric, Self
 from vernal.core.calling import BATCH_AXIS
 from vernal.core.counts import positive_count
 from vernal.core.module import Module, field, state_field
@@ -45,13 +45,13 @@ class BatchNorm(Module):
 
     def __init__(
         self,
-        features: Any,
+        features: Count,
         *,
         momentum: float = 0.9,
         eps: float = 1e-5,
         affine: bool = True,
         inference: bool = False,
-        dtype: Any = float,
+        dtype: DTypeLike = float,
     ) -> None:
         features = positive_count(features, "features")
         if not 0 <= momentum < 1:
@@ -65,7 +65,9 @@ class BatchNorm(Module):
         self.count = jnp.zeros((), jnp.int32)
         self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
 
-    def __call__(self, x: Any, *, key: Any = None) -> tuple[Float[Array, "..."], Self]:
+    def __call__(
+        self, x: Numeric, *, key: KeyLike | None = None
+    ) -> tuple[Float[Array, "..."], Self]:
         """One normalised example, and the layer with its new statistics."""
         x = jnp.asarray(x)
         if x.shape[:1] != self.running_mean.shape:

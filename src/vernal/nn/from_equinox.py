@@ -1,11 +1,10 @@
 """Using models written for `equinox.nn.State`."""
 
-from typing import Any
-
 import equinox as eqx
 import jax
+from jaxtyping import PyTree
 
-from vernal.core.annotations import Self
+from vernal.core.annotations import KeyLike, Model, Self
 from vernal.core.calling import BATCH_AXIS, takes_key
 from vernal.core.module import Module, state_field
 
@@ -15,15 +14,19 @@ class FromEquinox(Module):
 
     Layers that reduce over the batch must be given `axis_name=vn.BATCH_AXIS`.
 
+    Args:
+        model: The model from `eqx.nn.make_with_state`.
+        state: The state that came with it.
+
     >>> make = eqx.nn.make_with_state(eqx.nn.BatchNorm)
     >>> norm = nn.FromEquinox(*make(3, axis_name=vn.BATCH_AXIS, mode="batch"))
     >>> ys, norm = vn.apply(norm, jnp.eye(3))
     """
 
-    model: Any
+    model: PyTree
     state: eqx.nn.State = state_field()
 
-    def __init__(self, model: Any, state: Any) -> None:
+    def __init__(self, model: Model, state: eqx.nn.State) -> None:
         if not isinstance(state, eqx.nn.State):
             raise TypeError(
                 f"FromEquinox takes a model and its eqx.nn.State, not a {type(state).__name__}. "
@@ -32,7 +35,9 @@ class FromEquinox(Module):
         # Initial values left inside the model would be taken for parameters.
         self.model, self.state = eqx.nn.delete_init_state(model), _copy(state)
 
-    def __call__(self, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, Self]:
+    def __call__(
+        self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree
+    ) -> tuple[PyTree, Self]:
         """The model's output, and this adapter with the new state."""
         if takes_key(self.model):
             kwargs["key"] = key

@@ -1,12 +1,13 @@
 """One cell scanned over a sequence."""
 
-from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jaxtyping import PyTree
 
+from vernal.core.annotations import KeyLike, Model, Remat
 from vernal.core.axes import MappedArrays
 from vernal.core.calling import call, conventional, split_key
 from vernal.core.comparison import first_difference
@@ -36,20 +37,20 @@ class Recurrent(Module):
     (20,)
     """
 
-    cell: Any
-    readout: Any
-    initial: Any = frozen_field()
+    cell: PyTree
+    readout: PyTree
+    initial: PyTree = frozen_field()
     reverse: bool = field(static=True)
-    remat: bool | Callable[..., bool] = field(static=True)
+    remat: Remat = field(static=True)
 
     def __init__(
         self,
-        cell: Any,
-        initial: Any = None,
+        cell: Model,
+        initial: PyTree = None,
         *,
-        readout: Any = None,
+        readout: Model | None = None,
         reverse: bool = False,
-        remat: Any = False,
+        remat: Remat = False,
     ) -> None:
         for name, part in (("cell", cell), ("readout", cell if readout is None else readout)):
             if not callable(part) or isinstance(part, type):
@@ -63,12 +64,12 @@ class Recurrent(Module):
         self.initial = numbers_to_arrays(initial)
         self.reverse, self.remat = reverse, checked_remat(remat)
 
-    def __call__(self, xs: Any, *, key: Any = None) -> Any:
+    def __call__(self, xs: PyTree, *, key: KeyLike | None = None) -> PyTree:
         """The output at every step of one sequence, and the new self if it holds state."""
         result = self.scan(xs, key=key)
         return (result[0][0], result[1]) if is_stateful(self) else result[0]
 
-    def scan(self, xs: Any, hidden: Any = None, *, key: Any = None) -> Any:
+    def scan(self, xs: PyTree, hidden: PyTree = None, *, key: KeyLike | None = None) -> PyTree:
         """Like a call, but the output is `(outputs, last_hidden)`, to go on from as `hidden`."""
         layers = (self.cell, self.readout)
 

@@ -1,10 +1,11 @@
 """Layers applied one after another."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import equinox as eqx
+from jaxtyping import PyTree
 
+from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.calling import call, conventional, split_key
 from vernal.core.module import Module
 
@@ -14,15 +15,18 @@ class Sequential(Module):
 
     It returns `(y, new_self)` if any layer holds state, and `y` otherwise.
 
+    Args:
+        layers: Modules and functions of one argument.
+
     >>> net = nn.Sequential([eqx.nn.Linear(2, 3, key=key), nn.BatchNorm(3), jax.nn.relu])
     >>> ys, net = vn.apply(net, jnp.eye(2))
     >>> int(net[1].count)
     1
     """
 
-    layers: tuple[Any, ...]
+    layers: tuple[PyTree, ...]
 
-    def __init__(self, layers: Iterable[Any]) -> None:
+    def __init__(self, layers: Iterable[Model]) -> None:
         self.layers = tuple(layers)
         for index, layer in enumerate(self.layers):
             if not callable(layer) or isinstance(layer, type):
@@ -35,7 +39,7 @@ class Sequential(Module):
                     "eqx.nn.State. Wrap it in nn.FromEquinox, or use Vernal's nn.BatchNorm."
                 )
 
-    def __call__(self, x: Any, *, key: Any = None) -> Any:
+    def __call__(self, x: PyTree, *, key: KeyLike | None = None) -> PyTree:
         """The last layer's output, and the new self if any layer holds state."""
         keys, layers = split_key(key, len(self.layers)), []
         for index, layer in enumerate(self.layers):
@@ -43,11 +47,11 @@ class Sequential(Module):
             layers.append(layer)
         return conventional(x, self.replace(layers=tuple(layers)))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Count | slice) -> PyTree:
         """One layer for an integer, and a `Sequential` for a slice."""
         return Sequential(self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[PyTree]:
         return iter(self.layers)
 
     def __len__(self) -> int:

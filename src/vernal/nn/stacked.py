@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from jaxtyping import PRNGKeyArray, PyTree
+
+from vernal.core.annotations import Count, KeyLike, Model, Remat
 from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.comparison import first_difference
 from vernal.core.copies import make_stacked, warn_if_identical
@@ -17,14 +20,15 @@ from vernal.transforms.staging import filter_checkpoint
 class Stacked(Module):
     """Apply `depth` layers of one architecture in order, compiled once however many there are.
 
-    Layer i is `make_layer(jax.random.split(key, depth)[i])`, with its own weights and state, and
-    in a call its own key. `layers` is one layer whose arrays have a leading axis of `depth`.
-    Arguments after the first go to every layer as they are.
-
-    `make_layer` is traced once. All its randomness must come from its key, and the layer must hold
-    its arrays in a module or an `eqx.Partial`, not in a closure.
+    Each layer has its own weights and state, and in a call its own key. `layers` is one layer whose
+    arrays have a leading axis of `depth`. Arguments after the first go to every layer as they are.
 
     Args:
+        make_layer: Makes one layer from a key. It is traced once. All its randomness must come from
+            that key, and the layer must hold its arrays in a module or an `eqx.Partial`, not in a
+            closure.
+        depth: The number of layers.
+        key: Layer i is `make_layer(jax.random.split(key, depth)[i])`.
         remat: Recompute each layer's intermediates in the backward pass, in place of storing
             them. True, or one of `jax.checkpoint_policies`.
 
@@ -34,16 +38,25 @@ class Stacked(Module):
     ((4, 4), (12, 4))
     """
 
-    layers: Any
+    layers: PyTree
     depth: int = field(static=True)
-    remat: bool | Callable[..., bool] = field(static=True)
+    remat: Remat = field(static=True)
 
-    def __init__(self, make_layer: Any, depth: Any, *, key: Any, remat: Any = False) -> None:
+    def __init__(
+        self,
+        make_layer: Callable[[PRNGKeyArray], Model],
+        depth: Count,
+        *,
+        key: KeyLike,
+        remat: Remat = False,
+    ) -> None:
         self.depth, self.remat = positive_count(depth, "depth"), checked_remat(remat)
         self.layers = make_stacked(make_layer, self.depth, checked_key(key))
         warn_if_identical(self.layers, "layers of this Stacked", "make_layer")
 
-    def __call__(self, x: Any, *args: Any, key: Any = None, **kwargs: Any) -> Any:
+    def __call__(
+        self, x: PyTree, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree
+    ) -> PyTree:
         """The last layer's output, and the new self if the layers hold state."""
 
         def through_layer(x: Any, layer_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -64,7 +77,7 @@ class Stacked(Module):
     def __len__(self) -> int:
         return self.depth
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Count | slice) -> PyTree:
         """One layer for an integer; a stack of several for a slice."""
         chosen = range(self.depth)[index]
         arrays, skeleton = split(self.layers)
@@ -73,7 +86,7 @@ class Stacked(Module):
             self.replace(layers=layers, depth=len(chosen)) if isinstance(chosen, range) else layers
         )
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[PyTree]:
         return (self[index] for index in range(self.depth))
 
 

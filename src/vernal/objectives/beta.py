@@ -8,7 +8,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax.lax import stop_gradient
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
 from vernal.distributions import Distribution, Independent
 from vernal.distributions.structure import describe
@@ -17,16 +17,19 @@ from vernal.models.tabular import Regressor
 from vernal.objectives.likelihood import predict_targets
 
 
-def beta_nll(beta: Any) -> Callable[..., tuple[Float[Array, ""], Any]]:
+def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""], PyTree]]:
     """The objective of Seitzer et al. (2022): each target's gradient times its variance ** `beta`.
 
-    Under `nll` a network can give up on hard rows, by predicting a large variance there. `beta` = 0
-    is `nll`, and 1 gives a normal's mean the gradient of the squared error; 0.5 is usual. A
+    Under `nll` a network can give up on hard rows, by predicting a large variance there. A
     location-scale family is weighted by its squared scale, which heavy tails leave finite. The
     weights suit standardised targets, so those of an `nn.Regressor` are in its own standard units.
 
     Only the gradient is weighted. The loss reported is the plain `nll`, because the weighted one
     rewards too small a variance, and `fit` chooses checkpoints by it.
+
+    Args:
+        beta: 0 is `nll`, and 1 gives a normal's mean the gradient of the squared error; 0.5 is
+            usual.
 
     >>> vn.objectives.beta_nll(0.5)
     beta_nll(0.5)

@@ -4,8 +4,9 @@ import inspect
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
+from vernal.core.annotations import KeyLike, Model
 from vernal.core.calling import call
 from vernal.core.precision import at_least_float32
 from vernal.data.arrays import as_array, narrowed
@@ -14,10 +15,18 @@ from vernal.ensemble.batching import apply
 from vernal.metrics.inputs import check_target_shape, refuse_groups
 
 
-def nll(model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
-    """The mean negative log-likelihood of a batch `(x, y)`, and the model with its new state.
+def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[Array, ""], PyTree]:
+    """The mean negative log-likelihood of a batch, and the model with its new state.
 
-    For a model that takes no input, such as `nn.Learnable`, the batch may be `y` alone.
+    Args:
+        model: A module that returns a distribution for one example.
+        batch: `(x, y)`. For a model that takes no input, such as `nn.Learnable`, it may be `y`
+            alone.
+        key: For a random model.
+
+    >>> loss, _ = vn.objectives.nll(lambda x: dist.Normal(x, 1.0), (jnp.ones(4), jnp.ones(4)))
+    >>> print(loss.round(4))
+    0.9189
     """
     prediction, y, model = predict_targets(model, batch, key)
     log_prob = prediction.log_prob(y)

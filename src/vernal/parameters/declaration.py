@@ -37,9 +37,9 @@ class Declaration(NamedTuple):
 
 
 def parameter(
-    constraint: Any,
+    constraint: Constraint,
     *,
-    default: Any = dataclasses.MISSING,
+    default: object = dataclasses.MISSING,
     predicted: Constraint | None = None,
     alternative: bool = False,
 ) -> Any:
@@ -53,6 +53,15 @@ def parameter(
         alternative: Exactly one of a family's alternatives must be given, and the others are
             None. `nn.Head` predicts the first. A leading underscore is not part of the name, which
             leaves the name free for a property.
+
+    >>> class Rayleigh(dist.Distribution):
+    ...     scale: jax.Array = dist.parameter(constraints.positive, default=1.0)
+    ...     support = constraints.nonnegative
+    ...
+    ...     def _log_prob(self, x):
+    ...         return jnp.log(x / self.scale**2) - (x / self.scale) ** 2 / 2
+    >>> Rayleigh([1, 2, 3]).batch_shape
+    (3,)
     """
     if not isinstance(constraint, Constraint):
         raise TypeError(

@@ -1,7 +1,5 @@
 """Training curves."""
 
-from typing import Any
-
 import numpy as np
 
 from vernal.plot.axes import Axes, axes_or_new
@@ -10,10 +8,14 @@ from vernal.train.fit import Run
 _MOST_POINTS = 100  # The loss of one batch is noisy, so steps are averaged down to this many.
 
 
-def training_curves(run: Any, *, ax: Any = None) -> Axes:
+def training_curves(run: Run, *, ax: Axes | None = None) -> Axes:
     """Each member's training and validation loss in its own colour, and the checkpoint kept.
 
     The training loss is averaged over consecutive steps, down to 100 points.
+
+    Args:
+        run: What `vn.fit` returned.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
 
     >>> x = jnp.linspace(-1, 1, 100)
     >>> model = nn.Regressor(x, 3 * x, key=key)

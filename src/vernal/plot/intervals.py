@@ -5,18 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from vernal.core.annotations import Numeric
 from vernal.data.arrays import as_array, checked_finite
+from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_count
 from vernal.plot.axes import Axes, axes_or_new
 
 
 def bands(
-    pred: Any, y: Any = None, *, x: Any = None, mass: Any = (0.5, 0.9), ax: Any = None
+    pred: Distribution,
+    y: Numeric | None = None,
+    *,
+    x: Numeric | None = None,
+    mass: Numeric = (0.5, 0.9),
+    ax: Axes | None = None,
 ) -> Axes:
     """The predicted median, a shaded central interval for each `mass`, and the targets if given.
 
-    `x` is one number for each row, in any order. Without it, rows are ranked by their median.
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        x: One number or date for each row, in any order. Without it, rows are ranked by their
+            median.
+        mass: The probability of an interval, or several.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
 
     >>> x = jnp.linspace(0, 1, 20)
     >>> ax = vn.plot.bands(dist.Normal(x, 0.1), x=x, mass=0.9)
@@ -35,7 +48,7 @@ def bands(
             f"{pred.batch_shape} and event_shape {pred.event_shape}. Pick one member as "
             "pred.components[:, i], or draw a column of pred.interval(0.9) with ax.fill_between."
         )
-    masses = sorted(map(read_mass, mass if np.ndim(mass) else [mass]), reverse=True)
+    masses = sorted(map(read_mass, np.atleast_1d(mass).tolist()), reverse=True)
     places = None if x is None else _read_places(x, shape[0])
     # As an interval of no mass, the median needs no program of its own.
     ends = np.array([pred.interval(each) for each in (*masses, 0.0)])
@@ -45,9 +58,9 @@ def bands(
 
     ax = axes_or_new(ax)
     (median,) = ax.plot(across, lows[-1, order], zorder=3)
-    for index, mass in enumerate(masses):
+    for index, each in enumerate(masses):
         style = {"color": median.get_color(), "alpha": 0.18 + 0.1 * min(index, 3), "linewidth": 0}
-        label = f"{100 * mass:g}% interval"
+        label = f"{100 * each:g}% interval"
         ax.fill_between(across, lows[index, order], highs[index, order], label=label, **style)
     median.set_label("median")
     if y is not None:

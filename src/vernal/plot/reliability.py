@@ -1,9 +1,9 @@
 """Calibration curves."""
 
-from typing import Any
-
 import numpy as np
 
+from vernal.core.annotations import Count, Numeric
+from vernal.distributions import Distribution
 from vernal.metrics.calibration import calibration_curve
 from vernal.metrics.inputs import read_pair
 from vernal.metrics.labels import class_count
@@ -13,12 +13,24 @@ _DIAGONAL = "calibrated"
 
 
 def calibration(
-    pred: Any, y: Any, *, bins: Any = 15, label: str | None = None, ax: Any = None
+    pred: Distribution,
+    y: Numeric,
+    *,
+    bins: Count = 15,
+    label: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Observed against predicted frequencies: the curve that `metrics.calibration_error` sums up.
 
     For labels, a point's area grows with the rows in its bin. To compare predictions, draw each on
     the same `ax` with a `label`.
+
+    Args:
+        pred: The predicted distribution, with a batch axis of rows.
+        y: The observed targets, one for each row.
+        bins: The number of points on the curve.
+        label: The name of the prediction in the legend.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
 
     >>> ax = vn.plot.calibration(dist.Bernoulli(probs=0.75), [1, 1, 0, 0], label="raw")
     >>> ax.get_legend_handles_labels()[1]

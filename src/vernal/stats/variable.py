@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from vernal.core.annotations import KeyLike
 from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
 from vernal.core.skeleton import kernel
@@ -52,7 +53,7 @@ class Variable(Parametrized):
         }
 
     @also_unfrozen
-    def rvs(self, size: ShapeLike | None = None, random_state: Any = None) -> Array:
+    def rvs(self, size: ShapeLike | None = None, random_state: KeyLike | None = None) -> Array:
         """Independent draws, from the JAX key `random_state`.
 
         `size` is the whole shape, less the axis of a vector. By default it is the parameters'.

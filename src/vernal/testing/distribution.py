@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from vernal.core.annotations import KeyLike
 from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
@@ -22,7 +23,7 @@ from vernal.testing.conformance.vectors import check_vector
 _MOST_MEMBERS = 16
 
 
-def check_distribution(d: Any, *, key: Any = None) -> None:
+def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
     """Raise an `AssertionError` that names each way in which `d` is not a sound distribution.
 
     It checks shapes under JAX's transforms, that members of a batch do not affect each other,

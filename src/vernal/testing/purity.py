@@ -24,7 +24,7 @@ _NOISE_FIX = "Take a key, and draw with jax.random."
 _LEAK_FIX = "Return the value instead, or keep it in a state field."
 
 
-def check_pure(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
+def check_pure(fn: Callable[..., Any], /, *args: object, **kwargs: object) -> None:
     """Raise an `AssertionError` that names each way in which `fn(*args, **kwargs)` is not pure.
 
     It traces `fn` and calls it two or three times, on copies of the arguments, and finds a mutated
@@ -33,6 +33,11 @@ def check_pure(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
 
     It cannot see a dependence on outside state that holds still during the check, effects on
     files, terminals or networks, or code that these arguments do not reach.
+
+    Args:
+        fn: The function or module to check.
+        *args: Typical arguments.
+        **kwargs: Typical keyword arguments.
 
     >>> vn.testing.check_pure(lambda items: items.pop(), [1.0, 2.0])
     Traceback (most recent call last):

@@ -1,10 +1,14 @@
 """`fit`: a whole training run."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import PyTree
 
+from vernal.core.annotations import Count, FilePath, KeyLike
 from vernal.core.counts import positive_count
 from vernal.core.placement import to_host
 from vernal.data import columns
@@ -17,15 +21,17 @@ from vernal.train.feeding import chosen_batch_size, make_feed
 from vernal.train.loop import Job, no_best_yet
 from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.resume import Folder
-from vernal.train.state import TrainState, as_members, from_members
-from vernal.train.step import check_objective, warn_of_idle_state
+from vernal.train.state import Optimizer, TrainState, as_members, from_members
+from vernal.train.step import Objective, check_objective, warn_of_idle_state
 from vernal.train.undertraining import warn_if_short_of_the_data
 
 _MOST_STEPS = 2**30
 
+_Model = TypeVar("_Model")
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Run:
+class Run(Generic[_Model]):
     """What `fit` returns.
 
     Attributes:
@@ -37,7 +43,7 @@ class Run:
         train_state: The state after the last step.
     """
 
-    model: Any
+    model: _Model
     history: dict[str, np.ndarray]
     train_state: TrainState
 
@@ -49,23 +55,24 @@ class Run:
 
 
 def fit(
-    model: Any,
-    data: Any,
+    model: _Model,
+    data: PyTree | Iterable[PyTree],
     *,
-    key: Any,
-    optimizer: Any = None,
-    objective: Any = nll,
-    steps: Any = None,
-    batch_size: Any = None,
-    validation: Any = "auto",
-    patience: Any = None,
-    checkpoint: Any = None,
-    mesh: Any = None,
+    key: KeyLike,
+    optimizer: Optimizer | None = None,
+    objective: Objective = nll,
+    steps: Count | None = None,
+    batch_size: Count | None = None,
+    validation: float | Literal["auto"] | PyTree | None = "auto",
+    patience: Count | None = None,
+    checkpoint: FilePath | None = None,
+    mesh: Mesh | None = None,
     progress: bool = True,
-) -> Run:
+) -> Run[_Model]:
     """Train a model, or each member of an `Ensemble` as a run of its own.
 
     Args:
+        model: A module that handles one example, or an `Ensemble` of such modules.
         data: `(x, y)` as arrays, lists or data frames; for an objective of your own, any tuples
             and dicts of those. Integers stay integers. Or an iterable of such batches, which all
             members share, and which is started again whenever it ends.

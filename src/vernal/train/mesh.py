@@ -10,17 +10,21 @@ from jax import vmap
 from jax.lax import with_sharding_constraint
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from vernal.core.annotations import Count
 from vernal.core.counts import positive_count
 from vernal.core.placement import from_every_process, moved
 
 _AXES = MEMBERS, DATA = "members", "data"
 
 
-def make_mesh(*, members: Any = None, data: Any = None) -> Mesh:
-    """A mesh of `members` by `data` devices, for `fit(..., mesh=)`.
+def make_mesh(*, members: Count | None = None, data: Count | None = None) -> Mesh:
+    """A mesh of devices, for `fit(..., mesh=)`.
 
-    An ensemble is split over the first axis, and each batch over the second. A size that is left
-    out is 1; with neither, all devices share each batch.
+    A size that is left out is 1; with neither, all devices share each batch.
+
+    Args:
+        members: The number of devices to split an ensemble over.
+        data: The number of devices to split each batch over.
 
     >>> dict(vn.make_mesh(members=1).shape)
     {'members': 1, 'data': 1}

@@ -1,14 +1,14 @@
 """`TrainState`: all that a training step reads and writes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
 from jax import vmap
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PyTree
 
-from vernal.core.annotations import Self
+from vernal.core.annotations import KeyLike, Self
 from vernal.core.batched import held_flags
 from vernal.core.calling import checked_key
 from vernal.core.comparison import is_weak
@@ -18,6 +18,14 @@ from vernal.core.skeleton import Skeleton, kernel, split
 from vernal.core.trees import Path, has_shape, path_name
 from vernal.ensemble.members import Ensemble
 from vernal.parameters.parametrized import Parametrized
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """An `optax.GradientTransformation`, or anything else with its two functions."""
+
+    def init(self, params: PyTree, /) -> PyTree: ...
+    def update(self, updates: PyTree, state: PyTree, params: PyTree, /) -> PyTree: ...
 
 
 class TrainState(Module):
@@ -32,19 +40,30 @@ class TrainState(Module):
         key: The source of the next step's noise.
         step: The number of steps taken, skipped ones included.
         skipped: The number of steps skipped for a non-finite loss or gradient.
+
+    >>> state = vn.TrainState.create(eqx.nn.Linear(2, 3, key=key), optax.adam(1e-3), key)
+    >>> int(state.step), state.model.weight.shape
+    (0, (3, 2))
     """
 
-    params: Any
-    state: Any
-    opt_state: Any
+    params: PyTree
+    state: PyTree
+    opt_state: PyTree
     key: Array
     step: Int[Array, "..."]
     skipped: Int[Array, "..."]
     _static: Skeleton = field(static=True, repr=False)
 
     @classmethod
-    def create(cls, model: Any, optimizer: Any, key: Any) -> Self:
-        """Start training. Member i of an ensemble takes the key `split(key, size)[i]`."""
+    def create(cls, model: PyTree, optimizer: Optimizer, key: KeyLike) -> Self:
+        """Start training.
+
+        Args:
+            model: A module, or any pytree with float arrays to train.
+            optimizer: Any Optax optimiser.
+            key: The source of the steps' noise. Member i of an ensemble takes `split(key,
+                size)[i]`.
+        """
         check_optimizer(optimizer)
         if isinstance(model, type):
             raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
@@ -56,11 +75,11 @@ class TrainState(Module):
                 "arrays and frozen fields are not trained: hold weights as float arrays."
             )
         params, state = jax.tree.map(_strongly_typed, (params, state))
-        opt_state, key, step, skipped = _start(optimizer, params, checked_key(key))
-        return cls(params, state, opt_state, key, step, skipped, split(static)[1])
+        opt_state, keys, step, skipped = _start(optimizer, params, checked_key(key))
+        return cls(params, state, opt_state, keys, step, skipped, split(static)[1])
 
     @property
-    def model(self) -> Any:
+    def model(self) -> PyTree:
         """The model with the current parameters and state."""
         return combine(self.params, self.state, self._static.join(()))
 

@@ -9,14 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import eval_shape, value_and_grad, vmap
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from vernal import lax
+from vernal.core.annotations import Scalar
 from vernal.core.comparison import first_difference
 from vernal.core.partition import combine, state_fields, updatable_state
 from vernal.core.placement import is_key
 from vernal.core.trees import path_name
 from vernal.train.state import (
+    Optimizer,
     TrainState,
     as_members,
     check_optimizer,
@@ -24,23 +26,27 @@ from vernal.train.state import (
     member_count,
 )
 
-Objective = Callable[[Any, Any, Any], Any]
+Objective = Callable[[PyTree, PyTree, PRNGKeyArray], tuple[Scalar, PyTree]]
 Logs = dict[str, Array]
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 
 
 def make_step(
-    objective: Any, optimizer: Any, *, shared_batch: bool = False
-) -> Callable[[TrainState, Any], tuple[TrainState, Logs]]:
+    objective: Objective, optimizer: Optimizer, *, shared_batch: bool = False
+) -> Callable[[TrainState, PyTree], tuple[TrainState, Logs]]:
     """Make the pure, jitted function `state, logs = step(state, batch)`.
 
-    `objective(model, batch, key)` returns `(loss, model)`, the model with its new state. `logs`
-    holds "loss" and "skipped": a step whose loss, gradient or new state is not finite changes
-    nothing but the key and the counters.
+    `logs` holds "loss" and "skipped": a step whose loss, gradient or new state is not finite
+    changes nothing but the key and the counters. Each member of an ensemble takes its own step, and
+    the objective sees one member at a time.
 
-    Each member of an ensemble takes its own step, and the objective sees one member at a time.
-    The batch then has a leading member axis, unless `shared_batch` is true.
+    Args:
+        objective: `objective(model, batch, key)` returns `(loss, model)`, the model with its new
+            state.
+        optimizer: The Optax optimiser that the `TrainState` was created with.
+        shared_batch: Give all members of an ensemble one batch. Otherwise the batch has a leading
+            member axis.
 
     >>> optimizer = optax.adam(1e-2)
     >>> state = vn.TrainState.create(nn.Head(dist.Normal, 3, key=key), optimizer, key)

@@ -4,14 +4,17 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from jaxtyping import PyTree
+
 from vernal import lax
+from vernal.core.annotations import Scalar
 from vernal.core.batched import full_shapes
 from vernal.core.comparison import common_shapes, conform, first_difference, has_shape
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import split
 from vernal.transforms.carry import array_types, has_one_try
 
-Branch = Callable[..., Any]
+Branch = Callable[..., PyTree]
 
 _FIXES = {
     "structure": "Return the same containers, fields and parameters from every branch.",
@@ -21,8 +24,14 @@ _FIXES = {
 }
 
 
-def filter_cond(pred: Any, true_fun: Branch, false_fun: Branch, *operands: Any) -> Any:
+def filter_cond(pred: Scalar, true_fun: Branch, false_fun: Branch, *operands: PyTree) -> PyTree:
     """`lax.cond` for any pytrees. The branches' results may differ only in their arrays' contents.
+
+    Args:
+        pred: One boolean, which may be traced.
+        true_fun: Called if `pred` holds.
+        false_fun: Called if it does not.
+        *operands: The arguments of either function.
 
     >>> d = vn.filter_cond(False, lambda s: dist.Normal(0, s), lambda s: dist.Normal(5, s), 2.0)
     >>> float(d.loc)
@@ -36,8 +45,13 @@ def filter_cond(pred: Any, true_fun: Branch, false_fun: Branch, *operands: Any) 
     )
 
 
-def filter_switch(index: Any, branches: Sequence[Branch], *operands: Any) -> Any:
-    """`lax.switch` for any pytrees. As in JAX, an index out of range takes the nearest branch.
+def filter_switch(index: Scalar, branches: Sequence[Branch], *operands: PyTree) -> PyTree:
+    """`lax.switch` for any pytrees.
+
+    Args:
+        index: Which branch to take. As in JAX, an index out of range takes the nearest one.
+        branches: Functions or modules, whose results may differ only in their arrays' contents.
+        *operands: The arguments of the branch.
 
     >>> layers = [eqx.nn.Linear(2, 1, key=key), eqx.nn.MLP(2, 1, 8, 2, key=key)]
     >>> vn.filter_switch(1, layers, jnp.ones(2)).shape

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from jaxtyping import PyTree
+
 from vernal import lax
 from vernal.core.partition import combine, partition
 from vernal.core.skeleton import Packed
@@ -10,11 +12,17 @@ from vernal.transforms.transformed_function import TransformedFunction, changed_
 
 
 def filter_grad(
-    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: Any
-) -> Any:
+    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: object
+) -> Callable[..., PyTree]:
     """`jax.grad` with respect to the `params` of the first argument.
 
     The gradient is shaped like `partition(model)[0]`: None for state, frozen and static leaves.
+
+    Args:
+        fun: The function or module. Left out, the result is a decorator.
+        has_aux: Whether `fun` returns `(value, aux)`. `aux` may be any pytree, such as the updated
+            model.
+        **grad_options: Passed on to `jax.grad`.
 
     >>> grads = vn.filter_grad(lambda d: d.log_prob(3.0))(dist.Normal(1.0, 1.0))
     >>> float(grads.loc)
@@ -24,11 +32,19 @@ def filter_grad(
 
 
 def filter_value_and_grad(
-    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: Any
-) -> Any:
+    fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: object
+) -> Callable[..., PyTree]:
     """`jax.value_and_grad` with respect to the `params` of the first argument.
 
-    With `has_aux`, the auxiliary output may be any pytree, such as the updated model.
+    Args:
+        fun: The function or module. Left out, the result is a decorator.
+        has_aux: Whether `fun` returns `(value, aux)`. `aux` may be any pytree, such as the updated
+            model.
+        **grad_options: Passed on to `jax.value_and_grad`.
+
+    >>> value, grads = vn.filter_value_and_grad(lambda d: d.variance())(dist.Normal(0.0, 3.0))
+    >>> float(value), float(grads.scale)
+    (9.0, 6.0)
     """
     return wrap(_Gradient, fun, True, has_aux, grad_options)
 

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+from jaxtyping import Array, PyTree
 
 from vernal import lax
+from vernal.core.annotations import Count, Scalar
 from vernal.core.axes import MappedArrays, sites
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import Packed
@@ -14,17 +16,25 @@ from vernal.transforms.transformed_function import changed_options
 
 
 def filter_scan(
-    f: Callable[[Any, Any], Any],
-    init: Any,
-    xs: Any = None,
-    length: Any = None,
+    f: Callable[[PyTree, PyTree], PyTree],
+    init: PyTree,
+    xs: PyTree = None,
+    length: Count | None = None,
     reverse: bool = False,
     unroll: int | bool = 1,
-) -> tuple[Any, Any]:
+) -> tuple[PyTree, PyTree]:
     """`lax.scan` for any pytrees: arrays are traced, all other leaves pass through.
 
     Position says what becomes of a module's weights. In `xs` each step has its own; in the carry
     they are shared and their state evolves; closed over they are shared and fixed.
+
+    Args:
+        f: `f(carry, x)` returns `(carry, y)`. The result is the last carry and the stacked `y`.
+        init: The first carry.
+        xs: A pytree whose arrays have a slice for each step along their first axis.
+        length: The number of steps, if `xs` has no arrays.
+        reverse: Run from the last slice to the first.
+        unroll: How many steps to compile as one; True for all.
 
     >>> mlp = eqx.nn.MLP(2, 1, 4, 1, key=key)
     >>> mlp, ys = vn.filter_scan(lambda m, x: (m, m(x)), mlp, jnp.ones((3, 2)))
@@ -53,8 +63,15 @@ def filter_scan(
     return run_loop("scan", init, loop)
 
 
-def filter_map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = None) -> Any:
-    """`lax.map` for any pytrees: `f` on each slice of `xs` in turn, or `batch_size` at a time.
+def filter_map(
+    f: Callable[[PyTree], PyTree], xs: PyTree, *, batch_size: int | None = None
+) -> PyTree:
+    """`lax.map` for any pytrees: like `filter_vmap`, but in less memory.
+
+    Args:
+        f: Called on each slice in turn. Its results are stacked.
+        xs: A pytree whose arrays are sliced along their first axis.
+        batch_size: How many slices to take at a time, under `vmap`.
 
     >>> vn.filter_map(lambda loc: dist.Normal(loc, 1.0), jnp.zeros((5, 2))).batch_shape
     (5, 2)
@@ -69,9 +86,14 @@ def filter_map(f: Callable[[Any], Any], xs: Any, *, batch_size: int | None = Non
 
 
 def filter_while_loop(
-    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any
-) -> Any:
+    cond_fun: Callable[[PyTree], Scalar], body_fun: Callable[[PyTree], PyTree], init_val: PyTree
+) -> PyTree:
     """`lax.while_loop` for any pytree. Like JAX's, it has forward-mode derivatives only.
+
+    Args:
+        cond_fun: Says from the carry whether to go on.
+        body_fun: Gives the next carry.
+        init_val: The first carry.
 
     >>> wider = lambda d: d.replace(scale=2 * d.scale)
     >>> float(vn.filter_while_loop(lambda d: d.scale < 5, wider, dist.Normal(0.0, 1.0)).scale)
@@ -90,14 +112,21 @@ def filter_while_loop(
 
 
 def filter_fori_loop(
-    lower: Any,
-    upper: Any,
-    body_fun: Callable[[Any, Any], Any],
-    init_val: Any,
+    lower: Scalar,
+    upper: Scalar,
+    body_fun: Callable[[Array, PyTree], PyTree],
+    init_val: PyTree,
     *,
     unroll: int | bool | None = None,
-) -> Any:
+) -> PyTree:
     """`lax.fori_loop` for any pytree. Reverse-mode derivatives need bounds that are not traced.
+
+    Args:
+        lower: The first index.
+        upper: One past the last index.
+        body_fun: `body_fun(index, carry)` gives the next carry.
+        init_val: The first carry.
+        unroll: How many steps to compile as one; True for all.
 
     >>> total, label = vn.filter_fori_loop(0, 4, lambda i, c: (c[0] + i, c[1]), (0, "sum"))
     >>> int(total), label
@@ -115,9 +144,15 @@ def filter_fori_loop(
 
 
 def filter_associative_scan(
-    fn: Callable[[Any, Any], Any], elems: Any, reverse: bool = False, axis: int = 0
-) -> Any:
-    """`lax.associative_scan` for any pytree. `fn` combines two runs of elements along `axis`.
+    fn: Callable[[PyTree, PyTree], PyTree], elems: PyTree, reverse: bool = False, axis: int = 0
+) -> PyTree:
+    """`lax.associative_scan` for any pytree: all running totals, in a logarithmic number of steps.
+
+    Args:
+        fn: An associative function that combines two runs of elements, one by one.
+        elems: A pytree whose arrays hold the elements along `axis`.
+        reverse: Accumulate from the last element to the first.
+        axis: The axis of elements. On a distribution it counts batch axes only.
 
     >>> add = lambda a, b: dist.Normal(a.loc + b.loc, jnp.hypot(a.scale, b.scale))
     >>> print(vn.filter_associative_scan(add, dist.Normal(jnp.ones(4), 3.0)).mean())

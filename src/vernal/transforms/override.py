@@ -3,16 +3,20 @@
 import contextlib
 import difflib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
+from jaxtyping import PyTree
 
 from vernal.core.dispatch import NAMES, stand_in
 from vernal.core.scopes import Function, Scope, entered
 
 
-def override_context(replacements: Any, *, patch_jax: bool = False) -> Any:
+def override_context(
+    replacements: Mapping[str, Callable[..., PyTree]], *, patch_jax: bool = False
+) -> AbstractContextManager[None]:
     """Within this scope and thread, replace some of JAX's higher-order functions.
 
     It applies to the `filter_*` functions, to all that Vernal builds on them, and to `vernal.lax`.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
+from jaxtyping import PyTree
 
 from vernal import lax
 from vernal.core.comparison import has_shape
@@ -14,9 +15,15 @@ from vernal.transforms.transformed_function import TransformedFunction, changed_
 
 
 def filter_jit(
-    fun: Callable[..., Any] | None = None, *, donate: str = "none", **jit_options: Any
-) -> Any:
+    fun: Callable[..., Any] | None = None, *, donate: str = "none", **jit_options: object
+) -> PyTree:
     """`equinox.filter_jit`: arrays are traced, and a change in any other leaf compiles anew.
+
+    Args:
+        fun: The function or module. Left out, the result is a decorator.
+        donate: Which arguments' memory may be reused: "none", "all", "all-except-first", "warn" or
+            "warn-except-first", as in Equinox.
+        **jit_options: Passed on to `jax.jit`.
 
     >>> vn.filter_jit(lambda family, x: family(x, 1.0))(dist.Normal, jnp.zeros(3)).batch_shape
     (3,)
@@ -86,9 +93,17 @@ _entry_point = functools.cache(_caller)
 
 
 def filter_checkpoint(
-    fun: Callable[..., Any] | None = None, *, prevent_cse: bool = True, policy: Any = None
-) -> Any:
+    fun: Callable[..., Any] | None = None,
+    *,
+    prevent_cse: bool = True,
+    policy: Callable[..., object] | None = None,
+) -> Callable[..., PyTree]:
     """`jax.checkpoint` for any pytrees: intermediates are recomputed for the backward pass.
+
+    Args:
+        fun: The function or module. Left out, the result is a decorator.
+        prevent_cse: Keep the compiler from merging the two passes. Inside a scan it is not needed.
+        policy: One of `jax.checkpoint_policies`, to store some intermediates after all.
 
     >>> loss = vn.filter_checkpoint(lambda d: d.entropy())
     >>> float(vn.filter_grad(loss)(dist.Normal(0.0, 4.0)).scale)
@@ -106,8 +121,13 @@ class _Checkpoint(TransformedFunction):
         return recomputed(*_packed(self.function, args, kwargs)).unpack()
 
 
-def filter_eval_shape(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """`jax.eval_shape` for any pytrees. Arrays may be given as `jax.ShapeDtypeStruct`.
+def filter_eval_shape(fun: Callable[..., Any], /, *args: PyTree, **kwargs: PyTree) -> PyTree:
+    """`jax.eval_shape` for any pytrees: the shapes of a result, with nothing computed.
+
+    Args:
+        fun: The function, module or class to call.
+        *args: Its arguments. Arrays may be given as `jax.ShapeDtypeStruct`.
+        **kwargs: Its keyword arguments, likewise.
 
     >>> vn.filter_eval_shape(dist.Normal, jax.ShapeDtypeStruct((10**6, 3), "float32")).batch_shape
     (1000000, 3)

@@ -8,8 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import eval_shape, vmap
+from jaxtyping import PyTree
 
 from vernal import lax
+from vernal.core.annotations import Count
 from vernal.core.axes import MappedArrays, Site, sites
 from vernal.core.calling import given_one_key
 from vernal.core.compact import unmapped_held
@@ -21,18 +23,25 @@ from vernal.transforms.transformed_function import TransformedFunction, changed_
 
 def filter_vmap(
     fun: Callable[..., Any] | None = None,
-    in_axes: Any = 0,
-    out_axes: Any = 0,
+    in_axes: PyTree = 0,
+    out_axes: PyTree = 0,
     axis_name: Hashable = None,
-    axis_size: Any = None,
-    **vmap_options: Any,
-) -> Any:
+    axis_size: Count | None = None,
+    **vmap_options: object,
+) -> Callable[..., PyTree]:
     """`jax.vmap` for any pytrees: arrays are mapped, all other leaves pass through.
 
-    `in_axes` and `out_axes` are prefix trees of integers, None, and functions from a leaf to one
-    of those; `in_axes` may also be a dict by argument name. On a distribution an axis counts batch
-    axes only. Keyword arguments are mapped over axis 0; as a layer in one of Vernal's containers,
-    a mapped module gets a key for each slice.
+    On a distribution an axis counts batch axes only. Keyword arguments are mapped over axis 0; as a
+    layer in one of Vernal's containers, a mapped module gets a key for each slice.
+
+    Args:
+        fun: The function or module. Left out, the result is a decorator.
+        in_axes: A prefix tree of the arguments, made of integers, None, and functions from a leaf
+            to one of those. Or a dict of such trees by argument name.
+        out_axes: The same for the result.
+        axis_name: A name for the mapped axis, for collectives such as `jax.lax.pmean`.
+        axis_size: The length of the mapped axis, if no argument is mapped.
+        **vmap_options: Passed on to `jax.vmap`.
 
     >>> make = lambda loc: dist.Normal(loc, 1.0).to_event(1)
     >>> d = vn.filter_vmap(make, out_axes=-1)(jnp.zeros((7, 10, 3)))

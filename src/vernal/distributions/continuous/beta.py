@@ -18,9 +18,14 @@ from vernal.special.saddle import log_beta_density
 
 
 class Beta(Distribution):
-    """p(x) ∝ x^(concentration1 - 1) (1 - x)^(concentration0 - 1). SciPy: `beta(a, b)`.
+    """The beta distribution, which models a share or a probability.
 
-    The mode is NaN where there is no single one.
+    p(x) ∝ x^(concentration1 - 1) (1 - x)^(concentration0 - 1). The mode is NaN where there is no
+    single one. SciPy: `beta(a, b)`.
+
+    Args:
+        concentration1: SciPy's a, above 0. It draws the mass towards 1.
+        concentration0: SciPy's b, above 0. It draws the mass towards 0.
 
     >>> round(float(dist.Beta(1.0, 3.0).prob(0.0)), 4)
     3.0

@@ -18,9 +18,13 @@ _POWER_LAW = 1e-9  # A smaller tail is scale / (pi gap) to within rounding, and 
 
 
 class Cauchy(LocationScale):
-    """p(x) = 1 / (pi scale (1 + z^2)), z = (x - loc) / scale. SciPy: `cauchy(loc, scale)`.
+    """The Cauchy distribution, whose tails are so heavy that the mean and the variance are NaN.
 
-    The mean and the variance are NaN.
+    p(x) = 1 / (pi scale (1 + z^2)), z = (x - loc) / scale. SciPy: `cauchy(loc, scale)`.
+
+    Args:
+        loc: The centre, which is the median.
+        scale: The width, above 0.
 
     >>> round(float(dist.Cauchy(0.0, 1.0).log_cdf(-1e9)), 3)
     -21.868

@@ -9,7 +9,12 @@ from vernal.parameters.declaration import Parameter, parameter
 
 
 class Chi2(GammaBase):
-    """The sum of the squares of `df` standard normals: Gamma(df / 2, 1/2). SciPy: `chi2(df)`.
+    """The chi-squared distribution, of a sum of squares of standard normals.
+
+    It equals Gamma(df / 2, 1/2). SciPy: `chi2(df)`.
+
+    Args:
+        df: The degrees of freedom: the number of squares, which need not be whole.
 
     >>> round(float(dist.Chi2(1.0).icdf(0.95)), 3)
     3.841

@@ -15,7 +15,12 @@ from vernal.special.ratios import log_ratio
 
 
 class Exponential(Distribution):
-    """Waiting time between events: p(x) = rate exp(-rate x). SciPy: `expon(scale=1 / rate)`.
+    """The exponential distribution, which models the waiting time between events.
+
+    p(x) = rate exp(-rate x). SciPy: `expon(scale=1 / rate)`.
+
+    Args:
+        rate: Events per unit of time, above 0.
 
     >>> float(dist.Exponential(2.0).log_sf(1000.0))
     -2000.0

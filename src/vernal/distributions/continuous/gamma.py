@@ -62,7 +62,13 @@ class GammaBase(Distribution):
 
 
 class Gamma(GammaBase):
-    """p(x) ∝ x^(concentration - 1) exp(-rate x). SciPy: `gamma(concentration, scale=1 / rate)`.
+    """The gamma distribution, which models positive, skewed amounts.
+
+    p(x) ∝ x^(concentration - 1) exp(-rate x). SciPy: `gamma(concentration, scale=1 / rate)`.
+
+    Args:
+        concentration: The shape, above 0.
+        rate: The inverse of the scale, above 0.
 
     >>> print(dist.Gamma(1.0, 2.0).log_prob([0.0, -1.0]).round(4))
     [0.6931   -inf]

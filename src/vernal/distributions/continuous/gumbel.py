@@ -18,7 +18,13 @@ from vernal.special.logs import Positive, Tails, hazard_tails
 
 
 class Gumbel(LocationScale):
-    """Of maxima: the cdf is exp(-exp(-z)), z = (x - loc) / scale. SciPy: `gumbel_r(loc, scale)`.
+    """The Gumbel distribution, which models the maximum of many draws.
+
+    The cdf is exp(-exp(-z)), z = (x - loc) / scale. SciPy: `gumbel_r(loc, scale)`.
+
+    Args:
+        loc: The mode.
+        scale: The width, above 0.
 
     >>> float(dist.Gumbel(0.0, 1.0).log_sf(500.0))
     -500.0

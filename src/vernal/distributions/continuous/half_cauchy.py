@@ -22,6 +22,9 @@ class HalfCauchy(Half):
 
     The mean and the variance are infinite.
 
+    Args:
+        scale: The median, above 0.
+
     >>> round(float(dist.HalfCauchy(3.0).median()), 4)
     3.0
     """

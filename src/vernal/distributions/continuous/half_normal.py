@@ -23,6 +23,9 @@ from vernal.special.logs import Tails, both_tails
 class HalfNormal(Half):
     """The distribution of |Y|, for Y ~ Normal(0, scale). SciPy: `halfnorm(0, scale)`.
 
+    Args:
+        scale: The standard deviation of Y, above 0.
+
     >>> round(float(dist.HalfNormal(1.0).cdf(1.0)), 4)
     0.6827
     """

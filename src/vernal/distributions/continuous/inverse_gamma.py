@@ -20,9 +20,14 @@ from vernal.special.saddle import log_gamma_density
 
 
 class InverseGamma(Distribution):
-    """That of 1 / Y, for Y ~ Gamma(concentration, rate). SciPy: `invgamma(concentration, 0, rate)`.
+    """The distribution of 1 / Y, for Y ~ Gamma(concentration, rate): a usual prior for a variance.
 
     The mean is infinite for a concentration of at most 1, and the variance for one of at most 2.
+    SciPy: `invgamma(concentration, 0, rate)`.
+
+    Args:
+        concentration: The shape, above 0.
+        rate: The rate of Y, which is the scale of 1 / Y.
 
     >>> float(dist.InverseGamma(3.0, 4.0).mean())
     2.0

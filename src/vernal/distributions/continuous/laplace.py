@@ -13,7 +13,13 @@ from vernal.special.ratios import log_ratio
 
 
 class Laplace(LocationScale):
-    """p(x) = exp(-|z|) / (2 scale), z = (x - loc) / scale. SciPy: `laplace(loc, scale)`.
+    """The Laplace distribution, whose likelihood is that of the absolute error.
+
+    p(x) = exp(-|z|) / (2 scale), z = (x - loc) / scale. SciPy: `laplace(loc, scale)`.
+
+    Args:
+        loc: The centre, which is the median.
+        scale: The width, above 0.
 
     >>> float(dist.Laplace(0.0, 3.0).variance())
     18.0

@@ -19,6 +19,10 @@ from vernal.special.logs import Positive, Tails
 class LogNormal(Distribution):
     """The distribution of exp(Y), for Y ~ Normal(loc, scale). SciPy: `lognorm(scale, 0, exp(loc))`.
 
+    Args:
+        loc: The mean of the log.
+        scale: The standard deviation of the log, above 0.
+
     >>> float(dist.LogNormal(0.0, 2.0).median())
     1.0
     """

@@ -15,7 +15,13 @@ from vernal.special.logs import Tails
 
 
 class Logistic(LocationScale):
-    """The cdf is sigmoid(z), z = (x - loc) / scale. SciPy: `logistic(loc, scale)`.
+    """The logistic distribution, which is like a normal with heavier tails.
+
+    The cdf is sigmoid(z), z = (x - loc) / scale. SciPy: `logistic(loc, scale)`.
+
+    Args:
+        loc: The centre, which is the median.
+        scale: The width, above 0.
 
     >>> float(dist.Logistic(0.0, 1.0).log_sf(500.0))
     -500.0

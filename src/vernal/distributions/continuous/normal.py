@@ -20,7 +20,13 @@ _DEFINING_HOOKS = ("_log_prob", "_cdf", "_sf", "_standardize")
 
 
 class Normal(LocationScale):
-    """p(x) = exp(-z^2 / 2) / (scale sqrt(2 pi)), z = (x - loc) / scale. SciPy: `norm(loc, scale)`.
+    """The normal, or Gaussian, distribution.
+
+    p(x) = exp(-z^2 / 2) / (scale sqrt(2 pi)), z = (x - loc) / scale. SciPy: `norm(loc, scale)`.
+
+    Args:
+        loc: The mean.
+        scale: The standard deviation, above 0.
 
     >>> round(float(dist.Normal(0.0, 1.0).log_sf(30.0)), 2)
     -454.32

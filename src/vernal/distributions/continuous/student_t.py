@@ -26,9 +26,15 @@ from vernal.special.logs import Positive, smaller_side
 
 
 class StudentT(LocationScaleUnits):
-    """p(x) ∝ (1 + z^2 / df)^(-(df + 1) / 2), z = (x - loc) / scale. SciPy: `t(df, loc, scale)`.
+    """Student's t distribution, whose heavy tails make a fit robust to outliers.
 
-    The mean is NaN for df <= 1. The variance is infinite for df <= 2, and NaN for df <= 1.
+    p(x) ∝ (1 + z^2 / df)^(-(df + 1) / 2), z = (x - loc) / scale. The mean is NaN for df <= 1. The
+    variance is infinite for df <= 2, and NaN for df <= 1. SciPy: `t(df, loc, scale)`.
+
+    Args:
+        df: The degrees of freedom, above 0. The fewer, the heavier the tails.
+        loc: The centre, which is the median.
+        scale: The width, above 0.
 
     >>> print(dist.StudentT(4.0).icdf(0.975).round(3))
     2.776

@@ -37,10 +37,16 @@ class _Stretch(NamedTuple):
 
 
 class TruncatedNormal(Distribution):
-    """Normal(loc, scale) between `low` and `high`, either of which may be infinite.
+    """A normal distribution that is restricted to an interval.
 
-    SciPy: `truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)`. All is measured from
-    the highest point inside the bounds, so nothing cancels however far out or narrow they are.
+    All is measured from the highest point inside the bounds, so nothing cancels however far out or
+    narrow they are. SciPy: `truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)`.
+
+    Args:
+        loc: The mean before truncation.
+        scale: The standard deviation before truncation, above 0.
+        low: The lower bound, which may be -inf.
+        high: The upper bound, which may be inf.
 
     >>> round(float(dist.TruncatedNormal(0.0, 1.0, 15.0, 16.0).mean()), 4)
     15.0661

@@ -16,7 +16,13 @@ from vernal.special.ratios import log_ratio
 
 
 class Uniform(Distribution):
-    """p(x) = 1 / (high - low) from `low` to `high`. SciPy: `uniform(low, high - low)`.
+    """The uniform distribution on an interval.
+
+    p(x) = 1 / (high - low). SciPy: `uniform(low, high - low)`.
+
+    Args:
+        low: The lower bound.
+        high: The upper bound, above `low`.
 
     >>> float(dist.Uniform(2.0, 6.0).cdf(3.0))
     0.25

@@ -25,7 +25,13 @@ from vernal.special.ratios import log_ratio
 
 
 class Weibull(Distribution):
-    """sf(x) = exp(-(x / scale)^concentration). SciPy: `weibull_min(concentration, 0, scale)`.
+    """The Weibull distribution, which models the time until a failure.
+
+    sf(x) = exp(-(x / scale)^concentration). SciPy: `weibull_min(concentration, 0, scale)`.
+
+    Args:
+        scale: The time by which 63% have failed, above 0.
+        concentration: The shape, above 0. Above 1, the risk of failure grows with time.
 
     >>> round(float(dist.Weibull(2.0, 3.0).log_sf(4.0)), 4)
     -8.0

@@ -16,7 +16,13 @@ from vernal.special.logs import Tails, times_log
 
 
 class Bernoulli(ProbsOrLogits):
-    """1 with probability `probs`, and otherwise 0. SciPy: `bernoulli(p)`.
+    """One trial, which gives 1 for a success and 0 for a failure.
+
+    SciPy: `bernoulli(p)`.
+
+    Args:
+        probs: The probability of a success. Give this or `logits`, by name.
+        logits: Its log odds.
 
     >>> print(dist.Bernoulli(logits=jnp.inf).prob([1, 0]))
     [1. 0.]

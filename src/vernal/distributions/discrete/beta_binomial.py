@@ -17,7 +17,14 @@ from vernal.special.sums import summation_rule
 
 
 class BetaBinomial(Trials):
-    """The successes in `total_count` trials of one Beta probability. SciPy: `betabinom(n, a, b)`.
+    """The successes in trials that share one probability, which is drawn from a `Beta`.
+
+    It varies more than a `Binomial` of the same mean. SciPy: `betabinom(n, a, b)`.
+
+    Args:
+        concentration1: SciPy's a, above 0. It favours successes.
+        concentration0: SciPy's b, above 0. It favours failures.
+        total_count: The number of trials.
 
     >>> print(dist.BetaBinomial(1.0, 1.0, 3).prob([0, 1, 2, 3]).round(4))
     [0.25 0.25 0.25 0.25]

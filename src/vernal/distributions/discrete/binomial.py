@@ -19,7 +19,14 @@ from vernal.special.saddle import log_binomial_mass
 
 
 class Binomial(ProbsOrLogits, Trials):
-    """The successes in `total_count` trials. SciPy: `binom(n, p)`.
+    """The number of successes in independent trials.
+
+    SciPy: `binom(n, p)`.
+
+    Args:
+        total_count: The number of trials.
+        probs: The probability of a success. Give this or `logits`, by name.
+        logits: Its log odds.
 
     >>> round(float(dist.Binomial(4, probs=0.5).cdf(1)), 5)
     0.3125

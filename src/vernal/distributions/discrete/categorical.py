@@ -28,9 +28,13 @@ _FEW_LABELS = 8  # Choosing among so few shared entries is faster than looking o
 
 
 class Categorical(Distribution):
-    """One of the labels 0 to K - 1, given by `probs` or `logits` along the last axis.
+    """One of the labels 0 to K - 1, as a classifier predicts.
 
-    Neither need be normalised. A logit of -inf, or a probability of 0, rules a label out.
+    Neither `probs` nor `logits` need be normalised.
+
+    Args:
+        probs: The probability of each label, along the last axis. Give this or `logits`, by name.
+        logits: Their logs. -inf, like a probability of 0, rules a label out.
 
     >>> print(dist.Categorical(probs=[1, 3]).probs)
     [0.25 0.75]

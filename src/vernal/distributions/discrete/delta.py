@@ -14,7 +14,10 @@ from vernal.special.logs import Tails
 
 
 class Delta(Distribution):
-    """All the mass at the real number `v`, which draws are differentiable in.
+    """A point mass, for a value that is certain.
+
+    Args:
+        v: The value, any real number. Draws are differentiable in it.
 
     >>> print(dist.Delta(2.5).log_prob([2.5, 3.0]))
     [  0. -inf]

@@ -22,7 +22,13 @@ from vernal.special.logs import Positive, Tails, hazard_tails, times_log
 
 
 class Geometric(ProbsOrLogits):
-    """The failures before the first success: p(k) = probs (1 - probs)^k. SciPy: `geom(p, loc=-1)`.
+    """The number of failures before the first success.
+
+    p(k) = probs (1 - probs)^k. SciPy: `geom(p, loc=-1)`.
+
+    Args:
+        probs: The probability of a success. Give this or `logits`, by name.
+        logits: Its log odds.
 
     >>> float(dist.Geometric(probs=0.25).mean())
     3.0

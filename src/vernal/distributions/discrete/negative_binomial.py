@@ -24,9 +24,14 @@ from vernal.special.sums import expectation, last_count
 
 
 class NegativeBinomial(ProbsOrLogits):
-    """The successes before `total_count` failures, which need not be a whole number.
+    """The successes before a number of failures: counts that vary more than a `Poisson`.
 
     The mean is total_count probs / (1 - probs). SciPy: `nbinom(total_count, 1 - probs)`.
+
+    Args:
+        total_count: The number of failures, which need not be whole.
+        probs: The probability of a success. Give this or `logits`, by name.
+        logits: Its log odds.
 
     >>> float(dist.NegativeBinomial(2.5, probs=0.5).variance())
     5.0

@@ -21,7 +21,12 @@ _NEARLY_NORMAL = 1e4  # From this rate on, four terms of the entropy's series ar
 
 
 class Poisson(Distribution):
-    """The number of events at a `rate`: p(k) = rate^k exp(-rate) / k!. SciPy: `poisson(rate)`.
+    """The Poisson distribution, which models a number of independent events.
+
+    p(k) = rate^k exp(-rate) / k!. SciPy: `poisson(rate)`.
+
+    Args:
+        rate: The mean, at least 0.
 
     >>> round(float(dist.Poisson(1e7).log_prob(1e7)), 4)
     -8.978

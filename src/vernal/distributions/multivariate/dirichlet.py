@@ -19,9 +19,13 @@ from vernal.special.sums import sum_of_others
 
 
 class Dirichlet(Distribution):
-    """Shares that sum to 1: p(x) ∝ prod(x^(concentration - 1)). SciPy: `dirichlet(alpha)`.
+    """The Dirichlet distribution, which models shares that sum to 1.
 
-    The mode is NaN unless every concentration is at least 1, and one is more.
+    p(x) ∝ prod(x^(concentration - 1)). The mode is NaN unless every concentration is at least 1,
+    and one is more. SciPy: `dirichlet(alpha)`.
+
+    Args:
+        concentration: A number above 0 for each share, along the last axis.
 
     >>> print(dist.Dirichlet([1, 3]).mean())
     [0.25 0.75]

@@ -17,9 +17,14 @@ from vernal.special.rows import row_sum
 
 
 class LowRankMultivariateNormal(Gaussian):
-    """The normal with covariance W W' + diag(`cov_diag`), where W is `cov_factor`.
+    """The normal distribution of long vectors, with covariance W W' + diag(`cov_diag`).
 
     For D coordinates and R columns of W, the cost is D R^2, and no D by D matrix is formed.
+
+    Args:
+        loc: The mean vector.
+        cov_factor: W, of shape (D, R).
+        cov_diag: The variance that each coordinate has by itself, above 0.
 
     >>> d = dist.LowRankMultivariateNormal([0, 0], [[1], [2]], [1, 1])
     >>> d.covariance().tolist()

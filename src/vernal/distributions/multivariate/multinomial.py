@@ -25,9 +25,14 @@ from vernal.special.sums import sum_of_others
 
 
 class Multinomial(Distribution):
-    """How often each label comes up in `total_count` draws. SciPy: `multinomial(n, p)`.
+    """How often each label comes up in a number of draws.
 
-    `probs` or `logits` lie along the last axis, and need not be normalised.
+    Neither `probs` nor `logits` need be normalised. SciPy: `multinomial(n, p)`.
+
+    Args:
+        total_count: The number of draws.
+        probs: The probability of each label, along the last axis. Give this or `logits`, by name.
+        logits: Their logs. -inf, like a probability of 0, rules a label out.
 
     >>> print(dist.Multinomial(8, probs=[1, 3]).mean())
     [2. 6.]

@@ -15,10 +15,16 @@ from vernal.special.rows import row_sum
 
 
 class MultivariateNormal(Gaussian):
-    """p(x) ∝ exp(-(x - loc)' inv(C) (x - loc) / 2). SciPy: `multivariate_normal(loc, C)`.
+    """The normal distribution of vectors whose coordinates are correlated.
 
-    Give one of `covariance_matrix` C, `precision_matrix` inv(C), and `scale_tril`, the lower
-    triangular L with C = L L'. All three can be read back. Quantiles are those of each coordinate.
+    p(x) ∝ exp(-(x - loc)' inv(C) (x - loc) / 2). Give one of the three matrices, by name; all can
+    be read back. Quantiles are those of each coordinate. SciPy: `multivariate_normal(loc, C)`.
+
+    Args:
+        loc: The mean vector.
+        covariance_matrix: C.
+        precision_matrix: inv(C).
+        scale_tril: The lower triangular L with C = L L'.
 
     >>> d = dist.MultivariateNormal([0.0, 1.0], covariance_matrix=[[4.0, 2.0], [2.0, 10.0]])
     >>> d.scale_tril.tolist()
