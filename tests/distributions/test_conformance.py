@@ -14,6 +14,7 @@ from vernal.testing import check_distribution
 from vernal.testing.conformance.members import GRID, members_of
 from vernal.testing.conformance.methods import DENSITIES, DEPTH, QUANTILES, SAMPLERS, TAILS, Methods
 
+BASES = {"Distribution", "Wrapper"}
 T = 1.25
 LEVEL = 0.15625
 
@@ -63,7 +64,7 @@ def promised(case):
 
 
 def test_every_public_family_has_a_spec_that_checks_it_in_full():
-    assert set(SPECS) == {name for name in dist.__all__ if name[0].isupper()} - {"Distribution"}
+    assert set(SPECS) == {name for name in dist.__all__ if name[0].isupper()} - BASES
     assert [name for name, spec in SPECS.items() if spec.main_case.is_variant] == []
 
 

@@ -48,7 +48,8 @@ def bands(
             f"{pred.batch_shape} and event_shape {pred.event_shape}. Pick one member as "
             "pred.components[:, i], or draw a column of pred.interval(0.9) with ax.fill_between."
         )
-    masses = sorted(map(read_mass, np.atleast_1d(mass).tolist()), reverse=True)
+    given: Any = mass if np.ndim(mass) else [mass]
+    masses = sorted(map(read_mass, given), reverse=True)
     places = None if x is None else _read_places(x, shape[0])
     # As an interval of no mass, the median needs no program of its own.
     ends = np.array([pred.interval(each) for each in (*masses, 0.0)])
