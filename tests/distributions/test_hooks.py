@@ -44,7 +44,7 @@ def test_discrete_tails_are_steps_and_their_quantiles_whole_numbers():
         lambda d: d.stddev(),
         lambda d: d.mode(),
         lambda d: d.entropy(),
-        lambda d: d._in_units(0, 2),
+        lambda d: d._scaled(2),
     ],
 )
 def test_a_missing_formula_names_the_family_and_a_way_out(call):
@@ -81,5 +81,6 @@ def test_a_wrong_declaration_is_explained():
 
 
 def test_a_change_of_units_moves_loc_and_scale_only():
-    d = dist.StudentT(5.0, [1.0, 2.0], 3.0)._in_units(np.array([10.0, 20]), np.array([2.0, 4]))
+    d = dist.StudentT(5.0, [1.0, 2.0], 3.0)._scaled(np.array([2.0, 4]))
+    d = d._shifted(np.array([10.0, 20]))
     assert (d.df.tolist(), d.loc.tolist(), d.scale.tolist()) == ([5], [12, 28], [6, 12])

@@ -76,7 +76,7 @@ def test_the_mean_of_counts_follows_their_size(family):
 def test_a_family_that_cannot_follow_the_data_is_named():
     with pytest.warns(UserWarning, match="cannot change the units of a Chi2"):
         nn.Regressor(X, 1e5 * np.exp(Y), family=dist.Chi2, **SMALL)
-    with pytest.raises(TypeError, match=r"total_count of a Binomial.*nn\.Head"):
+    with pytest.raises(TypeError, match=r"total_count of a Binomial.*template"):
         nn.Regressor(X, Y, family=dist.Binomial, **SMALL)
     with pytest.raises(TypeError, match=r"nn\.Classifier"):
         nn.Regressor(X, Y, family=dist.Categorical, **SMALL)

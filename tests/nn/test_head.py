@@ -129,7 +129,7 @@ def test_predictions_are_at_least_float32_and_lists_do_not_widen_them(x64):
 @pytest.mark.parametrize(
     ("family", "options", "error", "message"),
     [
-        (Normal(), {}, TypeError, "takes a distribution class"),
+        ("normal", {}, TypeError, "takes a distribution class"),
         (Mixture, {}, TypeError, "components= for a mixture"),
         (Normal, {"fixed": {"sigma": 1}}, TypeError, "no parameter 'sigma'"),
         (Normal, {"fixed": {"loc": 0, "scale": 1}}, ValueError, "Leave one to predict"),

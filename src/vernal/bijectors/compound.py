@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import jax.numpy as jnp
 
@@ -121,7 +121,7 @@ class Inverse(Bijector):
     base: Bijector
 
     def __init__(self, base: Bijector) -> None:
-        self.base = base
+        self.base = checked_bijector(base, "Inverse")
 
     def _prepare(self) -> None:
         checked_bijector(self.base, "Inverse")
@@ -188,12 +188,10 @@ class Chain(Bijector):
     bijectors: tuple[Bijector, ...]
 
     def __init__(self, bijectors: Sequence[Bijector]) -> None:
-        self.bijectors = cast(tuple[Bijector, ...], bijectors)
+        self.bijectors = _checked_links(bijectors)
 
     def _prepare(self) -> None:
-        if not isinstance(self.bijectors, list | tuple):
-            raise TypeError(f"Chain takes a list, as in Chain([f, g]), not {self.bijectors!r}.")
-        links = tuple(checked_bijector(link, "Each entry of a Chain") for link in self.bijectors)
+        links = _checked_links(self.bijectors)
         object.__setattr__(self, "bijectors", links)
         for outer, inner in itertools.pairwise(links):
             check_same_kind(inner.codomain, outer, type(inner).__name__)
@@ -265,3 +263,9 @@ def _walk(
         value, log_det = step(block, value)
         total = total + log_det
     return value, total
+
+
+def _checked_links(bijectors: Any) -> tuple[Bijector, ...]:
+    if not isinstance(bijectors, list | tuple):
+        raise TypeError(f"Chain takes a list, as in Chain([f, g]), not {bijectors!r}.")
+    return tuple(checked_bijector(link, "Each entry of a Chain") for link in bijectors)

@@ -23,8 +23,10 @@ class Moves(NamedTuple):
 
     def explains(self, name: str) -> bool:
         """Whether the setting of this name differs just because of the moves."""
-        is_above = any(moved.startswith(f"{name}[") for moved in self.sources)
-        return is_above or name in {*self.sources, *self.sources.values(), *self.copies}
+        # A `Learnable` now has a part for each bijector that holds arrays. A `TrainState` repeats
+        # that dict in each of its fields, whether or not the arrays are in that one.
+        has_more_parts = bool(self.sources) and name.endswith("_parts")
+        return has_more_parts or name in {*self.sources, *self.sources.values(), *self.copies}
 
 
 def find_moves(like: Any, stored: dict[str, Any], stored_name: Any, revision: int) -> Moves:

@@ -15,7 +15,7 @@ from vernal.core.batched import Shape
 from vernal.core.module import Module, field
 from vernal.special.elementary import Floats
 
-Bound: TypeAlias = Numeric | str
+Bound: TypeAlias = Numeric | jax.ShapeDtypeStruct | str
 """A number, an array, or the name of an earlier parameter."""
 
 

@@ -87,8 +87,8 @@ class Distribution(DistributionHooks):
             x: Values, whose last axes are those of one event. The others broadcast against the
                 batch axes, here and in every method that takes an `x` or a `q`.
 
-        >>> print(dist.Uniform(0.0, 1.0).log_prob([0.5, 2.0]))
-        [  0. -inf]
+        >>> print(dist.Exponential(1.0).log_prob([2.0, -2.0]))
+        [ -2. -inf]
         """
         return evaluation.density(self, *self._event(x), True)
 

@@ -1,6 +1,6 @@
 """Calling the hooks of a distribution or bijector that holds a network, or other arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -19,14 +19,22 @@ from vernal.core.trees import has_shape
 
 def network_arrays(value: Any) -> list[Node]:
     """The arrays in a value's ordinary fields that belong to a module, such as a layer."""
-    held, modules, found = dict(value._held_ranks), {}, []
+    return [node for node, in_network in _held_arrays(value) if in_network]
+
+
+def loose_arrays(value: Any) -> list[Node]:
+    """The other arrays in those fields, unless a field marker says what they are for."""
+    fields = (node for node, in_network in _held_arrays(value) if not in_network)
+    return [node for node in fields if node.marker is None]
+
+
+def _held_arrays(value: Any) -> Iterator[tuple[Node, bool]]:
+    held, modules = dict(value._held_ranks), {}
     for node in walk(value) if held else ():
         module = modules.get(node.path[:-1])
         modules[node.path] = node.value if isinstance(node.value, eqx.Module) else module
-        is_held = bool(node.path) and node.path[0].name in held
-        if is_held and has_shape(node.value) and not isinstance(module, Batched | Constraint):
-            found.append(node)
-    return found
+        if node.path and node.path[0].name in held and has_shape(node.value):
+            yield node, not isinstance(module, Batched | Constraint)
 
 
 def mapped_axes(value: Any, shape: Shape) -> list[int]:

@@ -70,4 +70,5 @@ def _parameters(family: Any) -> list[inspect.Parameter]:
             f.name, kind, default=empty if f.default is dataclasses.MISSING else f.default
         )
         for f in dataclasses.fields(family)
+        if f.init
     ]

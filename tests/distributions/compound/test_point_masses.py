@@ -139,7 +139,10 @@ def test_learnable_reaches_listed_parts_and_leaves_the_censoring_bounds():
             lambda: Mixture(Categorical(probs=[1, 1]), [Normal(), Normal([0]).to_event()]),
             "different kinds of value",
         ),
-        (lambda: nn.Head(ZeroInflated, 2, key=jax.random.key(0)), "wraps another distribution"),
+        (
+            lambda: nn.Head(ZeroInflated, 2, key=jax.random.key(0)),
+            "made of other distributions.*template",
+        ),
     ],
 )
 def test_bad_input_is_named(make, message):

@@ -157,7 +157,8 @@ def test_gradients_are_symmetric_for_a_covariance_and_lower_for_a_factor():
 @pytest.mark.parametrize("name", FORMS)
 def test_a_change_of_units_scales_rows_and_columns(name):
     def results(shift, scale):
-        d = MultivariateNormal([TRIPLE, -TRIPLE], **{name: FORMS[name]})._in_units(shift, scale)
+        d = MultivariateNormal([TRIPLE, -TRIPLE], **{name: FORMS[name]})._scaled(scale)
+        d = d._shifted(shift)
         return d.mean(), d.covariance()
 
     scale = np.array([2.0, 0.1, 30])

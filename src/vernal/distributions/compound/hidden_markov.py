@@ -58,9 +58,9 @@ class HiddenMarkov(Distribution):
     ) -> None:
         self.initial, self.transition, self.emission = initial, transition, emission
         self.num_steps = positive_count(num_steps, "HiddenMarkov: num_steps")
+        self._check_parts()
 
-    def _prepare(self) -> None:
-        positive_count(self.num_steps, "HiddenMarkov: num_steps")
+    def _check_parts(self) -> None:
         checked_distribution(self.emission, "HiddenMarkov")
         for name in ("initial", "transition"):
             if not isinstance(part := getattr(self, name), Categorical):
@@ -68,6 +68,10 @@ class HiddenMarkov(Distribution):
                     f"HiddenMarkov: {name} must be a Categorical, not {part!r}. Wrap the "
                     "probabilities as Categorical(probs=...)."
                 )
+
+    def _prepare(self) -> None:
+        positive_count(self.num_steps, "HiddenMarkov: num_steps")
+        self._check_parts()
         count = self.initial.num_classes
         if self.transition.num_classes != count:
             raise ValueError(

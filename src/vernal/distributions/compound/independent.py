@@ -38,13 +38,17 @@ class Independent(Wrapper):
 
     def __init__(self, base: Distribution, n: Count) -> None:
         self.base, self.n = base, int(n) if isinstance(n, np.integer) else cast(int, n)
+        self._check_parts()
 
-    def _prepare(self) -> None:
+    def _check_parts(self) -> None:
         checked_distribution(self.base, "Independent")
         if not isinstance(self.n, int):
             raise TypeError(
                 f"n counts the batch axes to join, so it is an integer, not {self.n!r}."
             )
+
+    def _prepare(self) -> None:
+        self._check_parts()
         if not 0 <= self.n <= len(self.base.batch_shape):
             raise ValueError(
                 f"Cannot make an event of {self.n} axes from a {type(self.base).__name__} of "

@@ -44,16 +44,23 @@ class Mixture(Distribution):
         self, mixing: Categorical, components: Distribution | Sequence[Distribution]
     ) -> None:
         self.mixing, self.components = mixing, components
+        self._check_parts()
 
-    def _prepare(self) -> None:
+    def _check_parts(self) -> None:
         if not isinstance(self.mixing, Categorical):
             raise TypeError(
                 f"Mixture: mixing must be a Categorical, not {self.mixing!r}. "
                 "Wrap weights as Categorical(probs=weights)."
             )
+        is_listed = isinstance(self.components, list | tuple)
+        for component in self.components if is_listed else [self.components]:
+            checked_distribution(component, "Mixture")
+
+    def _prepare(self) -> None:
+        self._check_parts()
         count = self.mixing.num_classes
         if isinstance(self.components, list | tuple):
-            members = tuple(checked_distribution(d, "Mixture") for d in self.components)
+            members = tuple(self.components)
             if len(members) != count:
                 raise ValueError(
                     f"Mixture: mixing has {count} weights, but there are {len(members)} "

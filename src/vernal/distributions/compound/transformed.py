@@ -50,7 +50,8 @@ class Transformed(Wrapper):
     _joined_rank: int = field(static=True, repr=False)
 
     def __init__(self, base: Distribution, bijector: Bijector) -> None:
-        self.base, self.bijector, self._joined_rank = base, bijector, 0
+        self.base = checked_distribution(base, "Transformed")
+        self.bijector, self._joined_rank = checked_bijector(bijector, "Transformed"), 0
 
     def _prepare(self) -> None:
         base = checked_distribution(self.base, "Transformed")
