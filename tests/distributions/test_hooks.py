@@ -81,6 +81,6 @@ def test_a_wrong_declaration_is_explained():
 
 
 def test_a_change_of_units_moves_loc_and_scale_only():
-    d = dist.StudentT(5.0, [1.0, 2.0], 3.0)._scaled(np.array([2.0, 4]))
-    d = d._shifted(np.array([10.0, 20]))
+    d = dist.StudentT(5.0, [1.0, 2.0], 3.0)._scaled(jnp.array([2.0, 4]))
+    d = d._shifted(jnp.array([10.0, 20]))
     assert (d.df.tolist(), d.loc.tolist(), d.scale.tolist()) == ([5], [12, 28], [6, 12])

@@ -9,7 +9,10 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray, PyTree, UInt32
 
 if TYPE_CHECKING:
     from typing import Self
+
+    Size = int
 else:
+    Size = Any  # Under `jax.export` the size of an axis may be symbolic, of no public class.
     Self = Any  # beartype refuses `Self` on a method that is checked apart from its class.
 
 
@@ -49,5 +52,6 @@ __all__ = [
     "Remat",
     "Scalar",
     "Self",
+    "Size",
     "SupportsArray",
 ]

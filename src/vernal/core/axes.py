@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from vernal.core.annotations import Size
 from vernal.core.batched import Batched, owners
 from vernal.core.skeleton import split
 from vernal.core.trees import is_none
@@ -51,7 +52,7 @@ class MappedArrays:
         supply = iter(slices)
         return self._skeleton.join(next(supply) if x is None else x for x in self._shared)
 
-    def size(self, caller: str, given_as: str = "", given: Any = None) -> int:
+    def size(self, caller: str, given_as: str = "", given: Any = None) -> Size:
         """The length of the mapped axis, on which all arrays and the argument `given` agree."""
         sizes = ({} if given is None else {given_as: operator.index(given)}) | self.sizes
         if not sizes:

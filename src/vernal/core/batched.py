@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.core.annotations import Count, Self
+from vernal.core.annotations import Count, Self, Size
 from vernal.core.held import HeldRanks, held_batch_shapes, holds_all_arrays, map_held
 from vernal.core.indexing import (
     Index,
@@ -28,8 +28,8 @@ from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
 from vernal.core.trees import has_shape, path_name
 
-Shape = tuple[int, ...]
-ShapeLike = Count | Sequence[Count]
+Shape = tuple[Size, ...]
+ShapeLike = Size | Count | Sequence[Count]
 
 
 class Batched(Module):
@@ -298,7 +298,8 @@ def _array_shape(leaf: Any) -> Shape | None:
 
 def _integers(shape: Any) -> Shape:
     try:
-        return tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+        sizes = shape if np.iterable(shape) else [shape]
+        return tuple(n if jax.export.is_symbolic_dim(n) else operator.index(n) for n in sizes)
     except TypeError:
         raise TypeError(
             f"A shape is an integer or a tuple of integers, not {shape!r}. Pass Python integers; "
@@ -308,7 +309,7 @@ def _integers(shape: Any) -> Shape:
 
 def as_shape(shape: Any) -> Shape:
     sizes = _integers(shape)
-    if min(sizes, default=0) < 0:
+    if any(size < 0 for size in sizes):
         raise ValueError(f"The shape {shape} has a negative size. Give every size in full.")
     return sizes
 

@@ -6,6 +6,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
+from vernal.core.annotations import Size
 from vernal.core.comparison import first_difference
 from vernal.core.partition import is_stateful
 from vernal.core.placement import is_key
@@ -77,7 +78,7 @@ def takes_key(module: Any) -> bool:
     return any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
-def split_key(key: Any, count: int) -> Any:
+def split_key(key: Any, count: Size) -> Any:
     """`count` keys, or None if there is no key to split."""
     return None if key is None else jax.random.split(checked_key(key), count)
 

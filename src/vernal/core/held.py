@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 
+from vernal.core.annotations import Size
 from vernal.core.module import copy_with
 from vernal.core.trees import has_shape
 
@@ -37,7 +38,7 @@ def holds_all_arrays(value: Any) -> bool:
     return all(len(_arrays(getattr(value, name))) == len(own) for name, own in value._held_ranks)
 
 
-def held_batch_shapes(value: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
+def held_batch_shapes(value: Any) -> Iterator[tuple[str, tuple[Size, ...]]]:
     """The name and the batch axes of each held array."""
     for name, ranks in value._held_ranks:
         leaves = jax.tree.leaves_with_path(getattr(value, name))
@@ -54,7 +55,7 @@ def held_batch_shapes(value: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
             yield name + jax.tree_util.keystr(path), array.shape[: array.ndim - rank]
 
 
-def map_held(value: Any, function: Callable[[Any, tuple[int, ...]], Any]) -> Any:
+def map_held(value: Any, function: Callable[[Any, tuple[Size, ...]], Any]) -> Any:
     """A copy with `function(array, own_shape)` in place of each held array."""
 
     def mapped(field: Any, ranks: Iterator[int]) -> Any:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike
 
+from vernal.core.annotations import Size
 from vernal.core.trees import is_traced
 
 _Entry = ArrayLike | Sequence[Any] | slice | EllipsisType | None
@@ -24,12 +25,12 @@ def as_entry(entry: Any) -> Any:
     return np.asarray(entry or np.zeros(0, int))
 
 
-def stand_in_for(shape: tuple[int, ...]) -> Any:
+def stand_in_for(shape: tuple[Size, ...]) -> Any:
     """An array of this shape that takes no memory."""
     return np.empty(shape, dtype=np.dtype([]))
 
 
-def indexed_shape(shape: tuple[int, ...], entries: tuple[Any, ...]) -> tuple[int, ...]:
+def indexed_shape(shape: tuple[Size, ...], entries: tuple[Any, ...]) -> tuple[Size, ...]:
     if any(map(jax.export.is_symbolic_dim, shape)):
         return jax.eval_shape(lambda: jnp.zeros(shape)[entries]).shape
     # NumPy checks the bounds that JAX would silently clamp.
@@ -37,17 +38,17 @@ def indexed_shape(shape: tuple[int, ...], entries: tuple[Any, ...]) -> tuple[int
     return stand_in_for(shape)[concrete].shape
 
 
-def is_shared(array: Any, batch_shape: tuple[int, ...]) -> bool:
+def is_shared(array: Any, batch_shape: tuple[Size, ...]) -> bool:
     """Whether all elements of a larger batch have this one array."""
     return math.prod(array.shape[: len(batch_shape)]) == 1 != math.prod(batch_shape)
 
 
-def take(array: jax.Array, entries: tuple[Any, ...], core: tuple[int, ...]) -> jax.Array:
+def take(array: jax.Array, entries: tuple[Any, ...], core: tuple[Size, ...]) -> jax.Array:
     return array.at[entries + (slice(None),) * len(core)].get(mode="fill")
 
 
 def compact_entries(
-    entries: tuple[Any, ...], shape: tuple[int, ...], batch_shape: tuple[int, ...]
+    entries: tuple[Any, ...], shape: tuple[Size, ...], batch_shape: tuple[Size, ...]
 ) -> tuple[Any, ...]:
     """The index for an array of `shape`, which leaves it at size 1 wherever it was broadcast."""
     flat = [e for entry in entries for e in (np.nonzero(entry) if _is_mask(entry) else [entry])]

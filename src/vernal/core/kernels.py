@@ -1,11 +1,13 @@
 """Compiling Vernal's own formulas, so that they work whatever JAX's settings are."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 
+from vernal.core.explicit_axes import with_automatic_layout
 from vernal.core.skeleton import kernel
 
 
@@ -19,6 +21,17 @@ def standard_promotion() -> Iterator[None]:
         yield
 
 
-def numeric_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A `kernel` of formulas. Not for a user's model, which must keep the user's settings."""
-    return kernel(standard_promotion()(function))
+def numeric_kernel(
+    function: Callable[..., Any], new_axes: Callable[..., int] = lambda *args: 0
+) -> Callable[..., Any]:
+    """A `kernel` of formulas. Not for a user's model, which must keep the user's settings.
+
+    `new_axes` says from the arguments how many axes a result has in front of its batch axes.
+    """
+
+    @functools.wraps(function)
+    @standard_promotion()
+    def in_any_mode(*args: Any) -> Any:
+        return with_automatic_layout(function, *args, new_axes=new_axes(*args))
+
+    return kernel(in_any_mode)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from vernal.core.annotations import Size
 from vernal.core.trees import is_traced, path_name
 
 _MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its variance.
@@ -34,7 +35,7 @@ def as_dataset(data: Any, name: str) -> Any:
     return dataset
 
 
-def count_rows(dataset: Any, name: str = "data") -> int:
+def count_rows(dataset: Any, name: str = "data") -> Size:
     lengths = {}
     for path, array in jax.tree.leaves_with_path(dataset):
         if array.ndim == 0:

@@ -3,6 +3,7 @@
 Each function takes a `Distribution` first.
 """
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
@@ -117,7 +118,7 @@ def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
     return finish(d, result, d.batch_shape + event_shape, len(event_shape), dtype)
 
 
-@numeric_kernel
+@functools.partial(numeric_kernel, new_axes=lambda d, key, sample_shape, _: len(sample_shape))
 def draw_unchecked(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     """The result, and for counts whether any is too large."""
     dtype, float_type = d.dtype, d._float_type

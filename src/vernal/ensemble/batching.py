@@ -13,6 +13,7 @@ from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.axes import MappedArrays
 from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.counts import positive_count
+from vernal.core.explicit_axes import explicit_mesh
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed, kernel, split
 from vernal.core.trees import has_shape
@@ -77,7 +78,8 @@ def predict(
             It is checked as `fit` checks its data.
         key: For a model that is random in inference mode too.
         batch_size: How many rows go through the model at a time, by default 4,096. It bounds memory
-            and does not change the result.
+            and does not change the result. Rows that are split over explicit mesh axes, or whose
+            number is symbolic, go through at once.
 
     >>> vn.predict(nn.Head(dist.Normal, 2, key=key), [[0, 1], [2, 3], [4, 5]]).batch_shape
     (3,)
@@ -87,7 +89,7 @@ def predict(
     xs = as_dataset(xs, "xs")
     rows = count_rows(xs)
     keys, packed = split_key(key, rows), Packed(model)
-    if rows <= size:
+    if jax.export.is_symbolic_dim(rows) or rows <= size or explicit_mesh(jax.tree.leaves(xs)):
         return _infer(packed, xs, keys)
 
     def chunk(start: int, keys: Any) -> Any:

@@ -44,6 +44,6 @@ class PiecewiseLinearEncoding(Module):
         starts, widths = self.edges[:-1] / 2, jnp.diff(self.edges / 2, axis=0)
         limits, bins = jnp.finfo(row.dtype), len(widths)
         is_wide = widths > _ROUNDINGS * limits.eps * abs(starts) + limits.tiny
-        climbed = jnp.clip(divide(row / 2 - starts, jnp.where(is_wide, widths, 1)), 0, 1)
+        climbed = jnp.clip(divide(row[None] / 2 - starts, jnp.where(is_wide, widths, 1)), 0, 1)
         means = (jnp.arange(bins, 0, -1, dtype=row.dtype)[:, None] - 0.5) / bins
         return jnp.where(is_wide, self.height * (climbed - means), 0).ravel()

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from vernal.core.annotations import Count, KeyLike, Numeric, Self
 from vernal.core.calling import BATCH_AXIS
 from vernal.core.counts import positive_count
+from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, field, state_field
 from vernal.core.precision import at_least_float32
 
@@ -65,6 +66,7 @@ class BatchNorm(Module):
         self.count = jnp.zeros((), jnp.int32)
         self.inference, self.momentum, self.eps = inference, float(momentum), float(eps)
 
+    @standard_promotion()
     def __call__(
         self, x: Numeric, *, key: KeyLike | None = None
     ) -> tuple[Float[Array, "..."], Self]:

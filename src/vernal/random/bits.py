@@ -9,6 +9,7 @@ import numpy as np
 from jax import jit
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
+from vernal.core.annotations import Size
 from vernal.core.batched import Shape
 
 Words = UInt32[Array, "..."]
@@ -60,7 +61,8 @@ class Source(NamedTuple):
         return [word for block in blocks for word in block][:count]
 
 
-def size_of(shape: Shape) -> int:
-    if (size := math.prod(shape)) >= 2**31:
+def size_of(shape: Shape) -> Size:
+    size = math.prod(shape)
+    if not jax.export.is_symbolic_dim(size) and size >= 2**31:
         raise ValueError(f"{size} draws are too many for one call. Split the key, and the draws.")
     return size

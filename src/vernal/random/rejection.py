@@ -15,6 +15,7 @@ from jax.custom_batching import custom_vmap
 from jax.lax import bitcast_convert_type, div, optimization_barrier, stop_gradient, while_loop
 from jaxtyping import Array
 
+from vernal.core.annotations import Size
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, Stream, Words, size_of
@@ -42,7 +43,7 @@ def _sampler(propose: Proposal) -> Callable[..., Array]:
 
     @sample.def_vmap
     @standard_promotion()
-    def fold_into_groups(count: int, is_mapped: Any, streams: Stream, parameters: Any) -> Any:
+    def fold_into_groups(count: Size, is_mapped: Any, streams: Stream, parameters: Any) -> Any:
         # Mapped as it stands, each member would have 32 rows of its own, however few its draws.
         def folded(array: Array, is_mapped: bool) -> Array:
             full = array if is_mapped else jnp.broadcast_to(array, (count, *array.shape))
@@ -89,11 +90,11 @@ def _sample(propose: Proposal, streams: Stream, parameters: Sequence[Array]) -> 
     return draws.reshape(groups, size)
 
 
-def _source(streams: Stream, size: int, index: Array, attempt: Any) -> Source:
-    if len(streams) == 1 or not index.size:
-        first, second = streams[0] if len(streams) else jnp.zeros(2, jnp.uint32)
+def _source(streams: Stream, size: Size, index: Array, attempt: Any) -> Source:
+    if streams.shape[0] == 1 or not index.size:
+        first, second = streams[0] if streams.size else jnp.zeros(2, jnp.uint32)
         return Source((first, second), index.astype(jnp.uint32), attempt)
-    group = div(index, jnp.int32(size))
+    group = div(index, jnp.asarray(size, jnp.int32))
     first, second = _at([streams[:, 0], streams[:, 1]], group)
     # Gathers and divisions would keep the cipher from being vectorised.
     key, element = optimization_barrier(
@@ -106,8 +107,8 @@ def _at(arrays: Sequence[Array], index: Array) -> list[Array]:
     return [array.at[index].get(mode="clip", wrap_negative_indices=False) for array in arrays]
 
 
-def _flags(draws: Array, columns: int) -> Words:
-    rows = jnp.pad(draws, (0, _ROWS * columns - len(draws))).reshape(_ROWS, columns)
+def _flags(draws: Array, columns: Size) -> Words:
+    rows = jnp.pad(draws, (0, _ROWS * columns - draws.size)).reshape(_ROWS, columns)
     bits = jnp.uint32(1) << jnp.arange(_ROWS, dtype=jnp.uint32)
     return jnp.where(rows == rejected(rows.dtype), bits[:, None], 0).sum(0, dtype=jnp.uint32)
 

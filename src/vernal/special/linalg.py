@@ -109,7 +109,8 @@ def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Flo
     own = [axis for axis, n in enumerate(sizes) if n != 1]
     shared = [axis for axis, n in enumerate(sizes) if n == 1]
     matrices, rows = (math.prod(batch[axis] for axis in axes) for axes in (own, shared))
-    if rows > _MANY_ROWS * size and not transpose:
+    is_many = not jax.export.is_symbolic_dim(rows) and rows > _MANY_ROWS * size
+    if is_many and not transpose:
         return multiply(invert_lower(factor), vectors)
     order = [*own, *shared, len(batch)]
     grouped = jnp.broadcast_to(vectors, (*batch, size)).transpose(order)

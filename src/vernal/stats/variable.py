@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from vernal.core.annotations import KeyLike
 from vernal.core.batched import Shape, ShapeLike, as_shape
 from vernal.core.calling import checked_key
-from vernal.core.skeleton import kernel
+from vernal.core.kernels import numeric_kernel
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
 from vernal.parameters.declaration import Declaration, Parameter, declarations
@@ -107,19 +107,19 @@ class Variable(Parametrized):
         return [getattr(self._exact, method)(*args)]
 
 
-@kernel
+@numeric_kernel
 def _evaluate(frozen: Any, dtype: Any, event_rank: int, hook: str, *args: Any) -> list[Floats]:
     """The results of a hook, in `dtype`, and NaN where SciPy's parameters are invalid."""
     frozen, working = evaluation.in_working_precision(frozen, dtype)
     results = [jnp.asarray(result, working) for result in getattr(frozen, hook)(*args)]
     batch = frozen.batch_shape + (1,) * event_rank
     return [
-        evaluation.finish(frozen, r, np.broadcast_shapes(r.shape, batch), event_rank, dtype)
+        evaluation.finish(frozen, r, jnp.broadcast_shapes(r.shape, batch), event_rank, dtype)
         for r in results
     ]
 
 
-@kernel
+@numeric_kernel
 def _draw(frozen: Any, key: Any, shape: Shape) -> tuple[Array, Any]:
     float_type, cut = frozen._float_type, len(shape) - len(frozen.batch_shape)
     if shape[cut:] != frozen.batch_shape:

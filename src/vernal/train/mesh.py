@@ -12,6 +12,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from vernal.core.annotations import Count
 from vernal.core.counts import positive_count
+from vernal.core.explicit_axes import explicit_mesh
 from vernal.core.placement import from_every_process, moved
 
 _AXES = MEMBERS, DATA = "members", "data"
@@ -102,7 +103,9 @@ class Layout:
 
     def place(self, tree: Any, *axes: str | None) -> Any:
         """Put arrays that every process holds on the devices, split along their leading axes."""
-        return jax.device_put(tree) if self.mesh is None else moved(tree, self._sharding(axes))
+        if self.mesh is not None:
+            return moved(tree, self._sharding(axes))
+        return moved(tree) if explicit_mesh(jax.tree.leaves(tree)) else jax.device_put(tree)
 
     def constrain(self, tree: Any, *axes: str | None) -> Any:
         """`place` under jit. Sizes need not divide, since the compiler pads them."""

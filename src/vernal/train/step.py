@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 from vernal import lax
 from vernal.core.annotations import Scalar
 from vernal.core.comparison import first_difference
+from vernal.core.kernels import standard_promotion
 from vernal.core.partition import combine, state_fields, updatable_state
 from vernal.core.placement import is_key
 from vernal.core.trees import path_name
@@ -101,7 +102,9 @@ def advance(
     (loss, new_state), grads = value_and_grad(loss_and_state, has_aux=True)(state.params)
     # JAX's gradient for a complex parameter is the conjugate of the direction of ascent.
     grads = jax.tree.map(lambda grad: grad.conj() if jnp.iscomplexobj(grad) else grad, grads)
-    updates, opt_state = optax.with_extra_args_support(optimizer).update(
+    # Optax itself raises floats to the power of integer counts.
+    update = standard_promotion()(optax.with_extra_args_support(optimizer).update)
+    updates, opt_state = update(
         grads,
         state.opt_state,
         state.params,
@@ -119,7 +122,7 @@ def advance(
         opt_state=opt_state,
         key=_moved_on(state.key),
         step=state.step + 1,
-        skipped=state.skipped + ~is_finite,
+        skipped=state.skipped + (~is_finite).astype(state.skipped.dtype),
     ), {"loss": loss, "skipped": ~is_finite}
 
 

@@ -15,6 +15,7 @@ from vernal.core.annotations import Count
 from vernal.core.axes import MappedArrays, Site, sites
 from vernal.core.calling import given_one_key
 from vernal.core.compact import unmapped_held
+from vernal.core.explicit_axes import split_alike
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import is_none
@@ -75,6 +76,7 @@ class _Vmap(TransformedFunction):
         by_position.sizes |= by_name.sizes
         size = by_position.size("filter_vmap", "axis_size", self.axis_size)
         arrays, axes = by_position.arrays + by_name.arrays, by_position.axes + by_name.axes
+        arrays = split_alike(arrays, axes)
         options = self.options | changed_options(
             in_axes=(tuple(axes) if any(axes) else 0, 0), axis_size=(None if arrays else size, None)
         )

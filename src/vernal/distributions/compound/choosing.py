@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from vernal.core.batched import Shape
 from vernal.core.skeleton import split
 from vernal.distributions.base import Distribution
 
@@ -18,7 +19,7 @@ def draw_chosen(
 ) -> tuple[Array, Any]:
     """A draw for each `choice` among the `count` along the last batch axis, and its log_prob."""
 
-    def draw(d: Any, shape: tuple[int, ...]) -> tuple[Array, Any]:
+    def draw(d: Any, shape: Shape) -> tuple[Array, Any]:
         if with_log_prob:
             x, log_prob = d._hooks._sample_and_log_prob(key, shape)
         else:

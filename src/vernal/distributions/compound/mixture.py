@@ -68,10 +68,7 @@ class Mixture(Distribution):
                 )
             object.__setattr__(self, "components", members)
             SideBySide(members).check()
-        elif checked_distribution(self.components, "Mixture").batch_shape[-1:] not in (
-            (1,),
-            (count,),
-        ):
+        elif self.components.batch_shape[-1:] not in ((1,), (count,)):
             raise ValueError(
                 f"Mixture: mixing has {count} weights, but components has batch_shape "
                 f"{self.components.batch_shape}. Put the components on the last batch axis, one "
