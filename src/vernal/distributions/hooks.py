@@ -86,6 +86,10 @@ class DistributionHooks(Parametrized):
         """For a scalar that is not discrete: the values at which `_log_prob` is a log mass."""
         return ()
 
+    def _atoms(self) -> Sequence[Any]:
+        """`_point_masses`, for the whole batch."""
+        return self._hooks._point_masses() if self._defines("_point_masses") else ()
+
     @property
     def _has_atoms(self) -> bool:
         """Whether any single value may have a probability above 0."""
@@ -95,8 +99,7 @@ class DistributionHooks(Parametrized):
         """In how many coordinates of a possible x the value of `log_prob` is a mass."""
         if self._is_discrete:
             return math.prod(x.shape[x.ndim - self.support.event_rank :])
-        places = self._hooks._point_masses() if self._defines("_point_masses") else ()
-        return 1 * functools.reduce(operator.or_, (x == place for place in places), False)
+        return 1 * functools.reduce(operator.or_, (x == place for place in self._atoms()), False)
 
     def _wrapped(self) -> tuple[Any, ...]:
         """The distributions whose values this one passes on unchanged, if it has any."""

@@ -177,7 +177,7 @@ def _mirrored_corners(pred: Distribution) -> Floats:
     def corners(d: Distribution) -> list[Floats]:
         own = [
             *d.support.bounds,
-            *(d._hooks._point_masses() if d._defines("_point_masses") else ()),
+            *d._atoms(),
         ]
         full = [jnp.broadcast_to(jnp.asarray(x, pred._float_type), d.batch_shape) for x in own]
         return [x.reshape(rows, -1) for x in full] + [x for p in d._wrapped() for x in corners(p)]
