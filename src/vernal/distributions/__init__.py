@@ -21,6 +21,7 @@ from vernal.distributions.continuous.laplace import Laplace
 from vernal.distributions.continuous.log_normal import LogNormal
 from vernal.distributions.continuous.logistic import Logistic
 from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.continuous.pareto import Pareto
 from vernal.distributions.continuous.student_t import StudentT
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
 from vernal.distributions.continuous.uniform import Uniform
@@ -72,6 +73,7 @@ __all__ = [
     "MultivariateNormal",
     "NegativeBinomial",
     "Normal",
+    "Pareto",
     "Poisson",
     "StudentT",
     "Transformed",

@@ -210,6 +210,18 @@ class weibull_min(Continuous):
         return _placed(dist.Weibull(self.scale, self.c), self.loc)
 
 
+class pareto(Continuous):
+    """The Pareto distribution, with tail index `b`, from `loc + scale` on."""
+
+    b: Numbers = parameter(positive)
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: Numbers = parameter(positive, default=1.0)
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return _placed(dist.Pareto(self.scale, self.b), self.loc)
+
+
 class halfnorm(Continuous):
     """The upper half of a normal distribution."""
 
