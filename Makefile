@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-all lint docs
 
 demo: $(VENV)/installed-examples
 	$(BIN)/python examples/deep_ensemble.py
 
 test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -n auto --dist worksteal -m "not exhaustive"
+
+test-all: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto --dist worksteal
 
 lint: $(VENV)/installed-lint

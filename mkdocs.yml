@@ -32,6 +32,7 @@ nav:
       - compounds.md
       - sampling.md
       - stats.md
+      - extending.md
       - testing.md
   - Project:
       - benchmarks.md

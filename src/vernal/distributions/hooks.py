@@ -142,7 +142,11 @@ class DistributionHooks(Parametrized):
         return jnp.exp(self._log_prob(x))
 
     def _scaled(self, factor: Floats) -> Self:
-        """The distribution of `factor * X`, for a factor above 0. A count's mean grows by it."""
+        """The distribution of `factor * X`, for a factor above 0. A count's mean grows by it.
+
+        Bounds of censoring and truncation stay, here and in `_shifted`: they are given in the
+        units of the data.
+        """
         raise self._no_formula("change of scale", "Change the units of the data instead.")
 
     def _shifted(self, offset: Floats) -> Self:
