@@ -8,7 +8,7 @@ demo: $(VENV)/installed-examples
 	$(BIN)/python examples/deep_ensemble.py
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -n auto --dist worksteal -m "not exhaustive"
+	VERNAL_TYPECHECK=0 $(BIN)/python -m pytest -n auto --dist worksteal -m "not exhaustive"
 
 test-all: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto --dist worksteal

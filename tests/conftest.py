@@ -1,3 +1,4 @@
+import collections
 import gc
 import os
 from pathlib import Path
@@ -38,17 +39,14 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("vernal")
 
 
-def pytest_runtest_protocol(item, nextitem):
-    """Run each test as usual, but with a megabyte of Python's stack allocated in advance.
-
-    CPython keeps frames in 16 kB chunks, and maps and unmaps one at each call across a boundary,
-    which deep tracing does all the time. An oversized frame gets a chunk of twice its size.
-    """
-    runner = item.config.pluginmanager.get_plugin("runner")
-    return runner.pytest_runtest_protocol(item, nextitem)
-
-
-pytest_runtest_protocol.__code__ = pytest_runtest_protocol.__code__.replace(co_stacksize=2**17)
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    seen = collections.Counter()
+    for item in items:
+        if marker := item.get_closest_marker("exhaustive_after"):
+            seen[item.function] += 1
+            if seen[item.function] > marker.args[0]:
+                item.add_marker(pytest.mark.exhaustive)
 
 
 @pytest.fixture

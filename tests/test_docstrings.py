@@ -13,6 +13,7 @@ import optax
 import pytest
 
 import vernal as vn
+from tests.families.tiers import tiered
 from tests.release.surface import exports, member_names
 
 matplotlib.use("agg")
@@ -30,7 +31,13 @@ EXAMPLES = [
 ]
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+# Most examples compile a program, so the quick tier takes those of the base classes and transforms.
+QUICK = ("vernal.core.", "vernal.transforms.", "vernal.distributions.base.", "vernal.parameters.")
+
+
+@pytest.mark.parametrize(
+    "example", [tiered(e.name.startswith(QUICK), e, id=e.name) for e in EXAMPLES]
+)
 def test_docstring_example_prints_what_it_says(example, key):
     example.globs.update(NAMES, key=key)
     failed, attempted = doctest.DocTestRunner().run(example)
@@ -50,12 +57,19 @@ def public_callables():
                 yield name, function
 
 
+def declared_type(function, parameter):
+    """In the constructor that it generates, Equinox gives a field with a converter no type."""
+    fields = getattr(function, "__dataclass_fields__", {})
+    is_converted = parameter.name in fields and "converter" in fields[parameter.name].metadata
+    return fields[parameter.name].type if is_converted else parameter.annotation
+
+
 def test_no_public_argument_is_annotated_as_any():
     vague = [
         f"{name}: {parameter.name}"
         for name, function in public_callables()
         for parameter in inspect.signature(function).parameters.values()
-        if parameter.annotation is Any
+        if declared_type(function, parameter) is Any
     ]
     assert vague == []
 

@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
@@ -69,6 +70,7 @@ def test_inference_mode_stops_dropout_and_statistics_and_can_be_undone(key):
     assert_trees_equal(eqx.nn.inference_mode(resting, False), net)
 
 
+@pytest.mark.exhaustive
 def test_multi_transform_gives_each_part_of_each_member_its_own_optimizer(key):
     ensemble = vn.Ensemble(lambda k: Net(key=k), 2, key=key)
 

@@ -59,6 +59,7 @@ def test_the_linear_baseline_is_the_textbook_prediction():
     np.testing.assert_allclose(np.ravel([d.df, d.loc, d.scale]), expected, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_the_own_loop_reaches_the_noise_and_threads_the_statistics():
     model, rmse = example("own_loop")["main"](steps=300)
     assert 0.28 < rmse < 0.36
@@ -67,6 +68,7 @@ def test_the_own_loop_reaches_the_noise_and_threads_the_statistics():
     np.testing.assert_allclose(model.norm.running_mean, expected, atol=0.5)
 
 
+@pytest.mark.exhaustive
 def test_disagreement_flags_the_unseen_digit():
     accuracy, auc = example("unseen_digit")["main"](steps=300)
     assert accuracy > 0.96
@@ -74,6 +76,7 @@ def test_disagreement_flags_the_unseen_digit():
     assert is_drawn("unseen_digit")
 
 
+@pytest.mark.exhaustive
 def test_the_mixtures_find_all_three_causes():
     names = example("mixture_density")
     brackets = [(0.0, 0.35), (0.35, 0.65), (0.65, 1.0)]
@@ -82,12 +85,14 @@ def test_the_mixtures_find_all_three_causes():
     assert is_drawn("mixture_density")
 
 
+@pytest.mark.exhaustive
 def test_the_forecaster_comes_close_to_the_true_rates():
     average, forecaster, true = example("count_forecast")["main"](steps=300).values()
     assert true < forecaster < true + 0.2 < average - 1
     assert is_drawn("count_forecast")
 
 
+@pytest.mark.exhaustive
 def test_the_topic_model_finds_every_topic():
     distances = example("topic_model")["main"](steps=1000)
     assert distances.shape == (4,)
@@ -95,6 +100,7 @@ def test_the_topic_model_finds_every_topic():
     assert is_drawn("topic_model")
 
 
+@pytest.mark.exhaustive
 def test_nuts_recovers_the_hidden_markov_model():
     names = example("hmm_nuts")
     posterior = names["main"](length=200, draws=200)
@@ -104,12 +110,14 @@ def test_nuts_recovers_the_hidden_markov_model():
         assert np.all(spread < 0.2), name
 
 
+@pytest.mark.exhaustive
 def test_a_head_recovers_the_parameters_of_an_own_family():
     prediction = example("own_family")["main"](steps=1500)
     np.testing.assert_allclose(prediction.a, np.logaddexp(0, [1, 3, 5]), rtol=0.15)
     np.testing.assert_allclose(prediction.b, 2, rtol=0.15)
 
 
+@pytest.mark.exhaustive
 def test_the_sweep_finds_a_rate_between_too_slow_and_too_fast():
     losses = example("learning_rate_sweep")["main"](steps=400)
     assert np.nanmin(losses) == pytest.approx(stats.norm(0, 0.1).entropy(), abs=0.3)
@@ -117,6 +125,7 @@ def test_the_sweep_finds_a_rate_between_too_slow_and_too_fast():
     assert is_drawn("learning_rate_sweep")
 
 
+@pytest.mark.exhaustive
 def test_two_processes_each_end_with_the_same_trained_ensemble():
     command = [sys.executable, "-c", "import two_processes; two_processes.main(steps=200)"]
     options = {"env": child_environment(), "stdout": subprocess.PIPE, "text": True}

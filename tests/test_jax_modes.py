@@ -6,6 +6,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax.sharding import NamedSharding, PartitionSpec
 from numpy.testing import assert_allclose
@@ -22,8 +23,7 @@ KEY = jax.random.key(0)
 X, Y = regression_data(8)
 STATISTICS = ("mean", "variance", "covariance", "mode", "entropy")
 
-# The quick tier takes a family with loops in its formulas, and one that is made of others.
-FAMILIES = [tiered(name in ("Poisson", "Mixture"), name) for name in SPECS]
+FAMILIES = [tiered(name == "Mixture", name) for name in SPECS]
 
 
 def every_method(d):
@@ -64,6 +64,7 @@ class TestStrictPromotion:
             gradient = vn.filter_eval_shape(vn.filter_grad(total), d)
         assert shapes(gradient) == [s for s in shapes(d) if s[1] == np.float32]
 
+    @pytest.mark.exhaustive
     def test_an_ensemble_of_regressors_trains_and_is_scored(self):
         x, y = regression_data(200)
         with strict_promotion():
@@ -76,6 +77,19 @@ class TestStrictPromotion:
         assert scores["coverage"] == pytest.approx(np.mean((low <= y) & (y <= high)))
         assert np.mean((low <= draws) & (draws <= high)) == pytest.approx(0.9, abs=0.02)
 
+    def test_a_step_and_the_scores_of_regressors_are_traced(self):
+        def uses(x, y):
+            model = vn.Ensemble(
+                lambda key: nn.Regressor(X, Y, family=dist.Normal, key=key), 2, key=KEY
+            )
+            step = vn.make_step(vn.objectives.nll, optimizer := optax.adam(0.1), shared_batch=True)
+            state, _ = step(vn.TrainState.create(model, optimizer, KEY), (x, y))
+            return metrics.evaluate(vn.predict(state.model, x), y)
+
+        with strict_promotion():
+            assert shapes(jax.eval_shape(uses, X, Y)) == [((), np.float32)] * 6
+
+    @pytest.mark.exhaustive
     def test_layers_labels_and_scipy_names_are_traced(self):
         def uses(x, labels):
             layers = [nn.BatchNorm(3), nn.Head(dist.Categorical, 3, num_classes=4, key=KEY)]
@@ -144,7 +158,14 @@ class TestRowsOnAnExplicitMesh:
         sharding = NamedSharding(jax.make_mesh((2,), ("rows",)), PartitionSpec("rows"))
         return lambda array: jax.device_put(array, sharding)
 
-    @pytest.mark.parametrize("sets_mesh", [False, tiered(False, True)])
+    def test_a_prediction_with_a_key_is_split_like_its_rows(self, split):
+        model = Net(key=KEY)
+        found = vn.predict(model, split(X), KEY, batch_size=4)
+        assert_trees_close(found, vn.predict(model, X, KEY))
+        assert found.mean().sharding.spec == PartitionSpec("rows")
+
+    @pytest.mark.exhaustive
+    @pytest.mark.parametrize("sets_mesh", [False, True])
     def test_results_are_those_of_one_device(self, split, sets_mesh):
         model = ensemble()
 

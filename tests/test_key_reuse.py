@@ -57,6 +57,7 @@ def check(use):
         return eqx.filter_jit(lambda a, b: use(a, b))(*keys)
 
 
+@pytest.mark.exhaustive_after(3)
 @pytest.mark.parametrize("name", USES)
 def test_no_key_is_used_twice(name):
     assert jax.tree.leaves(check(USES[name]))

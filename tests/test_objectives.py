@@ -124,6 +124,7 @@ def test_beta_nll_of_one_gives_counts_the_gradient_of_the_squared_error():
     np.testing.assert_allclose(gradient, (rate - y) / 6, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_beta_nll_gives_a_regressor_the_same_gradient_in_any_units(key):
     @jax.jit
     @jax.vmap

@@ -21,6 +21,7 @@ def log():
         yield names
 
 
+@pytest.mark.exhaustive
 def test_numeric_kernels_are_never_reached(log, key):
     def numerics(df):
         mixture = dist.Mixture(dist.Categorical(probs=[1, 3]), dist.Normal([0.0, df]))
@@ -34,6 +35,7 @@ def test_numeric_kernels_are_never_reached(log, key):
     assert log == []
 
 
+@pytest.mark.exhaustive
 def test_fit_runs_the_models_transforms_through_overrides_but_not_its_own(key):
     def make(key):
         k1, k2 = jax.random.split(key)

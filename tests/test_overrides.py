@@ -16,6 +16,7 @@ READY_MADE = {
 }
 
 
+@pytest.mark.exhaustive_after(4)
 @pytest.mark.parametrize(
     ("kind", "name"), [(kind, name) for kind in READY_MADE for name in READY_MADE[kind]]
 )
@@ -68,6 +69,7 @@ def test_python_loops_show_values_in_every_kind_of_body():
     assert seen == [3, 2, 1, 1, 2, 3, 1, 2, 3, 7, 8, 0, 1, 1, 2, 3, 6]
 
 
+@pytest.mark.exhaustive
 def test_python_loops_leave_to_jax_what_python_cannot_do(key):
     def traced(n):
         total = vn.filter_fori_loop(0, n, lambda i, c: c + i, 0)

@@ -10,6 +10,7 @@ import vernal as vn
 from vernal._typecheck import after_the_call
 
 
+@pytest.mark.exhaustive
 def test_importing_loads_nothing_that_only_some_programs_need():
     code = "import sys, vernal.plot; print(*sys.modules); print(vernal.stats.norm.__name__)"
     environment = os.environ | {"VERNAL_TYPECHECK": "0"}

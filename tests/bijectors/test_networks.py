@@ -75,6 +75,7 @@ def test_both_ways_match_a_loop_over_rows():
     assert_allclose(back, -log_det, atol=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     "call",
     [
@@ -97,6 +98,7 @@ def test_a_chain_of_four_traces_four_networks(call):
     assert len(traces) == 4
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     "run",
     [
@@ -151,15 +153,20 @@ def test_a_flow_learns_a_curved_density():
     assert vn.metrics.nll(run.model(), banana(4000, 1)) == pytest.approx(BANANA_ENTROPY, abs=0.1)
 
 
-def test_an_ensemble_of_flows_learns_and_predicts_as_a_loop_over_rows_and_members():
+@pytest.mark.exhaustive
+def test_an_ensemble_of_flows_learns_it_too_and_predicts_with_one_copy_of_each_member():
     x, y = np.resize(ROWS, (2000, 2)), banana(2000, 0)
     model = vn.fit(vn.Ensemble(ConditionalFlow, 3, key=KEY), (x, y), key=KEY, progress=False).model
     pred, y = vn.predict(model, x), banana(2000, 1)
-    assert size(pred) == size(model.members.layers) + 2000 * 3 * 4 + 3
-    log_prob = pred.log_prob(y)
-    assert -log_prob.mean() == pytest.approx(BANANA_ENTROPY, abs=0.1)
-    each = [[member.by_hand(x[row], y[row]) for row in range(4)] for member in model]
-    assert_allclose(log_prob[:4], special.logsumexp(each, 0, 1 / 3), rtol=1e-4)
+    assert size(pred) == size(model.members.layers) + 2000 * 3 * (4 + 1)
+    assert -pred.log_prob(y).mean() == pytest.approx(BANANA_ENTROPY, abs=0.1)
+
+
+def test_the_members_of_an_ensemble_keep_their_own_weights():
+    model, y = vn.Ensemble(ConditionalFlow, 3, key=KEY), ROWS[4:8]
+    each = [[member.by_hand(ROWS[row], y[row]) for row in range(4)] for member in model]
+    expected = special.logsumexp(each, 0, 1 / 3)
+    assert_allclose(vn.predict(model, ROWS[:4]).log_prob(y), expected, rtol=1e-4)
 
 
 def test_a_hook_that_returns_more_than_one_event_has_is_named():

@@ -136,6 +136,7 @@ def test_a_users_class_with_a_former_name_is_not_affected(path, advance):
         vn.load(path, ours)
 
 
+@pytest.mark.exhaustive
 def test_a_run_goes_on_with_its_optimiser_state_and_a_model_keeps_its_columns(tmp_path, advance):
     frame = pd.DataFrame({"age": np.linspace(0, 1, 10)})
 

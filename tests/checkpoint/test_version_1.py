@@ -128,6 +128,7 @@ def test_layers_get_every_array_of_the_file():
     load_whole(layers)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("group", released.GROUPS)
 def test_models_give_the_outputs_that_they_gave(group):
     assert_gives_the_stored_outputs(load_whole(group), group)
@@ -141,6 +142,7 @@ def test_networks_that_were_frozen_in_a_learnable_keep_their_weights_and_can_now
     assert sorted(shapes) == [(1,), (1,), (1, 1), (2,)]  # Bias, scale, weight and loc.
 
 
+@pytest.mark.exhaustive
 def test_the_optimiser_starts_afresh_for_weights_that_were_frozen():
     path, model = FOLDER / "flow_train_state.safetensors", released.holding_networks(7)["chain"]
     like = vn.TrainState.create(model, released.ADAM, jax.random.key(0))
@@ -156,6 +158,7 @@ def test_the_optimiser_starts_afresh_for_weights_that_were_frozen():
         vn.load(path, vn.filter_eval_shape(lambda: like))
 
 
+@pytest.mark.exhaustive
 def test_a_run_whose_network_was_frozen_goes_on(tmp_path):
     folder = shutil.copytree(FOLDER / "run_of_flow", tmp_path / "run")
     losses = released.fit_flow(folder, steps=6).history["loss"]
@@ -207,6 +210,7 @@ def test_a_trained_ensemble_predicts_what_it_did():
     assert_allclose(vn.predict(saved["model"], X).log_prob(Y), saved["log_prob"], atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_run_goes_on_from_its_folder(tmp_path):
     resumed = run(shutil.copytree(FOLDER / "run", tmp_path / "run"), steps=50)
     stored = load_file(FOLDER / "run" / "run.safetensors")["['history']['loss']"]

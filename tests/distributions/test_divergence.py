@@ -58,6 +58,7 @@ def test_value_and_gradient_match_the_definition_and_vanish_between_equals(name)
     assert_allclose(slopes[0], (after - before) / 2e-4, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", cases_with_kl(of_vectors=True))
 def test_vector_families_match_a_monte_carlo_estimate(name, key):
     def both(t):
@@ -91,6 +92,7 @@ def test_nearly_equal_or_very_concentrated_pairs_keep_their_digits():
     assert_allclose(run(lambda: [kl_divergence(*pair) for pair in pairs]), wanted, rtol=3e-4)
 
 
+@pytest.mark.exhaustive
 def test_outcomes_that_one_side_rules_out():
     def divergences(logits):
         masked, even = dist.Categorical(logits=logits), dist.Categorical(probs=[1, 1, 1])
@@ -155,6 +157,7 @@ def test_pairs_that_do_not_match_are_refused(p, q, message):
         kl_divergence(p, q)
 
 
+@pytest.mark.exhaustive
 def test_the_estimate_holds_where_draws_round_onto_a_bound(key):
     def estimates():
         p, q = (dist.Transformed(dist.Normal(loc, 20.0), Tanh()) for loc in (0.0, 20.0))

@@ -135,6 +135,7 @@ def test_a_mass_too_near_one_for_float32_still_has_its_interval():
     assert_allclose(Normal().interval(1 - 1e-9), stats.norm.interval(1 - 1e-9), rtol=1e-6)
 
 
+@pytest.mark.exhaustive_after(4)
 @pytest.mark.parametrize(
     ("loc", "scale", "narrow", "wide"),
     [
@@ -195,11 +196,13 @@ def test_a_draw_that_overflows_or_rounds_onto_a_bound_moves_inside(key):
     assert set(coarse.tolist()) == {1000.5, 1001, 1001.5}
 
 
+@pytest.mark.exhaustive
 def test_many_shares_that_were_moved_inside_still_sum_to_one(key):
     d = dist.Dirichlet(np.full(50, 0.05, np.float16))
     assert np.isfinite(run(lambda: d.log_prob(d.sample(key, 20)))).all()
 
 
+@pytest.mark.exhaustive
 def test_a_draw_that_was_moved_inside_follows_its_bound(key):
     assert run(jax.grad(lambda low: dist.Uniform(low, low + 0.25).sample(key)), 2.0**20) == 1
     slope = jax.grad(lambda low, scale: dist.TruncatedNormal(0.0, scale, low).sample(key))

@@ -117,6 +117,7 @@ def test_there_is_no_kink_at_logit_0():
     assert jax.grad(lambda logit: dist.Bernoulli(logits=logit).log_prob(1))(0.0) == 0.5
 
 
+@pytest.mark.exhaustive
 def test_gradients_on_a_boundary_are_those_from_inside():
     def slopes(zero):
         return [
@@ -164,6 +165,7 @@ def test_certain_outcomes():
     assert dist.Bernoulli(logits=inf).log_prob([1, 0]).tolist() == [0, -inf]
 
 
+@pytest.mark.exhaustive
 def test_far_truncation(key):
     d = dist.TruncatedNormal(0.0, 1.0, 15.0, 16.0)
     log_prob, draws = run(lambda: (d.log_prob(15.1), d.sample(key, 4000)))
@@ -171,6 +173,7 @@ def test_far_truncation(key):
     assert_allclose(draws.mean(), 15.0661, atol=0.005)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_draws_at_a_tiny_concentration_have_a_finite_density(dtype, key):
     def draw(concentration):

@@ -43,6 +43,7 @@ CALLS = {
 }
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("varying", CALLS)
 def test_each_device_has_results_of_its_own(varying):
     call, split = CALLS[varying], PartitionSpec("data")

@@ -85,6 +85,7 @@ def test_predictions_are_the_exact_mixture_in_the_units_of_the_target(key):
     assert_allclose(actual[3], expected, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_class_probabilities_are_averaged(key):
     ensemble = vn.Ensemble(lambda k: nn.Head(dist.Categorical, 3, num_classes=4, key=k), 3, key=key)
     weight, bias = jax.device_get((ensemble.members.linear.weight, ensemble.members.linear.bias))
@@ -92,6 +93,7 @@ def test_class_probabilities_are_averaged(key):
     assert_allclose(jax.jit(lambda d: d.probs)(vn.predict(ensemble, X)), expected, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_mixtures_of_vectors_nest(key):
     def make(key):
         return nn.Head(dist.Normal, 3, event_size=2, components=4, key=key)

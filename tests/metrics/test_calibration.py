@@ -17,6 +17,7 @@ def test_pit_is_the_cdf_and_the_error_its_distance_from_uniform():
     assert metrics.calibration_error(p.NUMBERS, p.Y) == pytest.approx(error, rel=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     ("pred", "draw"),
     [

@@ -37,6 +37,7 @@ def test_the_integral_matches_scoringrules_over_several_chunks():
 
 
 # The rest take long to compile. Running crps_cases scores them all.
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "name", ["Student-t mixture", "Weibull", "Geometric mixture", "counts among numbers"]
 )
@@ -51,6 +52,7 @@ def test_ordered_labels_get_the_ranked_probability_score():
     assert metrics.crps(dist.Categorical(probs=probs), y) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_in_float64_values_and_gradients_match_scipy_across_point_masses(x64):
     case = CASES["ZeroInflated"]
     rows = np.array([(0.25, 0, -1.5), (0.25, 0, 0.3), (0.5, -20, -40), (0.99, 300, 7)])
@@ -65,6 +67,7 @@ def test_in_float64_values_and_gradients_match_scipy_across_point_masses(x64):
         np.testing.assert_allclose(gradient, slopes, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_point_predictions_get_the_score_of_a_sample_and_its_gradient():
     def by_pairs(points):
         gaps = points[:, None] - points[:, :, None]
@@ -79,6 +82,7 @@ def test_point_predictions_get_the_score_of_a_sample_and_its_gradient():
     np.testing.assert_allclose(actual[1], expected[1], atol=1e-7)
 
 
+@pytest.mark.exhaustive
 def test_a_tail_too_heavy_is_infinite_and_what_is_invalid_is_nan():
     score = jax.jit(jax.vmap(lambda df, y: metrics.crps(dist.StudentT(df), y)))
     cases = np.array([(1, 0), (0.5, 0), (0.1, 0), (3, np.inf), (-1, 0), (3, np.nan)])

@@ -54,6 +54,7 @@ def test_conformal_intervals_refuse_what_they_cannot_guarantee():
     assert np.isnan(fit(np.array([0, 1, np.nan])).margin)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     ("pred", "probs", "y"),
     [

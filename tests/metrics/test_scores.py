@@ -22,6 +22,7 @@ def test_the_public_names():
     assert vn.plot.__all__ == ["bands", "calibration", "training_curves"]
 
 
+@pytest.mark.exhaustive
 def test_the_scores_of_a_student_mixture_match_scipy():
     def quantile(row, level):
         def excess(x):
@@ -62,6 +63,7 @@ def test_two_classes_score_the_same_in_either_family():
     assert metrics.evaluate(pred, p.FLIPS) == pytest.approx(expected, rel=2e-6)
 
 
+@pytest.mark.exhaustive
 def test_an_ensemble_of_vectors_has_a_joint_nll_and_other_scores_by_coordinate(key):
     def member(key):
         return nn.Head(dist.MultivariateNormal, 3, event_size=2, key=key)

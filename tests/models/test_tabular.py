@@ -24,6 +24,7 @@ def test_the_standardisation_is_that_of_the_data_and_is_not_trained():
         assert_allclose(getattr(state, name), value, rtol=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     ("y", "options"),
     [
@@ -53,6 +54,7 @@ def test_a_change_of_units_changes_predictions_by_just_that(y, options):
 SIZED = ["Exponential", "Gamma", "HalfCauchy", "HalfNormal", "InverseGamma", "LogNormal", "Weibull"]
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("name", SIZED)
 def test_a_family_of_positive_values_follows_the_units_of_each_coordinate(name):
     y, factor = np.exp(X[:, :2]), np.float32([1e5, 1e-4])

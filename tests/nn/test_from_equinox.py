@@ -57,6 +57,7 @@ def test_statistics_are_not_parameters(key):
     assert [leaf.shape for leaf in jax.tree.leaves(params)] == [(3,), (3,), (1, 3), (1,)]
 
 
+@pytest.mark.exhaustive
 def test_an_ensemble_of_them_trains_and_predicts_with_its_statistics(key):
     ensemble = vn.Ensemble(adapted, 2, key=key)
     x = 10 + 5 * X

@@ -112,6 +112,7 @@ def test_only_the_linear_layer_is_trainable(key):
     assert [leaf.shape for leaf in jax.tree.leaves(params)] == [(2, 3), (2,)]
 
 
+@pytest.mark.exhaustive
 def test_every_output_of_a_multivariate_mixture_gets_a_gradient(key):
     def gradient():
         head = nn.Head(MultivariateNormal, 2, event_size=3, components=2, key=key)

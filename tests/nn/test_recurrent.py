@@ -24,6 +24,7 @@ class Smoother(vn.Module):
         return (forecast, level + gain * (x - level)), self.replace(counter=counter)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(("reverse", "remat"), [(False, False), (True, True)])
 @pytest.mark.parametrize("kind", [eqx.nn.GRUCell, eqx.nn.LSTMCell])
 def test_equinox_cells_equal_a_python_loop_in_value_and_gradient(kind, reverse, remat, key):
@@ -90,6 +91,7 @@ def test_the_default_start_follows_the_width_of_the_cell(key):
     assert jax.tree.leaves(vn.partition(nn.Recurrent(cell))[0].initial) == []
 
 
+@pytest.mark.exhaustive
 def test_an_ensemble_of_forecasters_learns_a_delayed_signal(key):
     def make(key):
         k1, k2 = jax.random.split(key)

@@ -16,6 +16,7 @@ def block(key):
     return nn.Sequential([linear, jnp.tanh, nn.BatchNorm(4), eqx.nn.Dropout(0.25)])
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("remat", [False, True, jax.checkpoint_policies.dots_saveable])
 def test_it_equals_its_layers_in_sequence_in_output_state_and_gradient(remat, key):
     @vn.filter_jit
@@ -55,6 +56,7 @@ def test_further_arguments_reach_every_layer(key):
     assert stack(0, 1.0, factor=2) == 7
 
 
+@pytest.mark.exhaustive
 def test_a_layer_is_traced_as_often_at_any_depth(key):
     def equations(depth):
         stack = nn.Stacked(block, depth, key=key)

@@ -19,7 +19,7 @@ X = np.linspace(-1, 1, 400, dtype=np.float32)
 
 
 @pytest.mark.parametrize(
-    "name", [tiered(name in ("Bernoulli", "Mixture", "Censored"), name) for name in SPECS]
+    "name", [tiered(name in ("Bernoulli", "Censored"), name) for name in SPECS]
 )
 def test_features_of_zero_give_the_template_and_any_others_a_valid_prediction(name):
     template = SPECS[name].main_case.make(1.25)[0]
@@ -81,6 +81,7 @@ def test_options_that_contradict_the_template_are_refused(template, options, mes
         nn.Head(template, 2, key=KEY, **options)
 
 
+@pytest.mark.exhaustive
 def test_a_regressor_keeps_the_bounds_of_censoring_in_the_units_of_its_targets():
     latent = stats.norm(1000 + 200 * X, 50)
     y = np.minimum(latent.rvs(random_state=0), 1100)

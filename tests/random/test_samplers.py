@@ -22,6 +22,7 @@ def rejection_samplers(key, t):
     return dist.Gamma(t).sample(key), dist.Poisson(6 * t).sample(key)
 
 
+@pytest.mark.exhaustive
 def test_a_map_over_keys_equals_a_loop_whatever_else_is_mapped(key):
     keys, shapes = jax.random.split(key, 3), np.stack([SHAPES, 2 * SHAPES])
     over_shapes = jax.vmap(rejection_samplers, (None, 0))
@@ -32,6 +33,7 @@ def test_a_map_over_keys_equals_a_loop_whatever_else_is_mapped(key):
             assert_allclose(found[i, j], wanted, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_neither_elements_nor_split_keys_are_correlated(key):
     def draw(keys):
         return jax.vmap(lambda key: rejection_samplers(key, jnp.ones(64)))(keys)
@@ -48,6 +50,7 @@ def test_any_kind_of_key_serves(implementation):
     assert stats.kstest(dist.Normal().sample(key, 2000), "norm").pvalue > 1e-3
 
 
+@pytest.mark.exhaustive
 def test_invalid_parameters_end_at_once(key):
     def draw(bad):
         families = dist.Gamma(bad), dist.Poisson(bad), dist.Binomial(bad, probs=0.5)
@@ -58,6 +61,7 @@ def test_invalid_parameters_end_at_once(key):
     assert_array_equal([*guarded, counts], [[nan] * 4] + [[-1] * 4] * 3)
 
 
+@pytest.mark.exhaustive
 def test_certain_counts_and_labels_that_are_ruled_out(key):
     def draw(zero):
         logits = jnp.array([-inf, 0, -inf, 1, -inf]) + zero
@@ -74,6 +78,7 @@ def test_certain_counts_and_labels_that_are_ruled_out(key):
     assert set(labels) == {1, 3}
 
 
+@pytest.mark.exhaustive
 def test_large_counts_have_their_variance_and_their_last_digits(key):
     rates = np.float32([1e7, 2e9])
     draws = np.asarray(dist.Poisson(rates).sample(key, 20_000))
@@ -81,6 +86,7 @@ def test_large_counts_have_their_variance_and_their_last_digits(key):
     assert stats.chisquare(np.bincount(draws[:, 1] % 256)).pvalue > 1e-3
 
 
+@pytest.mark.exhaustive
 def test_a_count_past_int32_is_refused(key):
     censored = dist.Censored(dist.Poisson(3e9), low=2)
     with pytest.raises(ValueError, match="Censored: a count is past 2,147,483,647"):
@@ -90,6 +96,7 @@ def test_a_count_past_int32_is_refused(key):
     assert run(lambda d: d.sample(key), censored) == -1
 
 
+@pytest.mark.exhaustive
 def test_a_rare_outcome_of_either_kind_does_not_happen(key):
     """With 23 random bits, each would come up about a dozen times."""
     d = dist.Bernoulli(logits=[-27.6, 27.6])
@@ -101,6 +108,7 @@ def test_a_rare_outcome_of_either_kind_does_not_happen(key):
     assert optimised(jax.random.split(key, 100)).tolist() == [0, 10**8]
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 4e-6), (np.float64, 1e-7)])
 def test_the_gamma_gradient_is_the_slope_of_the_quantile(dtype, tolerance):
     a = np.append(np.geomspace(0.05, 1e6, 60), [1, 1.4, 5.999, 6]).astype(np.float32).astype(float)
@@ -117,6 +125,7 @@ def test_the_gamma_gradient_is_the_slope_of_the_quantile(dtype, tolerance):
     assert_allclose(found, wanted, rtol=tolerance)
 
 
+@pytest.mark.exhaustive
 def test_gradients_of_draws_estimate_that_of_the_mean_under_scan_and_nested_vmap(key):
     def statistics(key, t):
         return jnp.stack(

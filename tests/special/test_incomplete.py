@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import mpmath
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from tests.distributions.families import run
@@ -44,6 +45,7 @@ def assert_values_and_gradients(function, tails, points):
     assert (abs(slopes * points[:, None] - wanted_slopes) <= 1e-4 * largest + 1e-30).all()
 
 
+@pytest.mark.exhaustive
 def test_incomplete_gamma_and_its_gradients_match_mpmath():
     assert_values_and_gradients(
         lambda a, x: log_gamma_tails(a, Positive.of(x)),
@@ -52,6 +54,7 @@ def test_incomplete_gamma_and_its_gradients_match_mpmath():
     )
 
 
+@pytest.mark.exhaustive
 def test_incomplete_beta_and_its_gradients_match_mpmath():
     assert_values_and_gradients(
         lambda a, b, x: log_beta_tails(a, b, *and_complement(x)),

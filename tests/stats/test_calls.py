@@ -65,6 +65,7 @@ def test_gradients_are_in_scipys_parameters():
     np.testing.assert_allclose([gradient.loc, gradient.scale], [1 / 2, 6 / 4 - 1 / 2], rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_an_invalid_traced_parameter_gives_nan_in_its_own_element(key):
     def results(scale, p):
         d = stats.uniform(0.0, scale)  # The affine map behind it would take a negative scale.
@@ -76,6 +77,7 @@ def test_an_invalid_traced_parameter_gives_nan_in_its_own_element(key):
     assert np.isnan(run(stats.norm.interval, np.array([-0.5, 1.5]))).all()
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float32])
 def test_a_float_array_keeps_its_width(dtype, x64, key):
     def results(value):
@@ -141,6 +143,7 @@ def test_counts_with_one_loc_have_a_divergence():
         kl_divergence(p, stats.geom(0.5, loc=1).distribution)
 
 
+@pytest.mark.exhaustive
 def test_a_count_past_int32_is_refused_also_where_minus_1_is_a_value(key):
     for frozen in (stats.poisson(3e9), stats.geom(1e-20, loc=-5)):
         with pytest.raises(ValueError, match="past 2,147,483,647"):

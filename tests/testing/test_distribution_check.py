@@ -78,6 +78,7 @@ def test_a_missing_constant_is_measured_and_not_blamed_on_other_methods():
     ]
 
 
+@pytest.mark.exhaustive
 def test_a_term_that_vanishes_at_the_given_parameters_is_missed_nearby():
     class NoJacobian(Bell):
         def _log_prob(self, x):
@@ -86,6 +87,7 @@ def test_a_term_that_vanishes_at_the_given_parameters_is_missed_nearby():
     assert re.search(r"normalisation: .* \(near d: loc=", report(NoJacobian(0.0, 1.0)))
 
 
+@pytest.mark.exhaustive
 def test_wrong_statistics_are_each_named():
     class Careless(Bell):
         def _mean(self):
@@ -117,6 +119,7 @@ def test_a_wrong_sampler_cdf_and_quantile_are_each_named():
     assert failed(Careless(1.0, 1.25)) == {"sample", "cdf", "icdf"}
 
 
+@pytest.mark.exhaustive
 def test_a_discrete_cdf_must_include_its_argument():
     class Failures(dist.Distribution):
         probs: jax.Array = dist.parameter(constraints.unit_interval)
@@ -134,6 +137,7 @@ def test_a_discrete_cdf_must_include_its_argument():
     assert failed(Failures(0.25)) == {"cdf", "tails", "icdf", "sample"}
 
 
+@pytest.mark.exhaustive
 def test_hooks_that_reduce_or_index_batch_axes_are_named():
     class Careless(Bell):
         def _mean(self):
@@ -149,6 +153,7 @@ def test_hooks_that_reduce_or_index_batch_axes_are_named():
     assert failed(Careless(1.0, 2.0)) == across | {"no batch axes"}
 
 
+@pytest.mark.exhaustive
 def test_a_density_summed_over_every_axis_is_named():
     class Summed(Ball):
         def _log_prob(self, x):
@@ -157,6 +162,7 @@ def test_a_density_summed_over_every_axis_is_named():
     assert "log_prob across a batch" in failed(Summed(np.zeros(3), 1.0))
 
 
+@pytest.mark.exhaustive
 def test_a_hook_that_needs_parameters_of_one_shape_is_named():
     class Stacking(Bell):
         def _mean(self):
@@ -173,6 +179,7 @@ def test_a_python_branch_on_a_parameter_is_named():
     assert failed(Branching(0.0, 1.0)) == {"log_prob under jit"}
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     ("noise_shape", "where"),
     [
@@ -234,6 +241,7 @@ def test_a_stored_shape_and_an_undeclared_array_are_named():
     assert "static fields: shape" in report(d)
 
 
+@pytest.mark.exhaustive
 def test_a_vector_density_without_its_determinant_and_wrong_moments_are_named():
     class Careless(Ball):
         def _log_prob(self, x):
@@ -250,6 +258,7 @@ def test_a_vector_density_without_its_determinant_and_wrong_moments_are_named():
     assert float(re.findall(r"is about ([\d.]+)", report(d))[0]) == pytest.approx(2.25, rel=0.05)
 
 
+@pytest.mark.exhaustive
 def test_coordinates_that_share_their_noise_are_blamed_on_the_sampler():
     class Shared(Ball):
         def _sample(self, key, shape):
@@ -297,6 +306,7 @@ class Pareto(dist.Distribution):
         return jnp.where(self.index > 2, self._mean() ** 2 / self.index / (self.index - 2), jnp.inf)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "make",
     [

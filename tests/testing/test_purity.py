@@ -148,6 +148,7 @@ def test_nan_caches_keys_and_fresh_closures_raise_no_alarm(key):
     assert check_pure(pure, X, key, name="a") is None
 
 
+@pytest.mark.exhaustive
 def test_the_library_is_pure(key):
     net, batch, optimizer = Net(key=key), regression_data(8), optax.adam(0.1)
     state, step = (
@@ -180,6 +181,7 @@ def test_an_iterator_and_an_attribute_of_a_python_module_are_outside_state():
     assert "state: items." in findings(lambda x: x + next(items), X)[0]
 
 
+@pytest.mark.exhaustive
 def test_a_jitted_closure_over_a_tracer_is_no_leak(request):
     # The tracer is followed back to one of JAX's caches, which the collector must be able to see.
     gc.unfreeze()

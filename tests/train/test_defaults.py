@@ -2,6 +2,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import vernal as vn
@@ -36,6 +37,7 @@ def test_only_weight_matrices_decay(key):
     assert not any(leaf.any() for leaf in jax.tree.leaves((linear.bias, learnable)))
 
 
+@pytest.mark.exhaustive
 def test_neither_a_stack_nor_a_padded_bias_makes_an_offset_decay(key):
     def block(key):
         return nn.Sequential([eqx.nn.Conv1d(2, 2, 1, key=key), eqx.nn.LayerNorm(2)])

@@ -115,6 +115,7 @@ class TestRegressor:
         assert_trees_equal(everything(actual), everything(self.fit(self.x, self.y, steps=40)))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("form", [np.int32, np.ndarray.tolist, pd.Series])
 def test_an_ensemble_of_classifiers_learns_its_labels(form):
     labels = np.digitize(X[:, 0], [-0.5, 0.5])
@@ -124,6 +125,7 @@ def test_an_ensemble_of_classifiers_learns_its_labels(form):
     assert np.mean(logits.argmax(-1) == labels[:, None]) > 0.95
 
 
+@pytest.mark.exhaustive
 def test_a_mixture_head_finds_two_modes_of_a_vector_target():
     rng = np.random.default_rng(0)
     modes = np.array([[-50.0, 1], [50, 3]])
@@ -168,6 +170,7 @@ def test_with_x64_a_plain_model_and_objective_reach_weighted_least_squares(x64):
     assert_allclose(run.model.weight[0], expected, rtol=1e-12)
 
 
+@pytest.mark.exhaustive
 def test_with_x64_the_defaults_train_an_ensemble_in_float64(x64):
     model = vn.Ensemble(lambda k: Net(key=k), 2, key=KEY)
     run = fit(model, (X, Y.astype(np.float64)), steps=100)

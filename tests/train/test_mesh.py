@@ -19,6 +19,7 @@ def assert_same_run(actual, expected):
     assert_trees_close(actual, expected, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     ("sizes", "make_options"),
     [
@@ -34,6 +35,7 @@ def test_four_devices_reach_the_result_of_one(sizes, make_options):
     assert_same_run(everything(run), everything(fit(**make_options())))
 
 
+@pytest.mark.exhaustive
 def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path):
     mesh = vn.make_mesh(members=2, data=2)
     fit(steps=25, mesh=mesh, checkpoint=tmp_path)
@@ -41,6 +43,7 @@ def test_a_checkpoint_resumes_on_another_number_of_devices(tmp_path):
     assert_same_run(everything(fit(mesh=mesh, checkpoint=tmp_path)), everything(fit()))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("axis", ["members", "data"])
 def test_only_a_split_batch_makes_the_steps_of_fit_communicate(axis, monkeypatch):
     def lower(*arguments):
@@ -57,6 +60,7 @@ def test_only_a_split_batch_makes_the_steps_of_fit_communicate(axis, monkeypatch
     assert bool(re.search(COLLECTIVES, loop)) == (axis == "data")
 
 
+@pytest.mark.exhaustive
 def test_make_step_on_split_members_does_not_communicate(key):
     state = vn.TrainState.create(nets(), ADAM, key)
     by_member = NamedSharding(vn.make_mesh(members=2), PartitionSpec("members"))
@@ -65,6 +69,7 @@ def test_make_step_on_split_members_does_not_communicate(key):
     assert not re.search(COLLECTIVES, step.lower(*arguments).compile().as_text())
 
 
+@pytest.mark.exhaustive
 def test_two_processes_reach_the_result_of_one(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

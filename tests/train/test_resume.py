@@ -34,6 +34,7 @@ def interrupt_after_a_chunk(monkeypatch):
     monkeypatch.setattr(report.ProgressBar, "add", interrupt)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("options", [{}, {"patience": 1, "steps": 400}], ids=["plain", "patience"])
 def test_ctrl_c_keeps_the_progress_and_the_run_ends_in_the_same_bits(
     options, tmp_path, monkeypatch
@@ -45,6 +46,7 @@ def test_ctrl_c_keeps_the_progress_and_the_run_ends_in_the_same_bits(
     assert_trees_equal(everything(fit(checkpoint=tmp_path, **options)), everything(fit(**options)))
 
 
+@pytest.mark.exhaustive
 def test_a_run_killed_during_a_write_resumes_to_the_same_bits(tmp_path, uninterrupted):
     process = runs.start("killed", tmp_path)
     try:
@@ -62,6 +64,7 @@ def test_a_finished_run_is_read_back_and_not_written_again(finished, uninterrupt
     assert (finished / "run.safetensors").stat().st_ino == before.st_ino
 
 
+@pytest.mark.exhaustive
 def test_more_steps_extend_a_run_whose_optimizer_does_not_depend_on_them(tmp_path, uninterrupted):
     fit(steps=25, checkpoint=tmp_path)
     assert_trees_equal(everything(fit(checkpoint=tmp_path)), uninterrupted)
@@ -90,6 +93,7 @@ OTHER_RUNS = {
 }
 
 
+@pytest.mark.exhaustive_after(4)
 @pytest.mark.parametrize("cause", OTHER_RUNS)
 def test_the_folder_of_a_different_run_is_refused_and_left_alone(finished, cause):
     before = (finished / "run.safetensors").read_bytes()
@@ -98,6 +102,7 @@ def test_the_folder_of_a_different_run_is_refused_and_left_alone(finished, cause
     assert (finished / "run.safetensors").read_bytes() == before
 
 
+@pytest.mark.exhaustive
 def test_optimizers_are_told_apart_by_how_they_act(key):
     def summary(decay=0.01, clip=1.0, drop=2000, eps=1e-8):
         schedule = optax.piecewise_constant_schedule(0.1, {drop: 0.1})

@@ -48,6 +48,7 @@ def test_a_complex_parameter_descends_too():
     assert_allclose(state.model["z"], 0.8 + 1.6j, rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_an_ensemble_trains_as_its_members_do_one_at_a_time(key):
     optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(0.01))
     step = vn.make_step(nll, optimizer)

@@ -43,6 +43,7 @@ def test_a_loader_is_started_again_and_equals_a_loop_of_make_step():
     assert_allclose(run.history["loss"], losses, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_no_batch_is_read_past_the_last_step():
     batches = iter(BATCHES)
     fit(batches, steps=3)
@@ -55,11 +56,13 @@ def test_an_iterator_that_ends_is_validated_at_its_last_step():
     assert_trees_equal(everything(run), everything(fit(BATCHES, validation=(X, Y), steps=30)))
 
 
+@pytest.mark.exhaustive
 def test_the_default_optimizer_warns_if_its_schedule_is_cut_short():
     with pytest.warns(UserWarning, match="ran out after 5 of 60 steps"):
         fit(iter(BATCHES), optimizer=None)
 
 
+@pytest.mark.exhaustive
 def test_resuming_skips_the_batches_that_were_used(tmp_path):
     with pytest.raises(ConnectionError, match="steps are saved"):
         fit(endless(failing_at=400), steps=500, checkpoint=tmp_path)

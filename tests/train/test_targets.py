@@ -54,6 +54,7 @@ def regressor(make):
     return make(lambda k: nn.Regressor(X, Y, key=k, width=4, depth=1, components=2))
 
 
+@pytest.mark.exhaustive_after(6)
 @pytest.mark.parametrize("form", [list, np.array, jnp.array, pd.Series])
 @pytest.mark.parametrize("label", [3, -1, 0.5])
 def test_labels_out_of_range_are_refused(classifier, form, label):
@@ -74,6 +75,7 @@ def test_any_objective_refuses_them_unless_it_gives_them_a_meaning(key):
     assert callable(check_targets(model, ignoring_padding, data, "data"))
 
 
+@pytest.mark.exhaustive_after(4)
 @pytest.mark.parametrize("objective", [nll, own_nll])
 @pytest.mark.parametrize("column", [Y[:, None], Y[:, None].tolist(), pd.DataFrame(Y)])
 def test_a_column_of_targets_is_refused(regressor, objective, column):

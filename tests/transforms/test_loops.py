@@ -191,6 +191,7 @@ def test_a_traced_bound_works_under_jit_and_vmap():
     assert vn.filter_jit(vn.filter_vmap(count))(jnp.array([0, 2, 5])).calls.tolist() == [0, 2, 5]
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("reverse", [False, True])
 def test_the_axis_of_an_associative_scan_is_resolved_for_each_value(reverse):
     def add(a, b):
@@ -221,6 +222,7 @@ def test_a_distribution_of_python_numbers_takes_the_width_of_the_data(x64):
     assert (d.dtype, float(d.loc)) == (jnp.float32, 3.0)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("mode", [jax.checking_leaks, jax.disable_jit])
 def test_widening_works_in_the_debugging_modes_of_jax(mode):
     def run(locs):

@@ -33,6 +33,7 @@ def test_a_filtered_transform_calls_its_replacement_once_and_no_other(name):
     assert log == [name]
 
 
+@pytest.mark.exhaustive_after(3)
 @each_name
 def test_a_replacement_sees_only_arrays(name):
     seen = []
@@ -57,6 +58,7 @@ def test_a_replacement_sees_only_arrays(name):
     assert all(map(eqx.is_array, seen))
 
 
+@pytest.mark.exhaustive_after(3)
 @each_name
 def test_vernal_lax_is_jax_outside_a_scope_and_the_replacement_inside(name):
     log, (call, expected) = [], PLAIN[name]
@@ -93,6 +95,7 @@ def test_a_replacement_gets_the_next_outer_one():
     assert log == ["inner", "outer", "outer"]
 
 
+@pytest.mark.exhaustive_after(3)
 @each_name
 def test_the_same_transform_nested_in_the_body_still_gets_the_override(name):
     log = []
@@ -174,6 +177,7 @@ def test_a_scope_unwinds_on_an_exception():
     assert jax.lax.scan is scan_bound_at_import
 
 
+@pytest.mark.exhaustive_after(3)
 @pytest.mark.parametrize(
     "cached",
     [
@@ -265,6 +269,7 @@ def test_what_is_not_a_dict_of_functions_is_refused(bad):
         vn.override_context(bad)
 
 
+@pytest.mark.exhaustive_after(3)
 @each_name
 def test_patching_reaches_calls_by_attribute_and_is_undone(name):
     log, (call, expected) = [], PLAIN[name]

@@ -140,6 +140,7 @@ def compare(case, carry_recipe, item_recipe, flag):
     np.testing.assert_allclose(gradients[0], gradients[1], rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("case", [*CASES, nested])
 @settings(max_examples=5)
 @given(recipes, recipes, st.booleans())
@@ -147,6 +148,7 @@ def test_a_transform_equals_its_python_loop(case, carry_recipe, item_recipe, fla
     compare(case, carry_recipe, item_recipe, flag)
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=8)
 @given(recipes)
 def test_gradients_equal_those_of_the_flattened_floats(recipe):

@@ -49,19 +49,19 @@ class BijectorHooks(Parametrized):
         return self._inverse_and_log_det(y)[0]
 
     def _forward_and_log_det(self, x: Floats) -> WithLogDet:
-        return self._forward(x), self._forward_log_det(x)
+        return self._forward(x), jnp.asarray(self._forward_log_det(x))
 
     def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
         x = self._inverse(y)
         if self._defines("_inverse_log_det"):
-            return x, self._inverse_log_det(y)
-        return x, -self._forward_log_det(x)
+            return x, jnp.asarray(self._inverse_log_det(y))
+        return x, jnp.negative(self._forward_log_det(x))
 
     def _forward_log_det(self, x: Floats) -> Floats:
         if self._defines("_forward_and_log_det"):
-            return self._forward_and_log_det(x)[1]
+            return jnp.asarray(self._forward_and_log_det(x)[1])
         if self._defines("_inverse_and_log_det"):
-            return -self._inverse_and_log_det(self._forward(x))[1]
+            return jnp.negative(self._inverse_and_log_det(self._forward(x))[1])
         if not self._is_elementwise:
             raise NotImplementedError(
                 f"{type(self).__name__} maps arrays, so it must define _forward_log_det or "
@@ -71,8 +71,8 @@ class BijectorHooks(Parametrized):
 
     def _inverse_log_det(self, y: Floats) -> Floats:
         if self._defines("_inverse_and_log_det"):
-            return self._inverse_and_log_det(y)[1]
-        return -self._forward_log_det(self._inverse(y))
+            return jnp.asarray(self._inverse_and_log_det(y)[1])
+        return jnp.negative(self._forward_log_det(self._inverse(y)))
 
     def _forward_shape(self, shape: Shape) -> Shape:
         """The shape of one result, given that of one value. It refuses a shape that cannot be."""

@@ -26,7 +26,7 @@ from vernal.core.indexing import (
 from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
-from vernal.core.trees import has_shape, path_name
+from vernal.core.trees import has_shape, is_symbolic, path_name
 
 Shape = tuple[Size, ...]
 ShapeLike = Size | Count | Sequence[Count]
@@ -99,7 +99,7 @@ class Batched(Module):
         held = map_held(self, lambda array, own: _pad(array, rank + len(own) - array.ndim))
         vars(self).update(vars(held._with_parts(padded)))
 
-    def replace(self, **fields: Any) -> Self:
+    def replace(self, **fields: object) -> Self:
         """Return a copy with these fields changed, converted, validated and padded again."""
         copy = super().replace(**fields)
         with standard_promotion():
@@ -299,7 +299,7 @@ def _array_shape(leaf: Any) -> Shape | None:
 def _integers(shape: Any) -> Shape:
     try:
         sizes = shape if np.iterable(shape) else [shape]
-        return tuple(n if jax.export.is_symbolic_dim(n) else operator.index(n) for n in sizes)
+        return tuple(n if is_symbolic(n) else operator.index(n) for n in sizes)
     except TypeError:
         raise TypeError(
             f"A shape is an integer or a tuple of integers, not {shape!r}. Pass Python integers; "

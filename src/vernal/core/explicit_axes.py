@@ -11,6 +11,7 @@ from jax import eval_shape
 from jax.sharding import NamedSharding, PartitionSpec, auto_axes, reshard
 
 from vernal.core.skeleton import Packed
+from vernal.core.trees import is_traced
 
 
 def explicit_mesh(arrays: Sequence[Any]) -> Any:
@@ -20,8 +21,7 @@ def explicit_mesh(arrays: Sequence[Any]) -> Any:
 
 
 def _layout(array: Any) -> Any:
-    is_placed = isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer)
-    has_mesh = is_placed and isinstance(array.sharding, NamedSharding)
+    has_mesh = not is_traced(array) and isinstance(array.sharding, NamedSharding)
     return array.sharding if has_mesh else jax.typeof(array).sharding
 
 
@@ -58,7 +58,7 @@ def with_automatic_layout(function: Callable[..., Any], *args: Any, new_axes: in
     def on_packed(packed: Packed) -> Packed:
         return Packed(function(*packed.unpack()))
 
-    def call(layouts: Any) -> Packed:
+    def call(layouts: Any) -> Any:
         return auto_axes(on_packed, axes=mesh.explicit_axes, out_sharding=layouts)(given)
 
     shapes = eval_shape(lambda: call(NamedSharding(mesh, PartitionSpec())))

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from vernal.core.annotations import Size
-from vernal.core.trees import is_traced
+from vernal.core.trees import is_symbolic, is_traced
 
 _Entry = ArrayLike | Sequence[Any] | slice | EllipsisType | None
 Index = _Entry | tuple[_Entry, ...]
@@ -31,7 +31,7 @@ def stand_in_for(shape: tuple[Size, ...]) -> Any:
 
 
 def indexed_shape(shape: tuple[Size, ...], entries: tuple[Any, ...]) -> tuple[Size, ...]:
-    if any(map(jax.export.is_symbolic_dim, shape)):
+    if any(map(is_symbolic, shape)):
         return jax.eval_shape(lambda: jnp.zeros(shape)[entries]).shape
     # NumPy checks the bounds that JAX would silently clamp.
     concrete = tuple(np.zeros(i.shape, i.dtype) if is_traced(i) else i for i in entries)

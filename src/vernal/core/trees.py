@@ -41,3 +41,8 @@ def first_few(names: list[str]) -> str:
     """A list for a message, cut short if it is long."""
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def is_symbolic(size: Any) -> bool:
+    """Whether the size of an axis is left open, as it may be under `jax.export`."""
+    return jax.export.is_symbolic_dim(size)

@@ -16,7 +16,7 @@ from vernal.core.counts import positive_count
 from vernal.core.explicit_axes import explicit_mesh
 from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed, kernel, split
-from vernal.core.trees import has_shape
+from vernal.core.trees import has_shape, is_symbolic
 from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
 from vernal.data.columns import check_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
@@ -89,7 +89,7 @@ def predict(
     xs = as_dataset(xs, "xs")
     rows = count_rows(xs)
     keys, packed = split_key(key, rows), Packed(model)
-    if jax.export.is_symbolic_dim(rows) or rows <= size or explicit_mesh(jax.tree.leaves(xs)):
+    if is_symbolic(rows) or rows <= size or explicit_mesh(jax.tree.leaves(xs)):
         return _infer(packed, xs, keys)
 
     def chunk(start: int, keys: Any) -> Any:

@@ -25,7 +25,7 @@ def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[
         key: For a random model.
 
     >>> loss, _ = vn.objectives.nll(lambda x: dist.Normal(x, 1.0), (jnp.ones(4), jnp.ones(4)))
-    >>> print(loss.round(4))
+    >>> round(float(loss), 4)
     0.9189
     """
     prediction, y, model = predict_targets(model, batch, key)

@@ -51,7 +51,7 @@ class Parametrized(Batched):
     def _core_ranks(self) -> dict[str, int]:
         return {d.field: d.constraint.event_rank for d in self._declared().values()}
 
-    def replace(self, **fields: Any) -> Self:
+    def replace(self, **fields: object) -> Self:
         """Return a copy with these parameters changed, converted, validated and padded again."""
         declared = declarations(type(self))
         alternatives = {name: None for name, d in declared.items() if d.is_alternative}

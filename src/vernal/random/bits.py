@@ -11,6 +11,7 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from vernal.core.annotations import Size
 from vernal.core.batched import Shape
+from vernal.core.trees import is_symbolic
 
 Words = UInt32[Array, "..."]
 Stream = UInt32[Array, "... 2"]  # The key of the cipher.
@@ -63,6 +64,6 @@ class Source(NamedTuple):
 
 def size_of(shape: Shape) -> Size:
     size = math.prod(shape)
-    if not jax.export.is_symbolic_dim(size) and size >= 2**31:
+    if not is_symbolic(size) and size >= 2**31:
         raise ValueError(f"{size} draws are too many for one call. Split the key, and the draws.")
     return size

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax.linalg import triangular_solve
 
+from vernal.core.trees import is_symbolic
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_sum
 
@@ -109,7 +110,7 @@ def solve_lower(factor: Floats, vectors: Floats, transpose: bool = False) -> Flo
     own = [axis for axis, n in enumerate(sizes) if n != 1]
     shared = [axis for axis, n in enumerate(sizes) if n == 1]
     matrices, rows = (math.prod(batch[axis] for axis in axes) for axes in (own, shared))
-    is_many = not jax.export.is_symbolic_dim(rows) and rows > _MANY_ROWS * size
+    is_many = not is_symbolic(rows) and rows > _MANY_ROWS * size
     if is_many and not transpose:
         return multiply(invert_lower(factor), vectors)
     order = [*own, *shared, len(batch)]

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vernal.core.annotations import KeyLike
-from vernal.core.batched import Shape, ShapeLike, as_shape
+from vernal.core.batched import Shape, ShapeLike, as_shape, broadcast_shapes
 from vernal.core.calling import checked_key
 from vernal.core.kernels import numeric_kernel
 from vernal.distributions import evaluation
@@ -114,7 +114,7 @@ def _evaluate(frozen: Any, dtype: Any, event_rank: int, hook: str, *args: Any) -
     results = [jnp.asarray(result, working) for result in getattr(frozen, hook)(*args)]
     batch = frozen.batch_shape + (1,) * event_rank
     return [
-        evaluation.finish(frozen, r, jnp.broadcast_shapes(r.shape, batch), event_rank, dtype)
+        evaluation.finish(frozen, r, broadcast_shapes(r.shape, batch), event_rank, dtype)
         for r in results
     ]
 

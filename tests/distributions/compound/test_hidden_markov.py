@@ -49,6 +49,7 @@ def test_inference_matches_enumeration_with_gaps_and_padding():
         assert_array_equal(path, [*paths[joint.argmax()], *[-1] * (4 - length)])
 
 
+@pytest.mark.exhaustive
 def test_gradients_match_finite_differences_at_probabilities_of_zero_too():
     def log_prob(start, moves, locs):
         return model(start, moves, locs).log_prob(X)
@@ -69,6 +70,7 @@ def test_gradients_match_finite_differences_at_probabilities_of_zero_too():
     assert_allclose(curvature, (after + before - 2 * reference(flat))[12:].sum() / 1e-8, rtol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_state_that_falls_far_behind_can_recover_in_a_long_sequence():
     x = np.repeat([0.0, 10.0], [2000, 2001])
 
@@ -80,6 +82,7 @@ def test_a_state_that_falls_far_behind_can_recover_in_a_long_sequence():
     assert_allclose(slopes, [0, -20_000], rtol=1e-5, atol=1e-3)
 
 
+@pytest.mark.exhaustive
 def test_a_sequence_that_cannot_occur():
     def infer(x):
         emission = Categorical(probs=np.eye(2))
@@ -118,6 +121,7 @@ def test_bad_input_is_named(make, message):
         make()
 
 
+@pytest.mark.exhaustive
 def test_an_outlier_that_no_state_explains_better_tells_nothing():
     def infer(x):
         d = model(locs=np.zeros(3), start=START[::-1])

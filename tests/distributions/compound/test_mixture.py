@@ -27,6 +27,7 @@ def test_one_component_is_shared_by_all_the_weights():
     assert_allclose(d.log_prob(4.0), stats.norm.logpdf(0), rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_far_tails_and_quantiles_of_separated_components():
     d, q = Mixture(EVEN, Normal([-100, 100])), np.array([1e-30, 0.25, 0.625])
     log_cdf, isf = run(lambda q: (d.log_cdf([-130, 108]), d.isf(q)), q)
@@ -35,6 +36,7 @@ def test_far_tails_and_quantiles_of_separated_components():
     assert_allclose(-isf, wanted, rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_quantiles_of_heavy_tailed_components_invert_scipys_cdf():
     df, loc, scale = [0.7, 3, 50], [0, 1e3, -5], [1, 1e-1, 20]
     d = Mixture(Categorical(probs=[1, 1, 1]), StudentT(df, loc, scale))
@@ -44,6 +46,7 @@ def test_quantiles_of_heavy_tailed_components_invert_scipys_cdf():
     assert np.all((below < q) & (q < above))
 
 
+@pytest.mark.exhaustive
 def test_a_quantile_in_a_gap_of_the_support_is_its_left_end():
     d = Mixture(Categorical(probs=[1, 3]), Uniform([0, 2], [1, 3]))
     quantiles, log_prob = run(lambda q: (d.icdf(q), d.log_prob(1.5)), [0, 0.125, 0.25, 0.625, 1])

@@ -21,6 +21,7 @@ def slab(loc=0.5):
     return Normal(loc, 2.0)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     "make",
     [
@@ -42,6 +43,7 @@ def test_a_spike_outweighs_the_slab(make):
     assert_allclose([mean, variance], [0.375, 0.75 * 4.25 - 0.375**2], rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_a_quantile_on_a_point_mass_moves_with_it_alone():
     def median(v, weight):
         parts = [Delta(v), dist.Exponential()]
@@ -96,6 +98,7 @@ def test_a_censored_normal_is_the_tobit_model():
     assert_allclose(statistics, [mean, square - mean**2, entropy], rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_a_censored_count_includes_its_bound_and_an_idle_bound_changes_nothing():
     def compute(rate):
         counts = Censored(dist.Geometric(probs=rate / 8), 1, 3)
@@ -155,10 +158,12 @@ def test_a_plain_bound_follows_half_precision_draws(key):
     assert_allclose(run(lambda: d.log_prob(d.sample(key, 3))).astype(float), 0, atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_count_past_int32_is_censored_like_any_other(key):
     assert Censored(dist.Geometric(probs=1e-20), high=100).sample(key) == 100
 
 
+@pytest.mark.exhaustive
 def test_half_precision_draws_of_a_compound_stay_off_a_singular_bound(key):
     def draw(one):
         gamma = dist.Gamma(one / 20, one)

@@ -50,6 +50,7 @@ def test_a_map_of_vectors_joins_the_last_batch_axis_and_gives_the_moments():
             assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_one_scale_for_a_whole_event_counts_once_for_each_coordinate(key):
     def compute(scales):
         d = jax.vmap(lambda s: Transformed(Normal(np.zeros(3)).to_event(), Affine(0, s)))(scales)
@@ -72,6 +73,7 @@ def test_a_dirichlet_in_free_coordinates_is_a_product_of_logit_betas():
     assert_allclose(run(free.log_prob, np.float32([0.5, -1])), wanted.sum(), rtol=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize(
     "make",
     [
@@ -92,6 +94,7 @@ def test_a_saturated_draw_has_a_finite_density_and_gradient(make, key):
     assert np.isfinite(slope)
 
 
+@pytest.mark.exhaustive
 def test_the_ends_of_the_support_have_the_base_s_density_there_and_finite_gradients():
     def total(t):
         squashed = Transformed(Normal(t), Tanh()).log_prob([-1, 1, 2])
@@ -117,6 +120,7 @@ def test_a_divergence_through_a_bijector_keeps_the_batch_axes():
     assert_array_equal(run(kl_divergence, p, q), [1] * 4)
 
 
+@pytest.mark.exhaustive
 def test_a_divergence_sees_through_nesting_and_takes_affine_maps_into_a_normal():
     def compute(scale):
         stretched = Transformed(Normal(), Chain([Tanh(), Affine(1.0, scale)]))
@@ -155,6 +159,7 @@ def test_what_cannot_be_done_is_named(make, message):
         make()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("shift", [0.0, -1.0, 1000.0])
 def test_a_chain_with_a_map_of_vectors_rules_out_what_its_inner_maps_cannot_reach(shift, key):
     root = np.array([[1.0, 0], [0.5, 2]])

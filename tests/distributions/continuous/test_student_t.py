@@ -26,6 +26,7 @@ def test_log_prob_matches_mpmath_for_any_df_and_distance(dtype, x64):
     assert_allclose(found, wanted, rtol=8 * np.finfo(dtype).eps)
 
 
+@pytest.mark.exhaustive
 def test_quantiles_match_scipy_in_both_tails():
     df, q = np.array([1, 2.5, 30, 1e6])[:, None], np.array([2.0**-60, 2.0**-10, 0.375, 0.5, 0.875])
     icdf, isf = run(lambda df, q: (StudentT(df, 1, 2).icdf(q), StudentT(df, 1, 2).isf(q)), df, q)
@@ -53,6 +54,7 @@ def test_curvature_at_the_mode_is_right():
     assert_allclose(run(jax.grad(jax.grad(StudentT(4.0).log_prob)), 0.0), -5 / 4, rtol=1e-6)
 
 
+@pytest.mark.exhaustive
 def test_draws_at_tiny_df_stay_finite_and_keep_the_true_share_beyond_the_floats(key):
     def draws(df):
         x, unrounded = StudentT(df).sample_and_log_prob(key, 4000)

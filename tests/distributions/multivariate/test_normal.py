@@ -32,6 +32,7 @@ def equations(jaxpr):
             yield from equations(getattr(inner, "jaxpr", inner))
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("name", FORMS)
 def test_each_matrix_gives_all_three_to_float64_accuracy(name, x64):
     def results(matrix):
@@ -74,6 +75,7 @@ def test_an_invalid_concrete_matrix_is_refused_with_its_place(fault):
         MultivariateNormal([0, 0], **{name: [np.eye(2), matrix]})
 
 
+@pytest.mark.exhaustive_after(1)
 @pytest.mark.parametrize("name", FORMS)
 def test_an_invalid_traced_matrix_gives_nan(name, key):
     matrices = np.array([np.eye(2)] + [m for form, m in INVALID.values() if form == name])

@@ -143,5 +143,5 @@ SPEC = Spec(
         )
     ],
     notes="All three matrices can be read back.",
-    quick=["conformance", "kl"],
+    quick=["kl"],
 )
