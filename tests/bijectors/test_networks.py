@@ -185,3 +185,39 @@ def test_a_bijector_without_an_inverse_is_refused():
 
     with pytest.raises(TypeError, match="must define _inverse, or _inverse_and_log_det"):
         OneWay()
+
+
+def test_all_rows_share_a_permutation():
+    class Permute(bijectors.Bijector):
+        order: jax.Array
+        domain = codomain = constraints.real_vector
+
+        def _forward_and_log_det(self, x):
+            return x[..., self.order], 0.0
+
+        def _inverse_and_log_det(self, y):
+            return y[..., jnp.argsort(self.order)], 0.0
+
+    x, order = np.hstack([ROWS[:4], ROWS[4:8]]), np.array([2, 0, 3, 1])
+    pred, _ = vn.apply(lambda x: dist.Transformed(dist.Normal(x, 1.0), Permute(order)), x)
+    assert pred.bijector.order.size == 4
+    assert_allclose(pred.log_prob(x[:, order]), 4 * stats.norm.logpdf(0), rtol=1e-6)
+
+
+def test_a_replacement_of_another_rank_is_taken_as_the_constructor_takes_it():
+    class Gain(eqx.Module):
+        factor: jax.Array
+
+    class Scale(bijectors.Bijector):
+        gain: Gain
+        domain = codomain = constraints.real_vector
+
+        def _forward_and_log_det(self, x):
+            return self.gain.factor * x, jnp.log(self.gain.factor * jnp.ones_like(x)).sum()
+
+        def _inverse(self, y):
+            return y / self.gain.factor
+
+    replaced = Scale(Gain(jnp.array(2.0))).replace(gain=Gain(jnp.array([2.0, 3.0])))
+    assert replaced.batch_shape == ()
+    assert replaced.forward([1, 1]).tolist() == [2, 3]

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import vernal as vn
 from tests.own_parts import Warped
@@ -132,10 +132,16 @@ def test_a_wrapper_shares_the_batch_axes_of_its_base_and_is_learned_with_it():
             wide = dist.Cauchy(0.0, 1.0).prob(x)
             return jnp.log((1 - self.share) * self.base.prob(x) + self.share * wide)
 
+        def _sample(self, key, shape):
+            first, second, third = jax.random.split(key, 3)
+            usual, wide = self.base.expand(shape).sample(first), jax.random.cauchy(second, shape)
+            return jnp.where(jax.random.bernoulli(third, self.share, shape), wide, usual)
+
     locs = np.array([0.0, 3.0])
     d = vn.filter_vmap(lambda loc: Contaminated(dist.Normal(loc, 1.0), 0.25))(locs)
     expected = 0.75 * stats.norm(locs).pdf(1) + 0.25 * stats.cauchy.pdf(1)
     assert_allclose(d.prob(1.0), expected, rtol=1e-6)
+    assert len(set(Contaminated(dist.Normal(), [0, 0, 0]).sample(KEY, 2).ravel().tolist())) == 6
     assert len(jax.tree.leaves(vn.partition(nn.Learnable(d))[0])) == 3
     assert nn.Head(d[0], 4, key=KEY).linear.out_features == 3
 
@@ -172,3 +178,36 @@ class TestAFamilyThatHoldsALayer:
         assert_allclose(
             metrics.crps(d, np.ones(3)), np.mean(z - 2 * stats.logistic.logcdf(z) - 1), 1e-4
         )
+
+
+class TestUndeclaredArraysAreLeftAsTheyAreGiven:
+    def test_a_table_that_the_support_reads(self):
+        class Die(dist.Distribution):
+            scores: jax.Array
+            sharpness: jax.Array = dist.parameter(constraints.real)
+
+            @property
+            def support(self):
+                return constraints.integer_interval(0, len(self.scores) - 1)
+
+            def _log_prob(self, x):
+                total = jax.nn.logsumexp(self.sharpness[..., None] * self.scores, -1)
+                return self.sharpness * self.scores[x.astype(int)] - total
+
+        scores, sharpness = np.array([1.0, 2, 3]), np.array([0.5, 2.0])
+        expected = special.log_softmax(np.outer(sharpness, scores), 1)[:, 2]
+        assert_allclose(Die(jnp.asarray(scores), sharpness).log_prob(2), expected, rtol=1e-5)
+
+    def test_a_base_with_the_batch_shape_is_indexed_with_the_parameters(self):
+        class Moved(dist.Distribution):
+            base: dist.Distribution
+            shift: jax.Array = dist.parameter(constraints.real)
+            support = constraints.real
+
+            def _log_prob(self, x):
+                return self.base.log_prob(x - self.shift)
+
+            def _mean(self):
+                return self.base.mean() + self.shift
+
+        assert Moved(dist.Normal([10, 20], [1, 1]), [1, 2])[::-1].mean().tolist() == [22, 11]

@@ -1,5 +1,6 @@
 """`Head` and `Regressor` from an instance of a family."""
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -89,3 +90,30 @@ def test_a_regressor_keeps_the_bounds_of_censoring_in_the_units_of_its_targets()
     pred = vn.predict(vn.fit(model, (X, y), key=KEY, steps=400, progress=False).model, X)
     assert (pred.high == 1100).all()
     assert abs(pred.prob(1100.0) - latent.sf(1100)).mean() < 0.05
+
+
+@pytest.mark.parametrize("components", [2, 3])
+def test_each_column_keeps_its_own_units_in_every_component(components):
+    y = np.stack([500 + 30 * X, 5 + 0.1 * X], 1)
+    locs = np.linspace(-1, 1, components)
+    template = dist.Mixture(dist.Categorical(logits=np.zeros(components)), dist.Normal(locs, 1.0))
+    model = nn.Regressor(X, y, family=template, key=KEY)
+    model = eqx.tree_at(lambda m: m.head.linear.weight, model, replace_fn=jnp.zeros_like)
+    expected = y.mean(0)[:, None] + y.std(0)[:, None] * locs
+    assert_allclose(vn.predict(model, X[:1]).base.components.loc[0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("base", "steps", "shift", "scale"),
+    [
+        (dist.Normal(), [bijectors.Affine(1.0, 2.0)], 500, 30 * X.std()),
+        (dist.Normal(), [bijectors.Exp()], 0, 500),
+        (dist.Gamma(2.0, 1.0), [bijectors.Exp()], 0, 1),
+        (dist.Beta(2.0, 2.0), [bijectors.Affine(0.0, 1000.0)], 0, 1),
+        (dist.Normal(), [bijectors.Affine(0.0, 1000.0), bijectors.Sigmoid()], 0, 1),
+    ],
+)
+def test_units_change_only_as_far_as_the_support_stays_the_same(base, steps, shift, scale):
+    template = dist.Transformed(base, bijectors.Chain(steps))
+    model = nn.Regressor(X, 500 + 30 * X, family=template, key=KEY)
+    assert_allclose([model.y_shift, model.y_scale], [shift, scale], rtol=1e-4)

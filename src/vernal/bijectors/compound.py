@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from vernal import constraints
 from vernal.bijectors.base import Bijector
-from vernal.bijectors.hooks import WithLogDet
+from vernal.bijectors.hooks import WithLogDet, as_arrays
 from vernal.constraints.base import Constraint, over_axes
 from vernal.core.batched import Shape, padded_to
 from vernal.core.module import field
@@ -155,10 +155,10 @@ class Inverse(Bijector):
         return self.base._hooks._forward(y)
 
     def _forward_and_log_det(self, x: Floats) -> WithLogDet:
-        return self.base._hooks._inverse_and_log_det(x)
+        return as_arrays(*self.base._hooks._inverse_and_log_det(x))
 
     def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
-        return self.base._hooks._forward_and_log_det(y)
+        return as_arrays(*self.base._hooks._forward_and_log_det(y))
 
     @property
     def _fills_the_line(self) -> bool:

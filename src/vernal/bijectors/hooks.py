@@ -8,12 +8,19 @@ from jax import jvp
 
 from vernal import constraints
 from vernal.core.batched import Shape
+from vernal.core.partition import Node, leaves
+from vernal.core.trees import has_shape
 from vernal.parameters.networks import over_batch
 from vernal.parameters.parametrized import Parametrized
 from vernal.special.bounded import is_unbounded, moved_inside
 from vernal.special.elementary import Floats
 
 WithLogDet = tuple[Floats, Floats]  # A value, and the log-determinant of the map that gave it.
+
+
+def as_arrays(value: Any, log_det: Any) -> WithLogDet:
+    """A map that keeps volumes may give its log-determinant as a plain 0."""
+    return jnp.asarray(value), jnp.asarray(log_det)
 
 
 class BijectorHooks(Parametrized):
@@ -36,6 +43,15 @@ class BijectorHooks(Parametrized):
                     "returns the value and its log-determinant."
                 )
         super()._prepare()
+
+    def _held_fields(self, ordinary: list[str]) -> list[str]:
+        """Also the constants of a map of vectors, such as a permutation or a mask."""
+        if beside_a_network := super()._held_fields(ordinary):
+            return beside_a_network
+        arrays = [node for node in leaves(self) if has_shape(node.value)] if ordinary else []
+        trainable = {node.path[0].name for node in arrays if _is_trainable(node)}
+        constants = [name for name in ordinary if name not in trainable]
+        return constants if arrays and constants and not self._is_elementwise else []
 
     @property
     def _hooks(self) -> Any:
@@ -83,7 +99,8 @@ class BijectorHooks(Parametrized):
 
     def _pull_back(self, y: Floats) -> WithLogDet:
         """The inverse of a value that is in the codomain, even if it has rounded onto a bound."""
-        return self._hooks._inverse_and_log_det(moved_inside(y, self.codomain.bounds, y.dtype))
+        inside = moved_inside(y, self.codomain.bounds, y.dtype)
+        return as_arrays(*self._hooks._inverse_and_log_det(inside))
 
     def _is_increasing(self) -> Any:
         """For an elementwise map: True if that is certain, and otherwise an array of flags."""
@@ -119,6 +136,10 @@ class BijectorHooks(Parametrized):
 
     def _defines(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(BijectorHooks, hook) for hook in hooks)
+
+
+def _is_trainable(node: Node) -> bool:
+    return node.marker is None and jnp.issubdtype(node.value.dtype, jnp.inexact)
 
 
 class _OverBatch:

@@ -4,7 +4,7 @@ No declaration gives their ranks, so those are recorded when the value is made. 
 gain after that are batch axes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -20,17 +20,25 @@ def _arrays(field: Any) -> list[Any]:
     return [leaf for leaf in jax.tree.leaves(field) if has_shape(leaf)]
 
 
+def _ranks(field: Any) -> tuple[int, ...]:
+    return tuple(array.ndim for array in _arrays(field))
+
+
 def recorded_ranks(value: Any, fields: list[str]) -> HeldRanks:
-    """The ranks of the arrays in these fields. A replacement keeps them if it only has a batch."""
-    before, found = dict(value._held_ranks), []
-    for name in fields:
-        ranks = tuple(array.ndim for array in _arrays(getattr(value, name)))
-        old = before.get(name, ())
-        added = {new - own for new, own in zip(ranks, old, strict=False)}
-        is_same_kind = len(old) == len(ranks) and len(added) == 1 and min(added) >= 0
-        if ranks:
-            found.append((name, old if is_same_kind else ranks))
-    return tuple(found)
+    """The ranks of the arrays in these fields, as they were when each field was set."""
+    before = dict(value._held_ranks)
+    found = ((name, before.get(name) or _ranks(getattr(value, name))) for name in fields)
+    return tuple((name, ranks) for name, ranks in found if ranks)
+
+
+def forgetting_replaced(value: Any, fields: Mapping[str, Any]) -> Any:
+    """A replacement has the batch axes of a field only if it has all the same ranks."""
+    kept = tuple(
+        (name, ranks)
+        for name, ranks in value._held_ranks
+        if name not in fields or _ranks(fields[name]) == _ranks(getattr(value, name))
+    )
+    return value if kept == value._held_ranks else copy_with(value, {"_held_ranks": kept})
 
 
 def holds_all_arrays(value: Any) -> bool:

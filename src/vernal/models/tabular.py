@@ -82,7 +82,8 @@ class Regressor(_Tabular):
         family: The class predicted, or a template as for `Head`. Targets are standardised for a
             location-scale family, and scaled for one of positive values or counts, such as `Gamma`
             or `Poisson`. A template's starting values are in those standard units, and its bounds
-            of censoring or truncation in the units of `y`.
+            of censoring or truncation in the units of `y`. A family with other bounds, such as
+            `Beta` or `Pareto`, predicts in the units of `y` as they are.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
         bins: Quantile bins for each column, which help with sharp changes; by default up to 32.

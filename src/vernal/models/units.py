@@ -38,8 +38,8 @@ def units_of(y: Any, prediction: Distribution) -> tuple[Array, Array]:
     if not is_traced(size) and (np.maximum(size, 1 / size) > _FAR_FROM_ONE).any():
         warnings.warn(
             f"y is typically {size} in size, and Regressor cannot change the units of a "
-            f"{describe(prediction)}, so training may fall short. Rescale y, choose another "
-            "family, or give yours a _scaled hook.",
+            f"{describe(prediction)}, so training may fall short. Rescale y, or choose "
+            "another family. One of your own needs a _scaled hook.",
             stacklevel=2,
         )
     return jnp.zeros_like(size), jnp.ones_like(size)

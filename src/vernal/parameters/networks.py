@@ -19,22 +19,23 @@ from vernal.core.trees import has_shape
 
 def network_arrays(value: Any) -> list[Node]:
     """The arrays in a value's ordinary fields that belong to a module, such as a layer."""
-    return [node for node, in_network in _held_arrays(value) if in_network]
+    held = dict(value._held_ranks)
+    return [node for node in _in_networks(value) if node.path[0].name in held] if held else []
 
 
-def loose_arrays(value: Any) -> list[Node]:
-    """The other arrays in those fields, unless a field marker says what they are for."""
-    fields = (node for node, in_network in _held_arrays(value) if not in_network)
-    return [node for node in fields if node.marker is None]
+def has_network(field: Any) -> bool:
+    """Whether there is a module with arrays in it, or a value that holds some, at any depth."""
+    holders = (node for node in walk(field) if isinstance(node.value, Batched))
+    return any(_in_networks(field)) or any(node.value._held_ranks for node in holders)
 
 
-def _held_arrays(value: Any) -> Iterator[tuple[Node, bool]]:
-    held, modules = dict(value._held_ranks), {}
-    for node in walk(value) if held else ():
+def _in_networks(tree: Any) -> Iterator[Node]:
+    modules: dict[Any, Any] = {}
+    for node in walk(tree):
         module = modules.get(node.path[:-1])
         modules[node.path] = node.value if isinstance(node.value, eqx.Module) else module
-        if node.path and node.path[0].name in held and has_shape(node.value):
-            yield node, not isinstance(module, Batched | Constraint)
+        if has_shape(node.value) and not isinstance(module, Batched | Constraint | None):
+            yield node
 
 
 def mapped_axes(value: Any, shape: Shape) -> list[int]:

@@ -14,7 +14,7 @@ from vernal.constraints import Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Batched, Shape, broadcast_shapes
 from vernal.core.checks import checks_enabled, raised_if
-from vernal.core.held import HeldRanks, map_held, recorded_ranks
+from vernal.core.held import HeldRanks, forgetting_replaced, map_held, recorded_ranks
 from vernal.core.module import field
 from vernal.core.placement import to_host
 from vernal.core.precision import at_least_float32
@@ -29,6 +29,7 @@ from vernal.parameters.conversion import (
     is_float,
 )
 from vernal.parameters.declaration import Declaration, declarations, in_use, ordinary_fields
+from vernal.parameters.networks import has_network
 
 _HASHED_ENTRIES = 8
 
@@ -57,9 +58,10 @@ class Parametrized(Batched):
         alternatives = {name: None for name, d in declared.items() if d.is_alternative}
         if alternatives.keys() & fields.keys():
             fields = alternatives | fields
-        return super().replace(
-            **{declared[name].field if name in declared else name: v for name, v in fields.items()}
-        )
+        named = {
+            declared[name].field if name in declared else name: v for name, v in fields.items()
+        }
+        return Batched.replace(forgetting_replaced(self, named), **named)
 
     def _prepare(self) -> None:
         self._check_alternatives()
@@ -69,7 +71,7 @@ class Parametrized(Batched):
             object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
         ordinary = ordinary_fields(type(self))
         parts = {name.partition("[")[0] for name in self._core_ranks()} if ordinary else ()
-        held = recorded_ranks(self, [name for name in ordinary if name not in parts])
+        held = recorded_ranks(self, self._held_fields([n for n in ordinary if n not in parts]))
         object.__setattr__(self, "_held_ranks", held)
         super()._prepare()
         self._check_sizes()
@@ -80,6 +82,13 @@ class Parametrized(Batched):
             if checks_enabled():
                 value = self._raise_if_invalid(getattr(self, declaration.field), name)
                 object.__setattr__(self, declaration.field, value)
+
+    def _held_fields(self, ordinary: list[str]) -> list[str]:
+        """Those whose arrays are for one event, and gain batch axes: all, beside a network.
+
+        Any other array is left just as it was given, since it may have batch axes already.
+        """
+        return ordinary if any(has_network(getattr(self, name)) for name in ordinary) else []
 
     def _label(self, name: str) -> str:
         return f"{type(self).__name__}: {name}"

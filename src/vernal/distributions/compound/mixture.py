@@ -317,10 +317,15 @@ class Mixture(Distribution):
         return min(part._units for part in self._wrapped())
 
     def _scaled(self, factor: Floats) -> Self:
-        return self._with_each(lambda part: part._scaled(factor))
+        return self._with_each(lambda part: part._scaled(self._for_components(factor)))
 
     def _shifted(self, offset: Floats) -> Self:
-        return self._with_each(lambda part: part._shifted(offset))
+        return self._with_each(lambda part: part._shifted(self._for_components(offset)))
+
+    def _for_components(self, x: Floats) -> Floats:
+        """An array that broadcasts against draws, with an axis added for the components."""
+        rank = len(self.event_shape)
+        return x if self._is_listed or jnp.ndim(x) <= rank else jnp.expand_dims(x, -1 - rank)
 
     def _with_each(self, change: Callable[[Distribution], Distribution]) -> Self:
         changed = tuple(map(change, self._wrapped()))

@@ -13,6 +13,7 @@ from vernal import constraints
 from vernal.bijectors import Affine, Bijector, Chain
 from vernal.bijectors.compound import Block, check_same_kind, checked_bijector, consumed
 from vernal.bijectors.image import pull_back_and_check
+from vernal.constraints import Constraint
 from vernal.constraints.base import over_axes
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
@@ -309,20 +310,27 @@ class Transformed(Wrapper):
 
     @property
     def _units(self) -> Units:
-        """As far as the codomain stays what it is."""
-        codomain = self._map.codomain
-        if not codomain._is_box or not all(
-            isinstance(bound, int | float) and abs(bound) in (0, math.inf)
-            for bound in codomain.bounds
-        ):
+        """Only a support that is known to be a line, or a half-line from 0, stays what it is."""
+        reached = _fixed_bounds(self.base.support)
+        for step in self.bijector._steps():
+            if reached is None or reached != _fixed_bounds(step.domain):
+                return Units.FIXED
+            reached = _fixed_bounds(step.codomain)
+        if reached is None or not all(abs(bound) in (0, math.inf) for bound in reached):
             return Units.FIXED
-        return Units.SHIFT_AND_SCALE if is_unbounded(codomain.bounds) else Units.SCALE
+        return Units.SHIFT_AND_SCALE if is_unbounded(reached) else Units.SCALE
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(bijector=Chain([Affine(0.0, factor), self.bijector]))
 
     def _shifted(self, offset: Floats) -> Self:
         return self.replace(bijector=Chain([Affine(offset, 1.0), self.bijector]))
+
+
+def _fixed_bounds(values: Constraint) -> tuple[float, float] | None:
+    """The bounds, if they are plain numbers and say all there is."""
+    are_numbers = all(isinstance(bound, int | float) for bound in values.bounds)
+    return values.bounds if values._is_box and are_numbers else None
 
 
 def _without_gradient(steps: list[Bijector]) -> list[Bijector]:

@@ -10,11 +10,8 @@ import numpy as np
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
-from vernal.core.partition import walk
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.core.trees import path_name
-from vernal.parameters.networks import loose_arrays
-from vernal.parameters.parametrized import Parametrized
 from vernal.testing.conformance.compiling import quick_jit
 from vernal.testing.conformance.findings import Finding, Flags, Numbers, described, first, shown
 from vernal.testing.conformance.members import GRID, mixed_grid, owners
@@ -31,14 +28,13 @@ _ACROSS_MEMBERS = (
 
 
 def undeclared_arrays(d: Any) -> Iterator[Finding]:
-    """Those of a network, and those that are marked as frozen, are held on purpose."""
-    for node in walk(d):
-        for loose in loose_arrays(node.value) if isinstance(node.value, Parametrized) else ():
+    for path, leaf in jax.tree.leaves_with_path(d._full_shapes(d.batch_shape)):
+        if isinstance(leaf, jax.Array | np.ndarray):
             yield Finding(
                 "fields",
-                f"{path_name('d', node.path + loose.path)} is an array but not a parameter",
+                f"{path_name('d', path)} is an array but not a parameter",
                 "It would miss the batch axes, and go stale in replace(). Declare it with "
-                "dist.parameter, or compute it in a property. Mark a constant with frozen_field.",
+                "dist.parameter, or compute it in a property.",
             )
 
 
