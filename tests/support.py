@@ -56,6 +56,7 @@ def compilations():
 def child_environment():
     """For another process, which then shares the compilation cache of this one."""
     return os.environ | {
+        "VERNAL_TYPECHECK": "0",  # It would take longer to import than most scripts take to run.
         "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.05",
     }

@@ -23,7 +23,10 @@ KEY = jax.random.key(0)
 X, Y = regression_data(8)
 STATISTICS = ("mean", "variance", "covariance", "mode", "entropy")
 
-FAMILIES = [tiered(name == "Mixture", name) for name in SPECS]
+# Between them, these use each kind of sampler, search, derivative rule and matrix routine.
+OTHERS = "BetaBinomial Dirichlet HiddenMarkov LowRankMultivariateNormal Multinomial"
+OTHERS += " MultivariateNormal Poisson StudentT Transformed TruncatedNormal"
+FAMILIES = ["Mixture", *(tiered(False, name) for name in OTHERS.split())]
 
 
 def every_method(d):

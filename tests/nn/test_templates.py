@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import vernal as vn
-from tests.families.catalog import SPECS
+from tests.families.catalog import KINDS, SPECS
 from tests.families.tiers import tiered
 from tests.own_parts import Coupling
 from vernal import bijectors, nn
@@ -19,9 +19,12 @@ KEY = jax.random.key(0)
 X = np.linspace(-1, 1, 400, dtype=np.float32)
 
 
-@pytest.mark.parametrize(
-    "name", [tiered(name in ("Bernoulli", "Censored"), name) for name in SPECS]
-)
+# Every compound and family of vectors, and scalars with alternatives, counts and bounds.
+NAMES = [spec.name for kind in ("compound", "multivariate") for spec in KINDS[kind]]
+NAMES += ["Bernoulli", "Binomial", "Pareto", "TruncatedNormal", "Uniform"]
+
+
+@pytest.mark.parametrize("name", [tiered(n in ("Bernoulli", "Censored"), n) for n in NAMES])
 def test_features_of_zero_give_the_template_and_any_others_a_valid_prediction(name):
     template = SPECS[name].main_case.make(1.25)[0]
     head = nn.Head(template, 2, key=KEY)

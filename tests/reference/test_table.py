@@ -70,7 +70,7 @@ def test_optimised_code_gives_the_same_bits_as_a_process_without_flags():
     child = subprocess.run(
         [sys.executable, "-c", script],
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"XLA_FLAGS": ""},
+        env=os.environ | {"XLA_FLAGS": "", "VERNAL_TYPECHECK": "0"},
         capture_output=True,
         check=True,
         text=True,
