@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import equinox as eqx
 import jax
@@ -61,7 +61,7 @@ class Parametrized(Batched):
         named = {
             declared[name].field if name in declared else name: v for name, v in fields.items()
         }
-        return Batched.replace(forgetting_replaced(self, named), **named)
+        return cast(Self, Batched.replace(forgetting_replaced(self, named), **named))
 
     def _prepare(self) -> None:
         self._check_alternatives()
