@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool
 
 from vernal.constraints import Constraint
 from vernal.core.annotations import Self
-from vernal.core.batched import Batched, Shape, broadcast_shapes
+from vernal.core.batched import Batched, Shape, broadcast_shapes, located
 from vernal.core.checks import checks_enabled, raised_if
 from vernal.core.held import HeldRanks, forgetting_replaced, map_held, recorded_ranks
 from vernal.core.module import field
@@ -70,7 +70,7 @@ class Parametrized(Batched):
         for name, declaration in self._declared().items():
             object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
         ordinary = ordinary_fields(type(self))
-        parts = {name.partition("[")[0] for name in self._core_ranks()} if ordinary else ()
+        parts = {located(name)[0] for name in self._core_ranks()} if ordinary else ()
         held = recorded_ranks(self, self._held_fields([n for n in ordinary if n not in parts]))
         object.__setattr__(self, "_held_ranks", held)
         super()._prepare()
