@@ -26,7 +26,7 @@ from vernal.core.indexing import (
 from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
-from vernal.core.trees import has_shape, is_symbolic, path_name
+from vernal.core.trees import has_shape, is_symbolic, is_traced, path_name
 
 Shape = tuple[Size, ...]
 ShapeLike = Size | Count | Sequence[Count]
@@ -58,6 +58,10 @@ class Batched(Module):
     else:
         _held_ranks = ()
 
+        def __getattribute__(self, name: str) -> Any:
+            # A call reads dozens of private methods, and none needs to be a pytree.
+            return (object if name[0] == "_" else Module).__getattribute__(self, name)
+
     @abc.abstractmethod
     def _core_ranks(self) -> dict[str, int]:
         """How many trailing axes of each field are not batch axes of this value.
@@ -67,8 +71,10 @@ class Batched(Module):
         """
 
     def _part(self, name: str) -> Any:
+        if name[-1] != "]":
+            return getattr(self, name)
         field, index = located(name)
-        return getattr(self, field) if index is None else getattr(self, field)[index]
+        return getattr(self, field)[index]
 
     def _with_parts(self, parts: Mapping[str, Any]) -> Self:
         """A copy with these parts changed, running no logic at all."""
@@ -95,9 +101,11 @@ class Batched(Module):
                 f"{type(self).__name__}: the batch shapes do not broadcast: {listed}. "
                 "Give them equal trailing sizes, or add size-1 axes."
             ) from None
-        padded = {name: _pad(self._part(name), rank - len(shape)) for name, shape in shapes.items()}
-        held = map_held(self, lambda array, own: _pad(array, rank + len(own) - array.ndim))
-        vars(self).update(vars(held._with_parts(padded)))
+        missing = {name: rank - len(shape) for name, shape in shapes.items() if len(shape) < rank}
+        if missing or self._held_ranks:
+            padded = {name: _pad(self._part(name), count) for name, count in missing.items()}
+            held = map_held(self, lambda array, own: _pad(array, rank + len(own) - array.ndim))
+            vars(self).update(vars(held._with_parts(padded)))
 
     def replace(self, **fields: object) -> Self:
         """Return a copy with these fields changed, converted, validated and padded again."""
@@ -245,6 +253,8 @@ class Batched(Module):
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """As in NumPy, but sizes may be symbolic too, as they are under `jax.export`."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
     return cast(Shape, jnp.broadcast_shapes(*shapes))
 
 
@@ -347,4 +357,12 @@ def _pad(part: Any, count: int) -> Any:
         return part
     if isinstance(part, Batched):
         return part._map_arrays(lambda array: _pad(array, count))
+    if isinstance(part, jax.Array) and not is_traced(part):
+        return _expanded(part, count)
     return part.reshape((1,) * count + part.shape)
+
+
+# Called outside a trace, this takes a quarter of the time of `reshape`.
+_expanded = jax.jit(
+    lambda array, count: array.reshape((1,) * count + array.shape), static_argnums=1, inline=True
+)

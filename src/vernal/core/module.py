@@ -2,6 +2,8 @@
 
 import dataclasses
 import enum
+import functools
+import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, dataclass_transform
 
@@ -12,8 +14,10 @@ import jax.numpy as jnp
 from vernal.core.annotations import Self
 
 field = eqx.field
+_attribute = object.__getattribute__
 
 _MARKER = "vernal_marker"
+_REMEMBERED_METHODS = 4096
 
 
 class Marker(enum.Enum):
@@ -88,6 +92,22 @@ class Module(eqx.Module, metaclass=_KnowsMarkers):
                 fields[name] = converter(value)
         return copy_with(self, fields)
 
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name: str) -> Any:
+            found = _attribute(self, name)
+            if type(found) is types.MethodType and found.__self__ is self and name[:2] != "__":
+                return copy_with(_as_pytree(found.__func__), {"__self__": self})
+            return found
+
+
+@functools.lru_cache(_REMEMBERED_METHODS)
+def _as_pytree(function: Callable[..., Any]) -> Any:
+    """The module that Equinox builds at each access to a method. A copy costs far less."""
+    owner: Any = object.__new__(eqx.Module)
+    vars(owner)["method"] = types.MethodType(function, owner)
+    return owner.method
+
 
 def _marked_field(marker: Marker, *, metadata: Any = None, **kwargs: Any) -> Any:
     if kwargs.get("static"):
@@ -102,13 +122,18 @@ def field_markers(node: Any) -> dict[str, Marker]:
     """The marked fields of one pytree node."""
     if not dataclasses.is_dataclass(node) or isinstance(node, type):
         return {}
-    return {f.name: f.metadata[_MARKER] for f in dataclasses.fields(node) if _MARKER in f.metadata}
+    return _markers(type(node))
+
+
+@functools.cache
+def _markers(kind: type) -> dict[str, Marker]:
+    return {f.name: f.metadata[_MARKER] for f in dataclasses.fields(kind) if _MARKER in f.metadata}
 
 
 def copy_with(module: Any, fields: dict[str, Any]) -> Any:
     """Copy a module with some fields changed, running no logic at all."""
     copy = object.__new__(type(module))
-    vars(copy).update(vars(module), **fields)
+    _attribute(copy, "__dict__").update(_attribute(module, "__dict__"), **fields)
     return copy
 
 

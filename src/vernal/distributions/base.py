@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vernal.core.annotations import Count, KeyLike, Numeric
-from vernal.core.batched import Shape, ShapeLike, as_shape
+from vernal.core.batched import Shape, ShapeLike, as_shape, broadcast_shapes
 from vernal.core.calling import checked_key
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
@@ -44,15 +44,16 @@ class Distribution(DistributionHooks):
     @property
     def event_shape(self) -> Shape:
         """The shape of one draw from one distribution of the batch."""
-        rank = self.support.event_rank
+        if not (rank := self.support.event_rank):
+            return ()
         cores = [core[len(core) - rank :] for _, _, core in self._parts() if len(core) >= rank]
-        if rank and not cores:
+        if not cores:
             raise TypeError(
                 f"{type(self).__name__} has a support of rank {rank}, but no parameter with so "
                 "many axes to read a size from. Define event_shape, as a property or a class "
                 "attribute."
             )
-        return jnp.broadcast_shapes(*cores)
+        return broadcast_shapes(*cores)
 
     @property
     def dtype(self) -> np.dtype:

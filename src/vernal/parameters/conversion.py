@@ -1,5 +1,6 @@
 """Turning what a user passes into arrays of one float width."""
 
+import functools
 from typing import Any
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.comparison import is_weak
+from vernal.core.kernels import standard_promotion
 from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 
@@ -24,19 +26,34 @@ def as_numbers(value: Any, name: str) -> Any:
             array = jnp.asarray(value) if is_abstract else np.asarray(value)
         except ValueError as error:
             raise ValueError(f"{name} is not rectangular. Give rows of equal length.") from error
-    if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
+    if not _is_real(array.dtype):
         raise TypeError(f"{name} must be real numbers, not {value!r}. Pass a number or an array.")
     return array
 
 
+@functools.cache
+def _is_real(dtype: Any) -> bool:
+    return any(jnp.issubdtype(dtype, kind) for kind in (jnp.floating, jnp.integer, bool))
+
+
 def chosen_width(values: list[Any]) -> Any:
     """The widest dtype among the float arrays, or None: numbers and lists have no width."""
-    widths = [
-        jax.dtypes.canonicalize_dtype(leaf.dtype)
-        for leaf in jax.tree.leaves(values)
-        if is_float(leaf) and not is_weak(leaf)
-    ]
-    return jnp.result_type(*widths) if widths else None
+    widths = {
+        leaf.dtype for leaf in jax.tree.leaves(values) if is_float(leaf) and not is_weak(leaf)
+    }
+    return _widest(frozenset(widths), jax.enable_x64.value) if widths else None
+
+
+def float_type(arrays: list[Any]) -> Any:
+    """The dtype of a result that is computed from these float arrays."""
+    width = chosen_width(arrays)
+    return jnp.result_type(float) if width is None else width
+
+
+@functools.cache
+def _widest(widths: frozenset[Any], _has_x64: bool) -> Any:
+    with standard_promotion():
+        return jnp.result_type(*map(jax.dtypes.canonicalize_dtype, widths))
 
 
 def as_float(numbers: Any, width: Any) -> Any:
@@ -47,7 +64,7 @@ def as_float(numbers: Any, width: Any) -> Any:
         return numbers
     dtype = jnp.result_type(float) if width is None else width
     if isinstance(numbers, jax.Array):
-        return numbers.astype(dtype)
+        return numbers if numbers.dtype == dtype and not is_weak(numbers) else numbers.astype(dtype)
     with np.errstate(over="ignore"):
         return np.asarray(numbers, dtype)
 
@@ -66,14 +83,19 @@ def as_count(numbers: Any, name: str) -> Any:
 
 def is_float(leaf: Any) -> bool:
     dtype = getattr(leaf, "dtype", None)
-    return isinstance(dtype, np.dtype) and jnp.issubdtype(dtype, jnp.floating)
+    return isinstance(dtype, np.dtype) and _is_floating(dtype)
 
 
-def as_argument(value: Any, name: str, float_type: Any) -> Any:
-    """A method's argument as floats. A float array keeps its width; all else takes the family's."""
+_is_floating = functools.cache(lambda dtype: jnp.issubdtype(dtype, jnp.floating))
+
+
+def as_argument(value: Any, name: str, float_type: Any) -> tuple[Any, Any]:
+    """A method's argument as floats, and its own width, without which it takes the family's."""
     numbers = as_numbers(value, name)
     width = chosen_width([value if isinstance(value, list | tuple) else numbers])
-    if width is not None:
-        return as_float(numbers, width)
     # Half precision cannot hold a label or a count.
-    return as_float(numbers, at_least_float32(float_type))
+    return as_float(numbers, at_least_float32(float_type) if width is None else width), width
+
+
+def on_device(numbers: Any) -> jax.Array:
+    return numbers if isinstance(numbers, jax.Array) else jnp.asarray(numbers)

@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from vernal.constraints import Constraint
+from vernal.constraints.intervals import Interval
 from vernal.core.annotations import Numeric
 from vernal.core.module import field
 
 _DECLARATION = "vernal_parameter"
+_TINY, _EPS, _FLOAT32_MAX = 2.0**-126, 2.0**-23, 3.4e38
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
 if TYPE_CHECKING:
@@ -29,11 +31,40 @@ else:
             return stored
 
 
-class Declaration(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Declaration:
+    """One parameter, and what follows from its constraint, worked out once."""
+
     field: str
     constraint: Constraint
     predicted: Constraint
     is_alternative: bool
+
+    def _replace(self, **fields: Any) -> "Declaration":
+        return dataclasses.replace(self, **fields)
+
+    @functools.cached_property
+    def rank(self) -> int:
+        return self.constraint.event_rank
+
+    @functools.cached_property
+    def is_real(self) -> bool:
+        return not self.constraint.is_discrete
+
+    @functools.cached_property
+    def named_bounds(self) -> list[str]:
+        """The earlier parameters that the constraint depends on."""
+        return self.constraint._named_bounds()
+
+    @functools.cached_property
+    def interior(self) -> tuple[float, float] | None:
+        """Two numbers between which all are valid, even once they are rounded to float32."""
+        low, high = self.constraint.bounds
+        is_plain = type(self.constraint) is Interval
+        if not (is_plain and all(isinstance(bound, int | float) for bound in (low, high))):
+            return None
+        low, high = max(low, -_FLOAT32_MAX), min(high, _FLOAT32_MAX)
+        return low + _EPS * abs(low) + _TINY, high - _EPS * abs(high) - _TINY
 
 
 def parameter(
@@ -81,6 +112,7 @@ def _unchanged(value: Any) -> Any:
     return value
 
 
+@functools.cache
 def declarations(family: type) -> dict[str, Declaration]:
     """A family's parameters by their public names, in order."""
     return {
@@ -90,6 +122,7 @@ def declarations(family: type) -> dict[str, Declaration]:
     }
 
 
+@functools.cache
 def ordinary_fields(family: type) -> list[str]:
     """The fields that are neither parameters nor static."""
     return [
@@ -99,12 +132,22 @@ def ordinary_fields(family: type) -> list[str]:
     ]
 
 
+@functools.cache
+def alternatives(family: type) -> dict[str, str]:
+    """The field of each parameter that is one of several ways to give the same thing."""
+    return {name: d.field for name, d in declarations(family).items() if d.is_alternative}
+
+
 def in_use(family: type, given: Iterable[str]) -> dict[str, Declaration]:
     """The declarations, with only those alternatives that are given, or else the first."""
-    declared, given = declarations(family), set(given)
-    alternatives = [name for name, d in declared.items() if d.is_alternative]
-    chosen = [name for name in alternatives if name in given] or alternatives[:1]
-    return {name: d for name, d in declared.items() if name in chosen or not d.is_alternative}
+    return _in_use(family, frozenset(given))
+
+
+@functools.cache
+def _in_use(family: type, given: frozenset[str]) -> dict[str, Declaration]:
+    options = list(alternatives(family))
+    chosen = [name for name in options if name in given] or options[:1]
+    return {n: d for n, d in declarations(family).items() if n in chosen or n not in options}
 
 
 def alternatives_by_keyword(init: _Init) -> _Init:

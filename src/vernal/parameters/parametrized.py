@@ -7,10 +7,8 @@ from typing import Any, ClassVar, cast
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool
 
-from vernal.constraints import Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Batched, Shape, broadcast_shapes, located
 from vernal.core.checks import checks_enabled, raised_if
@@ -26,12 +24,22 @@ from vernal.parameters.conversion import (
     as_float,
     as_numbers,
     chosen_width,
+    float_type,
     is_float,
+    on_device,
 )
-from vernal.parameters.declaration import Declaration, declarations, in_use, ordinary_fields
+from vernal.parameters.declaration import (
+    Declaration,
+    alternatives,
+    declarations,
+    in_use,
+    ordinary_fields,
+)
 from vernal.parameters.networks import has_network
+from vernal.parameters.validation import is_readable, refuse_invalid
 
 _HASHED_ENTRIES = 8
+_LISTS = (list, tuple)
 
 
 class Parametrized(Batched):
@@ -42,22 +50,22 @@ class Parametrized(Batched):
     _kept_from_template: ClassVar[tuple[str, ...]] = ()  # Those that are, unless a user says not.
 
     def _declared(self) -> dict[str, Declaration]:
-        declared = declarations(type(self))
-        given = (name for name, d in declared.items() if getattr(self, d.field) is not None)
-        return in_use(type(self), given)
+        family = type(self)
+        if not (options := alternatives(family)):
+            return declarations(family)
+        return in_use(family, [n for n, own in options.items() if getattr(self, own) is not None])
 
     def _parameters(self) -> dict[str, Any]:
         return {name: getattr(self, d.field) for name, d in self._declared().items()}
 
     def _core_ranks(self) -> dict[str, int]:
-        return {d.field: d.constraint.event_rank for d in self._declared().values()}
+        return {d.field: d.rank for d in self._declared().values()}
 
     def replace(self, **fields: object) -> Self:
         """Return a copy with these parameters changed, converted, validated and padded again."""
         declared = declarations(type(self))
-        alternatives = {name: None for name, d in declared.items() if d.is_alternative}
-        if alternatives.keys() & fields.keys():
-            fields = alternatives | fields
+        if (options := alternatives(type(self))).keys() & fields.keys():
+            fields = dict.fromkeys(options) | fields
         named = {
             declared[name].field if name in declared else name: v for name, v in fields.items()
         }
@@ -65,23 +73,27 @@ class Parametrized(Batched):
 
     def _prepare(self) -> None:
         self._check_alternatives()
-        numbers = {n: as_numbers(v, self._label(n)) for n, v in self._parameters().items()}
-        converted = self._converted(numbers)
-        for name, declaration in self._declared().items():
-            object.__setattr__(self, declaration.field, jnp.asarray(converted[name]))
-        ordinary = ordinary_fields(type(self))
-        parts = {located(name)[0] for name in self._core_ranks()} if ordinary else ()
-        held = recorded_ranks(self, self._held_fields([n for n in ordinary if n not in parts]))
-        object.__setattr__(self, "_held_ranks", held)
+        declared = self._declared()
+        numbers = {
+            n: as_numbers(getattr(self, d.field), self._label(n)) for n, d in declared.items()
+        }
+        arrays = self._converted(numbers)
+        for name, array in arrays.items():
+            object.__setattr__(self, declared[name].field, array)
+        if ordinary := ordinary_fields(type(self)):
+            parts = {located(name)[0] for name in self._core_ranks()}
+            held = self._held_fields([name for name in ordinary if name not in parts])
+            object.__setattr__(self, "_held_ranks", recorded_ranks(self, held))
+        else:
+            object.__setattr__(self, "_held_ranks", ())
         super()._prepare()
         self._check_sizes()
         # Under jit, converting a concrete array gives a tracer, so check what was given.
-        on_host = {n: _on_host(v, converted[n]) for n, v in numbers.items() if _is_readable(v)}
-        for name, declaration in self._declared().items():
-            self._check_concrete(name, declaration.constraint, on_host)
-            if checks_enabled():
-                value = self._raise_if_invalid(getattr(self, declaration.field), name)
-                object.__setattr__(self, declaration.field, value)
+        readable = {n: (v, arrays[n].dtype) for n, v in numbers.items() if is_readable(v)}
+        refuse_invalid(type(self).__name__, declared, readable)
+        for name, declaration in declared.items() if checks_enabled() else ():
+            value = self._raise_if_invalid(getattr(self, declaration.field), name)
+            object.__setattr__(self, declaration.field, value)
 
     def _held_fields(self, ordinary: list[str]) -> list[str]:
         """Those whose arrays are for one event, and gain batch axes: all, beside a network.
@@ -110,7 +122,7 @@ class Parametrized(Batched):
             )
 
     def _check_alternatives(self) -> None:
-        options = {n: d.field for n, d in declarations(type(self)).items() if d.is_alternative}
+        options = alternatives(type(self))
         count = sum(getattr(self, name) is not None for name in options.values())
         if options and count != 1:
             raise ValueError(
@@ -118,42 +130,16 @@ class Parametrized(Batched):
                 f"{'more than one' if count else 'none'}. Pass one, by keyword."
             )
 
-    def _converted(self, numbers: dict[str, Any]) -> dict[str, Any]:
-        declared, given = self._declared(), self._parameters()
-        is_real = {name: not d.constraint.is_discrete for name, d in declared.items()}
-        reals = [n for n in given if is_real[n]]
-        own = [given[n] if isinstance(given[n], list | tuple) else numbers[n] for n in reals]
-        width = chosen_width(own)
+    def _converted(self, numbers: dict[str, Any]) -> dict[str, Array]:
+        reals = {n: getattr(self, d.field) for n, d in self._declared().items() if d.is_real}
+        width = chosen_width([v if isinstance(v, _LISTS) else numbers[n] for n, v in reals.items()])
         if width is None and reals:  # Numbers and lists then follow a compound's base.
             parts = (self._part(name) for name in self._core_ranks())
             width = chosen_width([p._width_leaves() for p in parts if isinstance(p, Parametrized)])
         return {
-            n: as_float(v, width) if is_real[n] else as_count(v, self._label(n))
+            n: on_device(as_float(v, width) if n in reals else as_count(v, self._label(n)))
             for n, v in numbers.items()
         }
-
-    def _check_concrete(self, name: str, constraint: Constraint, on_host: dict[str, Any]) -> None:
-        names = list(self._declared())
-        for bound in constraint._named_bounds():
-            if bound not in names[: names.index(name)]:
-                raise TypeError(
-                    f"{self._label(name)} is bounded by {bound!r}, which is not an earlier "
-                    "parameter. Declare the bound first."
-                )
-        if not on_host.keys() >= {name, *constraint._named_bounds()}:
-            return
-        with np.errstate(all="ignore"):
-            is_valid = np.asarray(constraint._bind(on_host).contains(on_host[name]))
-        if is_valid.all():
-            return
-        index = tuple(map(int, np.argwhere(~is_valid)[0]))
-        core = on_host[name].shape[on_host[name].ndim - constraint.event_rank :]
-        value = np.broadcast_to(on_host[name], is_valid.shape + core)[index]
-        raise ValueError(
-            f"{type(self).__name__}: {name} must be {constraint}, but it is {value!s}"
-            f"{f' at index {index}' if index else ''} as {on_host[name].dtype}. Pass a valid "
-            "value; nn.Head keeps a network's outputs valid."
-        )
 
     def _is_in_domain(self, name: str) -> Bool[Array, "..."]:
         parameters = {n: jnp.asarray(v) for n, v in self._parameters().items()}
@@ -201,7 +187,7 @@ class Parametrized(Batched):
 
     @property
     def _float_type(self) -> Any:
-        return jnp.result_type(float, *self._width_leaves())
+        return float_type(self._width_leaves())
 
     def _cast(self, dtype: Any) -> Self:
         """This value with its floats in `dtype`, and arrays for numbers set by `eqx.tree_at`."""
@@ -222,13 +208,10 @@ class Parametrized(Batched):
 
     def _argument(self, value: Any, name: str) -> tuple[Any, Any]:
         """The argument of a method as floats, and the dtype of the result."""
-        label = self._label(name)
-        x = as_argument(value, label, self._float_type)
-        given = value if isinstance(value, list | tuple) else as_numbers(value, label)
-        width = chosen_width([given])
-        return x, self._float_type if width is None else jnp.result_type(
-            width, *self._width_leaves()
-        )
+        own = self._width_leaves()
+        dtype = float_type(own)
+        x, width = as_argument(value, self._label(name), dtype)
+        return x, dtype if width is None or width == dtype else float_type([x, *own])
 
     def _shape_with(self, x: Any, event_shape: Shape, name: str) -> Shape:
         """The batch axes of an argument, broadcast against those of this value."""
@@ -251,7 +234,7 @@ class Parametrized(Batched):
     def __hash__(self) -> int:
         """Equal values hash alike. Arrays have no hash, and `jax.jit(d.log_prob)` needs one."""
         arrays = split(self)[0]
-        if not all(map(_is_readable, arrays)):
+        if not all(map(is_readable, arrays)):
             return id(self)
         # A few entries tell most values apart. Adding 0 turns -0.0 into the 0.0 that it equals.
         heads = ((to_host(array).flat[:_HASHED_ENTRIES] + 0).tobytes() for array in arrays)
@@ -287,17 +270,3 @@ def _outline(value: Any, extra: list[str] | None = None) -> str:
     if value.shape == () and hasattr(value, "item") and not is_traced(value):
         return str(value)
     return f"{value.dtype}{list(value.shape)}"
-
-
-def _is_readable(value: Any) -> bool:
-    return not is_traced(value) and getattr(value, "is_fully_addressable", True)
-
-
-def _on_host(value: Any, converted: Any) -> np.ndarray:
-    """`value` as the formulas will see it: rounded like `converted`, and 0 if subnormal."""
-    with np.errstate(all="ignore"):
-        array = np.asarray(value).astype(jnp.result_type(converted))
-        if not is_float(array):
-            return array
-        array = array.astype(at_least_float32(array.dtype))
-        return np.where(abs(array) < np.finfo(array.dtype).tiny, 0, array)

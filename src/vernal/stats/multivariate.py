@@ -11,7 +11,7 @@ from vernal import distributions as dist
 from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
-from vernal.parameters.conversion import as_argument, as_numbers
+from vernal.parameters.conversion import as_numbers
 from vernal.parameters.declaration import parameter
 from vernal.special.elementary import Floats
 from vernal.stats.unfrozen import also_unfrozen
@@ -96,7 +96,7 @@ class dirichlet(_WithMoments):
         return self._density("log_prob", x)
 
     def _density(self, method: str, x: Any) -> Floats:
-        shares, (size,) = as_argument(x, self._label("x"), self._float_type), self._event_shape
+        shares, (size,) = self._argument(x, "x")[0], self._event_shape
         if shares.shape[:1] not in ((size,), (size - 1,)):
             raise ValueError(
                 f"dirichlet: x has shape {shares.shape}, but its first axis must hold the {size} "
@@ -163,5 +163,5 @@ class multivariate_normal(Variable):
         """In one dimension, the axis of coordinates may be left out."""
         if self._event_shape != (1,):
             return x
-        points = jnp.asarray(as_argument(x, self._label("x"), self._float_type))
+        points = jnp.asarray(self._argument(x, "x")[0])
         return points if points.shape[-1:] == (1,) else points[..., None]
