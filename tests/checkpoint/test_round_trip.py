@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 
 import equinox as eqx
 import jax
@@ -55,6 +56,36 @@ def test_every_dtype_and_memory_layout_keeps_its_values(path):
     for loaded, array in zip(vn.load(path, tree), tree, strict=True):
         assert (loaded.dtype.name, loaded.shape) == (array.dtype.name, array.shape)
         assert loaded.tolist() == array.tolist()
+
+
+@pytest.mark.parametrize("layout", ["plain", "transposed", "sharded"])
+def test_saving_copies_at_most_one_array_at_a_time(path, layout):
+    array = np.ones((512, 512), np.float32)
+    over_devices = NamedSharding(vn.make_mesh(data=2), PartitionSpec("data"))
+    make = {
+        "plain": jax.device_put,
+        "transposed": np.transpose,
+        "sharded": lambda array: jax.device_put(array, over_devices),
+    }[layout]
+    tree = [make(array) for _ in range(8)]
+    vn.save(path, tree[0].shape)  # The first call imports and caches.
+    tracemalloc.start()
+    try:
+        vn.save(path, tree)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * array.nbytes
+
+
+def test_the_file_is_laid_out_as_safetensors_would(path):
+    dtypes = [bool, np.float16, np.int32, np.float64]
+    vn.save(path, [np.arange(3).astype(dtype) for dtype in dtypes])
+    ours = path.read_bytes()
+    theirs = safetensors.numpy.save(safetensors.numpy.load(ours))
+    starts = [8 + int.from_bytes(content[:8], "little") for content in (ours, theirs)]
+    assert starts[0] % 8 == 0
+    assert ours[starts[0] :] == theirs[starts[1] :]
 
 
 def test_safetensors_alone_reads_the_arrays_under_their_paths(path, key):

@@ -1,13 +1,18 @@
 """Replacing a file so that a crash leaves either the old one or the new one."""
 
+import contextlib
 import glob
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` if the block ends without an error."""
     path = Path(os.path.realpath(path))  # A link keeps pointing at the file.
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
@@ -15,7 +20,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         with partial.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, partial)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path)

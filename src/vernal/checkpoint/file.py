@@ -5,53 +5,57 @@ import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import jax.numpy as jnp
 import numpy as np
 import safetensors
-import safetensors.numpy
 
-from vernal.checkpoint.atomic import write_atomically
+from vernal.checkpoint.atomic import replacing
+from vernal.checkpoint.container import NATIVE_DTYPES, as_bytes, header
 
 VERSION = 1
 
-# What safetensors reads back into NumPy. Any other dtype is stored as bytes along a last axis.
-_NATIVE = {"bool", "bfloat16", "float16", "float32", "float64"} | {
-    f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
-}
+_LONGEST_CHECKSUM = 2**32 - 1
 
 
 def checksum(array: np.ndarray) -> int:
-    return zlib.crc32(_as_bytes(array))
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
 
-def _as_bytes(array: np.ndarray) -> Any:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+def write(
+    path: Path, arrays: dict[str, Any], values: Iterator[np.ndarray], manifest: dict[str, Any]
+) -> None:
+    """Write arrays that are `in_stored_order`, holding only one of their `values` at a time.
 
-
-def _stored(array: np.ndarray) -> np.ndarray:
-    # safetensors takes the memory as it lies, whatever the strides say.
-    array = np.asarray(array, jnp.dtype(array.dtype.name), "C")
-    if array.dtype.name in _NATIVE:
-        return array
-    return _as_bytes(array).reshape(*array.shape, array.itemsize)
-
-
-def write(path: Path, arrays: dict[str, np.ndarray], manifest: dict[str, Any]) -> None:
-    """`manifest["arrays"]` has an entry for each array, to which this adds its checksum."""
-    stored = {name: _stored(array) for name, array in arrays.items()}
-    entries = {
-        name: manifest["arrays"][name] | {"crc32": checksum(array)}
-        for name, array in stored.items()
-    }
-    text = json.dumps(manifest | {"arrays": entries})
-    metadata = {"vernal": str(VERSION), "manifest": text, "crc32": str(zlib.crc32(text.encode()))}
+    `manifest["arrays"]` has an entry for each array, to which this adds its checksum.
+    """
+    # The header holds the checksums, so it is written last, into room that is enough for any.
+    longest = _metadata(manifest, dict.fromkeys(arrays, _LONGEST_CHECKSUM))
+    room = len(header(arrays, longest | {"crc32": str(_LONGEST_CHECKSUM)}))
     try:
-        write_atomically(path, safetensors.numpy.save(stored, metadata))
+        with replacing(path) as file:
+            file.seek(room)
+            checksums = {name: _append(file, next(values)) for name in arrays}
+            file.seek(0)
+            file.write(header(arrays, _metadata(manifest, checksums), room))
     except OSError as error:
         error.add_note(f"{path} could not be saved. An earlier file of that name is still whole.")
         raise
+
+
+def _append(file: BinaryIO, array: np.ndarray) -> int:
+    content = as_bytes(array)
+    file.write(content)
+    return checksum(content)
+
+
+def _metadata(manifest: dict[str, Any], checksums: dict[str, int]) -> dict[str, str]:
+    entries = {
+        name: entry | {"crc32": checksums[name]} for name, entry in manifest["arrays"].items()
+    }
+    text = json.dumps(manifest | {"arrays": entries})
+    return {"vernal": str(VERSION), "manifest": text, "crc32": str(zlib.crc32(text.encode()))}
 
 
 class Reader:
@@ -83,7 +87,7 @@ class Reader:
         stored, shape = self._file.get_tensor(name), tuple(entry["shape"])
         is_key = entry["dtype"].startswith("key<")
         dtype = jnp.dtype("uint32" if is_key else entry["dtype"])
-        is_native = dtype.name in _NATIVE
+        is_native = dtype.name in NATIVE_DTYPES
         layout = (stored.dtype, stored.shape[: -1 if is_key or not is_native else None])
         if (
             layout != (dtype if is_native else np.uint8, shape)
@@ -97,7 +101,8 @@ class Reader:
 def opened(path: Path) -> Iterator[Reader]:
     path.open("rb").close()  # Python's error for a missing or unreadable file is the clearer one.
     try:
-        with safetensors.safe_open(path, framework="np") as file:
+        # Mapped into memory, as by default, the file would stay there beside its arrays.
+        with safetensors.safe_open(path, framework="np", backend="pread") as file:
             yield Reader(path, file)
     except safetensors.SafetensorError as error:
         raise _damaged(path, f"it is cut short, or is not a safetensors file ({error})") from None

@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import functools
 import inspect
 import os
 import types
@@ -16,6 +17,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from vernal.checkpoint import file
+from vernal.checkpoint.container import in_stored_order
 from vernal.checkpoint.moves import Moves, find_moves
 from vernal.checkpoint.places import name_of, naming
 from vernal.checkpoint.settings import settings_of
@@ -24,7 +26,7 @@ from vernal.core.annotations import FilePath
 from vernal.core.comparison import has_shape, is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
-from vernal.core.placement import from_every_process, from_host, spans_processes, to_host
+from vernal.core.placement import from_every_process, from_host, is_key, spans_processes, to_host
 from vernal.core.trees import first_few, is_traced, path_name
 from vernal.data import columns
 
@@ -116,16 +118,34 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
             if not node.is_leaf and (found := columns.remembered_columns(node.value))
         },
     }
-    on_host = {name: to_host(array) for name, array in arrays.items()}
-    is_shared = any(map(spans_processes, arrays.values()))
+    _write_arrays(path, arrays, manifest)
+
+
+def _write_arrays(path: Path, arrays: dict[str, Any], manifest: dict[str, Any]) -> None:
+    plain = {name: jax.random.key_data(a) if is_key(a) else a for name, a in arrays.items()}
+    stored = in_stored_order(plain)
+    values = map(_fetched, stored.values())
+    if not any(map(spans_processes, stored.values())):
+        return file.write(path, stored, values, manifest)
     is_written = False
     try:
-        if not is_shared or jax.process_index() == 0:
-            file.write(path, on_host, manifest)
+        if jax.process_index() == 0:
+            file.write(path, stored, values, manifest)
         is_written = True
     finally:
-        if is_shared and not from_every_process(is_written).all() and is_written:
+        collections.deque(values, maxlen=0)  # Every process must help to gather every array.
+        if not from_every_process(is_written).all() and is_written:
             raise OSError(f"Process 0 could not save {path}. Its own error says why.")
+
+
+def _fetched(array: Any) -> np.ndarray:
+    """A JAX array keeps the host copy that is made of it, so this asks a short-lived alias."""
+    if isinstance(array, jax.Array):
+        shards = [shard.data for shard in array.addressable_shards]
+        array = jax.make_array_from_single_device_arrays(
+            array.shape, array.sharding, shards, dtype=array.dtype
+        )
+    return to_host(array)
 
 
 def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
@@ -152,7 +172,10 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
         if (name := stored_name(path)) in numbers:
             return _parse_number(manifest["numbers"][name])
         source = moves.sources.get(name, name)
-        return _placed(reader, source, leaf) if has_shape(leaf) and source else leaf
+        if not (has_shape(leaf) and source):
+            return leaf
+        # Transfers that wait their turn would each hold a copy on the host.
+        return jax.block_until_ready(_placed(reader, source, leaf))
 
     tree = jax.tree.map_with_path(restored, like)
     for node in walk(tree) if manifest["columns"] else ():
@@ -270,7 +293,10 @@ def _placed(reader: file.Reader, name: str, like: Any) -> Any:
     if isinstance(getattr(sharding, "mesh", None), jax.sharding.AbstractMesh):
         sharding = None
     placed = from_host(array, like.dtype, sharding)
-    if is_weak(like) and sharding is None:
-        # Like a Python number, it must go on yielding to the dtype of what it meets.
-        return jnp.full(like.shape, np.zeros((), array.dtype).item()).at[...].set(placed)
-    return placed
+    return _weakened(placed) if is_weak(like) and sharding is None else placed
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def _weakened(array: jax.Array) -> jax.Array:
+    """Like a Python number, the result yields to the dtype of what it meets."""
+    return jnp.full(array.shape, np.zeros((), array.dtype).item()).at[...].set(array)
