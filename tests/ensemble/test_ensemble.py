@@ -7,7 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import vernal as vn
-from tests.support import Net, assert_trees_close, assert_trees_equal, regression_data
+from tests.support import (
+    Net,
+    assert_trees_close,
+    assert_trees_equal,
+    compilations,
+    regression_data,
+)
 from vernal import distributions as dist
 from vernal import nn
 
@@ -142,3 +148,17 @@ def test_misuse_is_explained(key):
         vn.Ensemble(lambda _: None, 3, key=key)
     with pytest.raises(TypeError, match="mixes distributions"):
         vn.predict(vn.Ensemble(lambda k: eqx.nn.Linear(3, 1, key=k), 2, key=key), X)
+
+
+def test_an_ensemble_for_other_data_compiles_nothing_and_has_their_statistics(key):
+    def build(rows):
+        x, y = regression_data(rows)
+        ensemble = vn.Ensemble(lambda k: nn.Regressor(x, y, width=4, depth=1, key=k), 2, key=key)
+        return ensemble[1], x, y
+
+    build(20)
+    with compilations() as seen:
+        member, x, y = build(23)
+    assert seen == []
+    np.testing.assert_allclose(member.x_mean, x.mean(0), rtol=1e-5)
+    np.testing.assert_allclose(member.y_scale, y.std(), rtol=1e-5)

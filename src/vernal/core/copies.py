@@ -6,11 +6,10 @@ from typing import Any
 import equinox as eqx
 import jax
 import numpy as np
-from jax import jit
 from jax.lax import map as sequential_map
 
 from vernal.core.partition import partition
-from vernal.core.skeleton import Packed
+from vernal.core.programs import Program, compiled, is_staging, shapes_of, trace
 from vernal.core.stacking import stack
 from vernal.core.trees import is_traced
 
@@ -23,17 +22,26 @@ def make_stacked(make: Any, count: int, key: Any) -> Any:
             "Pass `lambda key: Model(..., key=key)`."
         )
 
-    def make_all(key: Any) -> Packed:
-        # A loop compiles in half the time of a vmap, and runs once.
-        return sequential_map(lambda key: Packed(make(key)), jax.random.split(key, count))
-
-    # Light optimisation halves that again, for the same bits. Only an outermost jit can ask for it.
-    is_outermost = not is_traced(jax.device_put(0))
-    options = {"xla_backend_optimization_level": 1} if is_outermost else None
     try:
-        return jit(make_all, compiler_options=options)(key).unpack()
+        return _in_one_loop(make, count, key)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
         return stack(map(make, jax.random.split(key, count)))
+
+
+def _in_one_loop(make: Any, count: int, key: Any) -> Any:
+    # Statistics of the data are often single numbers, and must not make a new program.
+    program, constants, copy = trace(lambda key: make(key), shapes_of(key), hoists_numbers=True)
+    if is_staging() or any(map(is_traced, [key, *constants])):
+        # The caller may differentiate this, and a compiled program may have another's rules.
+        return copy.join(_make_all(program, count, constants, key))
+    # Light optimisation halves the time to compile, for the same bits.
+    make_all = compiled(_make_all, program, count, xla_backend_optimization_level=1)
+    return copy.join(make_all(constants, key))
+
+
+def _make_all(program: Program, count: int, constants: list[Any], key: Any) -> list[Any]:
+    # A loop compiles in half the time of a vmap, and runs once.
+    return sequential_map(lambda key: program(constants, key), jax.random.split(key, count))
 
 
 def _is_function(value: Any) -> bool:

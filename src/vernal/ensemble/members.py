@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import jit
 from jaxtyping import PRNGKeyArray, PyTree
 
 from vernal.core.annotations import Count, KeyLike, Numeric
@@ -18,6 +18,11 @@ from vernal.core.trees import is_traced
 from vernal.data.columns import remember_columns, remembered_columns
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.transforms.vmap import filter_vmap
+
+
+@jit
+def _take(arrays: list[Any], places: Any) -> list[Any]:
+    return [array.at[places].get(mode="fill") for array in arrays]
 
 
 class Ensemble(Module):
@@ -59,7 +64,7 @@ class Ensemble(Module):
         if np.size(places) == 0:
             raise IndexError(f"That index selects none of the {len(self)} members.")
         arrays, skeleton = split(self.members)
-        chosen = skeleton.join(jnp.asarray(array).at[places].get(mode="fill") for array in arrays)
+        chosen = skeleton.join(_take(arrays, places))
         chosen = self.replace(members=chosen) if np.ndim(places) else chosen
         remember_columns(chosen, remembered_columns(self))
         return chosen
