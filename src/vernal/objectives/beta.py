@@ -52,8 +52,11 @@ class BetaNLL:
 
     def __call__(self, model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
         prediction, y, model = predict_targets(model, batch, key)
-        each = _independent_numbers(prediction)
-        each = each._widened()
+        return self.losses(prediction, y, model).mean(), model
+
+    def losses(self, prediction: Distribution, y: Any, model: Any) -> Float[Array, "..."]:
+        """One for each number in `y`, such that their mean is the loss."""
+        each = _independent_numbers(prediction)._widened()
         spread = each._spread()
         losses = -each.log_prob(y)
         # Zero, but with the gradient of the losses.
@@ -62,7 +65,7 @@ class BetaNLL:
         unit = model.y_scale if isinstance(model, Regressor) else 1
         weights = stop_gradient(spread / unit) ** (2 * self.beta)
         per_target = stop_gradient(losses) + weights * changes
-        return per_target.mean() * math.prod(prediction.event_shape), model
+        return per_target * math.prod(prediction.event_shape)
 
     def __repr__(self) -> str:
         return f"beta_nll({self.beta})"

@@ -33,7 +33,9 @@ def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[
     return -log_prob.mean(dtype=at_least_float32(log_prob.dtype)), model
 
 
-def predict_targets(model: Any, batch: Any, key: Any) -> tuple[Distribution, Any, Any]:
+def predict_targets(
+    model: Any, batch: Any, key: Any, apply: Any = apply
+) -> tuple[Distribution, Any, Any]:
     """The prediction for a batch, the targets it is seen to match, and the new model."""
     is_pair = isinstance(batch, tuple | list) and len(batch) == 2
     if is_pair:

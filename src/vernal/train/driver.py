@@ -3,17 +3,30 @@
 import time
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.placement import to_host
 from vernal.train import report
-from vernal.train.loop import Best, Chunk, Job, Span, run_chunk
+from vernal.train.best import Best, keep_best
+from vernal.train.loop import Arrays, Chunk, Span, run_chunk
+from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.state import TrainState
+from vernal.train.validation import Validation
 
 # Chunks grow until they take this long: rare enough to cost nothing, often enough for Ctrl-C.
 _CHUNK_SECONDS = 0.25
 _FIRST_CHUNK_STEPS = 16
 _MOST_CHUNK_STEPS = 2**20
+
+
+class Job(NamedTuple):
+    objective: Any
+    optimizer: Any
+    layout: Layout
+    steps: int
+    validation: Validation | None
 
 
 class Progress(NamedTuple):
@@ -32,7 +45,7 @@ class Progress(NamedTuple):
 
 def train(job: Job, now: Progress, feed: Any, folder: Any, is_shown: bool) -> Progress:
     """Go on until the steps, the batches or the members' patience run out."""
-    steps, count = int(job.steps), _FIRST_CHUNK_STEPS
+    steps, count = job.steps, _FIRST_CHUNK_STEPS
     bar = report.ProgressBar(now.taken, steps, is_shown)
     try:
         while now.taken < steps and now.is_active and (span := feed.at(now.taken)):
@@ -63,20 +76,51 @@ def train(job: Job, now: Progress, feed: Any, folder: Any, is_shown: bool) -> Pr
     return now
 
 
-def take_steps(job: Job, now: Progress, span: Span, count: Any) -> Chunk:
-    counts = np.int32(now.taken), np.int32(now.taken - span.start), np.int32(count)
-    job = job._replace(is_guarded=now.is_guarded)
-    return run_chunk(job, now.state, now.best, span.window, counts)
+class _Taken(NamedTuple):
+    """A chunk that the devices may still be at, and the validation loss after each checked step."""
+
+    chunk: Chunk
+    best: Best | None
+    checks: dict[int, Any]
+
+
+def first_loss(job: Job, start: Progress, span: Span) -> Any:
+    return np.asarray(_take_steps(job, start, span, 1).chunk.loss)[0]
+
+
+def _take_steps(job: Job, now: Progress, span: Span, count: int) -> _Taken:
+    layout, validation, end = job.layout, job.validation, now.taken + count
+    shape = len(jax.tree.leaves(span.window[::-1])[0]), *now.state.step.shape
+    logs = np.int32(now.taken - span.start), np.zeros(shape, jnp.result_type(float)), np.False_
+    chunk = Chunk(Arrays.of(now.state), *layout.place(logs))
+    if validation is None or now.best is None:
+        everyone = layout.place(np.ones(shape[1:], bool), MEMBERS)
+        stop = np.int32(end - span.start)
+        return _Taken(run_chunk(span, now.is_guarded, chunk, everyone, stop), None, {})
+
+    best, checks, every = now.best.as_lists(), {}, validation.every
+    last = span.stop if span.is_last else job.steps
+    for step in [*range(now.taken - now.taken % every + every, end, every), end]:
+        place = np.int32(step - span.start)
+        chunk = run_chunk(span, now.is_guarded, chunk, best.is_active, place)
+        if count and (step % every == 0 or step == last):
+            checks[step] = validation.loss(chunk.state)
+            best = keep_best(layout, chunk, place, best, checks[step], validation.patience)
+    return _Taken(chunk, best, checks)
 
 
 def _advanced(job: Job, now: Progress, span: Span, count: int, feed: Any) -> Progress:
-    if span.is_last:
-        job = job._replace(steps=np.int32(span.stop))  # So that the last step is validated.
-    chunk = take_steps(job, now, span, count)
+    chunk, best, checks = _take_steps(job, now, span, count)
     feed.at(span.stop)  # Made ready while the device is busy.
-    needs_guard = now.is_guarded or bool(chunk.is_spoiled)
+    first, needs_guard = now.taken - span.start, now.is_guarded or bool(chunk.is_spoiled)
     while chunk.is_spoiled:
         # Replay up to that step, so that where the guard begins is not left to the clock.
-        chunk = take_steps(job, now, span, int(chunk.taken) - 1)
-    history = (*now.history, report.history_of(chunk, now.taken, job))
-    return Progress(chunk.state, chunk.best, history, now.taken + int(chunk.taken), needs_guard)
+        chunk, best, checks = _take_steps(job, now, span, int(chunk.reached) - first - 1)
+    state, best = _like((now.state, now.best), (chunk.state, best))
+    losses = np.asarray(chunk.loss)[first : int(chunk.reached)]
+    history = (*now.history, report.history_of(losses, checks, now.taken, to_host(state.step)))
+    return Progress(state, best, history, now.taken + len(losses), needs_guard)
+
+
+def _like(tree: Any, arrays: Any) -> Any:
+    return jax.tree.unflatten(jax.tree.structure(tree), jax.tree.leaves(arrays))

@@ -16,9 +16,9 @@ from vernal.data.splits import read_data, refuse_traced
 from vernal.ensemble.members import Ensemble
 from vernal.objectives import nll
 from vernal.train import defaults, identity, report
-from vernal.train.driver import Progress, train
-from vernal.train.feeding import chosen_batch_size, make_feed
-from vernal.train.loop import Job, no_best_yet
+from vernal.train.best import no_best_yet
+from vernal.train.driver import Job, Progress, train
+from vernal.train.feeding import chosen_batch_sizes, make_feed
 from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.resume import Folder
 from vernal.train.state import Optimizer, TrainState, as_members, from_members
@@ -107,22 +107,22 @@ def fit(
     refuse_traced((model, key))
     layout = Layout.checked(mesh, len(model) if isinstance(model, Ensemble) else None)
     read = read_data(model, data, validation, defaults.VALIDATION_SHARE)
-    batch_size = chosen_batch_size(read, batch_size)
+    sizes = chosen_batch_sizes(read, batch_size)
     if patience is not None and not read.is_validated:
         raise ValueError("patience needs a validation loss. Pass validation=, or drop patience.")
     limit = _MOST_STEPS if patience is None else positive_count(patience, "patience")
 
     state = TrainState.create(model, optimizer, key)
     feed, checks = make_feed(
-        read, batch_size, state, objective, steps, min(limit, _MOST_STEPS), layout
+        read, sizes, state, objective, optimizer, steps, min(limit, _MOST_STEPS), layout
     )
-    job = Job(objective, optimizer, layout, np.int32(steps), checks)
+    job = Job(objective, optimizer, layout, steps, checks)
     placed, best = layout.place((state, None if checks is None else no_best_yet(state)), MEMBERS)
     # Without the guard, devices would have to tell each other after each step how it went.
     now = Progress(placed, best, (), 0, is_guarded=mesh is not None)
     folder = None
     if checkpoint is not None or layout.spans_processes:
-        facts = identity.facts_of(read, batch_size, state, job, None if patience is None else limit)
+        facts = identity.facts_of(read, sizes[0], state, job, None if patience is None else limit)
         identity.check_processes_agree(layout, facts, read, steps, state)
         if checkpoint is not None:
             folder = Folder(checkpoint, job, now, facts, state)

@@ -16,11 +16,11 @@ from jax.lax import scan
 
 from vernal.checkpoint.file import checksum
 from vernal.core.placement import is_key, to_host
-from vernal.core.skeleton import kernel
+from vernal.core.programs import run
 from vernal.data.splits import Data
 from vernal.objectives.beta import BetaNLL
 from vernal.train.defaults import DefaultOptimizer
-from vernal.train.loop import Job
+from vernal.train.driver import Job
 from vernal.train.mesh import Layout
 from vernal.train.state import TrainState, as_members, member_count
 from vernal.train.step import choose
@@ -91,10 +91,9 @@ def model_summary(state: TrainState) -> list[list[float]]:
 def optimizer_summary(optimizer: Any, state: TrainState) -> list[list[float]]:
     """How it answers made-up gradients. The settings themselves are hidden in closures."""
     with jax.default_matmul_precision("highest"):
-        return np.asarray(_probe(optimizer, state), float).tolist()
+        return np.asarray(run(_probe, optimizer, state, remembers=True), float).tolist()
 
 
-@kernel
 def _probe(optimizer: Any, state: TrainState) -> Any:
     params, opt_state = as_members(state).params, state.opt_state
     if member_count(state) is not None:

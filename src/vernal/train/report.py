@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from vernal.core.placement import to_host
-from vernal.train.loop import Chunk, Job
 from vernal.train.state import TrainState, member_count
 
 # A member whose steps have all been skipped for this long is not going to start.
@@ -18,15 +17,17 @@ History = dict[str, np.ndarray]
 HISTORY_NAMES = ("loss", "validation_loss", "validation_step")
 
 
-def history_of(chunk: Chunk, before: int, job: Job) -> History:
-    """The losses of a chunk that began after `before` steps."""
-    count = int(chunk.taken)
-    steps = np.arange(before, before + count) + 1
-    is_check = np.zeros(count, bool)
-    if job.validation is not None:
-        is_check = (steps % job.validation.every == 0) | (steps == job.steps)
-    loss, validation_loss = (np.asarray(a)[:count] for a in (chunk.loss, chunk.validation_loss))
-    values = loss.copy(), validation_loss[is_check], steps[is_check]
+def history_of(losses: np.ndarray, checks: dict[int, Any], before: int, ends: Any) -> History:
+    """For the steps that follow the first `before`. Each member has come as far as `ends` says."""
+
+    def until_stopped(losses: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return np.where(np.less_equal.outer(steps, ends), losses, np.nan)
+
+    steps = np.arange(before, before + len(losses)) + 1
+    checked = steps[np.isin(steps, list(checks))]
+    found = np.array([to_host(checks[step]) for step in checked.tolist()], losses.dtype)
+    found = found.reshape(len(checked), *ends.shape)
+    values = until_stopped(losses, steps), until_stopped(found, checked), checked
     return dict(zip(HISTORY_NAMES, values, strict=True))
 
 

@@ -15,8 +15,7 @@ from vernal.checkpoint.atomic import remove_partial_writes
 from vernal.checkpoint.tree import MismatchError, read_tree, write_tree
 from vernal.data.splits import Data
 from vernal.train import identity, report
-from vernal.train.driver import Progress, take_steps
-from vernal.train.loop import Job
+from vernal.train.driver import Job, Progress, first_loss
 from vernal.train.state import TrainState
 
 _FILE = "run.safetensors"
@@ -57,7 +56,12 @@ class Folder:
         now, first_batch = self._start, given
         if self._path.exists():
             with file.opened(self._path) as reader:
-                now, first_batch = self._read(reader), reader.manifest["run"]["first_batch"]
+                now, saved = self._read(reader), reader.manifest["run"]
+            first_batch = saved["first_batch"]
+            if data.batches is None:
+                # Version 0.1 listed the rows of any table, and does not say so.
+                feed.rows.is_listed = saved.get("lists_rows", True)
+        self._run["lists_rows"] = data.batches is None and feed.rows.is_listed
         if np.ptp(self._job.layout.compare([now.taken])):
             raise ValueError(
                 f"The processes find different checkpoints in {self._folder}. "
@@ -110,14 +114,10 @@ class Folder:
     def _check_objective(self, now: Progress, feed: Any) -> None:
         """A function cannot be compared, but the loss of the first step can."""
         start = self._start._replace(is_guarded=now.is_guarded)
-        losses = (
-            now.history[0]["loss"],
-            np.asarray(take_steps(self._job, start, feed.at(0), 1).loss),
-        )
-        if not identity.agree(*([[*np.ravel(loss[0]), 0.01]] for loss in losses)):
+        old, new = now.history[0]["loss"][0], first_loss(self._job, start, feed.at(0))
+        if not identity.agree(*([[*np.ravel(loss), 0.01]] for loss in (old, new))):
             raise self._refusal(
-                f"the two differ in their objective (the first loss was {losses[0][0]}, "
-                f"and is now {losses[1][0]})"
+                f"the two differ in their objective (the first loss was {old}, and is now {new})"
             )
 
     def _refusal(self, cause: str) -> ValueError:

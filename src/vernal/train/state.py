@@ -14,7 +14,8 @@ from vernal.core.calling import checked_key
 from vernal.core.comparison import is_weak
 from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
-from vernal.core.skeleton import Skeleton, kernel, split
+from vernal.core.programs import run, shapes_of
+from vernal.core.skeleton import Skeleton, split
 from vernal.core.trees import Path, has_shape, path_name
 from vernal.ensemble.members import Ensemble
 from vernal.parameters.parametrized import Parametrized
@@ -75,7 +76,9 @@ class TrainState(Module):
                 "arrays and frozen fields are not trained: hold weights as float arrays."
             )
         params, state = jax.tree.map(_strongly_typed, (params, state))
-        opt_state, keys, step, skipped = _start(optimizer, params, checked_key(key))
+        opt_state, keys, step, skipped = run(
+            _start, optimizer, params, checked_key(key), remembers=True
+        )
         return cls(params, state, opt_state, keys, step, skipped, split(static)[1])
 
     @property
@@ -105,7 +108,6 @@ def _strongly_typed(array: Any) -> Array:
     return array if is_ready else jnp.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
 
 
-@kernel
 def _start(optimizer: Any, params: Any, key: Array) -> tuple[Any, Array, Array, Array]:
     def start_member(params: Any, key: Array) -> tuple[Any, Array, Array, Array]:
         opt_state = jax.tree.map(_strongly_typed, numbers_to_arrays(optimizer.init(params)))
@@ -146,6 +148,11 @@ def as_members(state: TrainState) -> TrainState:
         return state
     static = split(state._static.join(()).members)[1]
     return state.replace(params=state.params.members, state=state.state.members, _static=static)
+
+
+def one_member(state: TrainState) -> TrainState:
+    """The shapes of the state of one member, or of a single model."""
+    return shapes_of(as_members(state), lambda shape: shape[state.step.ndim :])
 
 
 def from_members(members: TrainState, like: TrainState) -> TrainState:

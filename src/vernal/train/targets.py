@@ -1,5 +1,6 @@
 """Refusing, before training, targets that the model's predictions cannot produce."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +10,8 @@ import jax
 import numpy as np
 from jax import eval_shape
 
-from vernal.core.skeleton import kernel, split
+from vernal.core.programs import answer, shapes_of
+from vernal.core.skeleton import split
 from vernal.data.arrays import first_true
 from vernal.distributions import Distribution
 from vernal.ensemble.batching import apply
@@ -23,17 +25,21 @@ _PROBE = 1009
 
 def check_targets(model: Any, objective: Any, data: Any, name: str) -> Callable[[Any, str], None]:
     """Check `data`, and return the same check, made quick, for more data of that form."""
-    try:
-        support = _support(model, data)
-    except Exception:
-        if objective is nll:
-            raise
-        # Another objective may call the model, and read the data, in any way it likes.
-        _refuse_broadcasting(model, objective, data, name)
-        support = None
-    check = functools.partial(_check_range, model, objective, support)
+    check = functools.partial(
+        _check_range, model, objective, _known_support(model, objective, data, name)
+    )
     check(data, name)
     return check
+
+
+def _known_support(model: Any, objective: Any, data: Any, name: str) -> Any:
+    with contextlib.suppress(Exception):
+        return answer(_support, model, _as_probe(data))
+    if objective is nll:
+        return answer(_support, model, data)  # For an error that shows the true shapes.
+    # Another objective may call the model, and read the data, in any way it likes.
+    _refuse_broadcasting(model, objective, data, name)
+    return None
 
 
 def _check_range(model: Any, objective: Any, support: Any, data: Any, name: str) -> None:
@@ -64,8 +70,7 @@ def _refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> No
         return
     if data[1].shape[1:] not in ((), (1,)):
         return
-    batch = jax.tree.map(lambda a: jax.ShapeDtypeStruct((_PROBE, *a.shape[1:]), a.dtype), data)
-    key = jax.random.key(0)
+    batch, key = _as_probe(data), jax.random.key(0)
 
     def output(batch: Any) -> Any:
         ys = apply(_first_member(model), batch[0], key)[0]
@@ -87,11 +92,14 @@ def _refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> No
         )
 
 
+def _as_probe(data: Any) -> Any:
+    return shapes_of(data, lambda shape: (_PROBE, *shape[1:]))
+
+
 def _first_member(model: Any) -> Any:
     return eqx.nn.inference_mode(model[0] if isinstance(model, Ensemble) else model)
 
 
-@kernel
 def _support(model: Any, data: Any) -> Any:
     """The support of the predictions, unless it depends on their values. Nothing is computed."""
     support = predict_targets(_first_member(model), data, jax.random.key(0))[0].support

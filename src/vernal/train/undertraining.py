@@ -8,9 +8,11 @@ import jax
 import numpy as np
 
 from vernal.core.partition import combine, partition, walk
-from vernal.core.skeleton import kernel
+from vernal.core.programs import run, shapes_of
+from vernal.data.table import Table
 from vernal.nn.learnable import Learnable
 from vernal.objectives import nll
+from vernal.objectives.padding import Padded, can_pad
 from vernal.train import defaults
 
 _MOST_ROWS = 4096
@@ -25,8 +27,7 @@ def warn_if_short_of_the_data(start: Any, end: Any, data: Any, steps: int) -> No
     reach = defaults.reach(steps)
     if not any((move > reach / 4).any() for move in moves):
         return
-    stride = -(-len(jax.tree.leaves(data)[0]) // _MOST_ROWS)
-    if _gain(start, end, jax.tree.map(lambda array: array[::stride], data)) > _NOTICEABLE_NATS:
+    if _gain_on_some_rows(start, end, Table(data)) > _NOTICEABLE_NATS:
         warnings.warn(
             f"Training ended before a Learnable reached the data: in {steps} steps the default "
             f"optimiser moves a parameter by about {reach:.3g} at most. Start it nearer, "
@@ -45,12 +46,18 @@ def _learned(model: Any) -> Any:
     return jax.tree.map_with_path(kept, partition(model)[0])
 
 
-@kernel
-def _gain(start: Any, end: Any, data: Any) -> Any:
+def _gain_on_some_rows(start: Any, end: Any, table: Table) -> Any:
+    rows, objective = np.arange(0, len(table), -(-len(table) // _MOST_ROWS)), nll
+    if can_pad(nll, *shapes_of((eqx.nn.inference_mode(end), table.shapes(1), jax.random.key(0)))):
+        rows, objective = np.resize(rows, _MOST_ROWS), Padded(nll, np.int32(len(rows)))
+    return run(_gain, objective, start, end, table.take(rows), remembers=True)
+
+
+def _gain(objective: Any, start: Any, end: Any, data: Any) -> Any:
     """How much the loss falls further along the way travelled. At an optimum it rises."""
     further = jax.tree.map(lambda a, b: b + _FURTHER * (b - a), _learned(start), _learned(end))
     now, then = (
-        nll(eqx.nn.inference_mode(model), data, jax.random.key(0))[0]
+        objective(eqx.nn.inference_mode(model), data, jax.random.key(0))[0]
         for model in (end, combine(further, end))
     )
     return now - then

@@ -1,0 +1,89 @@
+"""The ready-made objectives on a batch that is filled up with copies of its own rows.
+
+One program then serves any number of rows. A copy has the key of its original too, so it cannot be
+NaN where that is not.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from vernal.core.calling import BATCH_AXIS, call
+from vernal.core.module import Module
+from vernal.core.partition import combine, updatable_state
+from vernal.core.precision import at_least_float32
+from vernal.core.programs import answer, shapes_of, trace
+from vernal.core.scopes import find_override
+from vernal.objectives.beta import BetaNLL
+from vernal.objectives.likelihood import nll, predict_targets
+from vernal.transforms.vmap import filter_vmap
+
+
+class Padded(Module):
+    """An objective for batches in which the first `count` rows repeat."""
+
+    objective: Any
+    count: Any
+
+    def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
+        places = jnp.arange(size := len(jax.tree.leaves(batch)[0]), dtype=self.count.dtype)
+        losses, model = row_losses(self.objective, model, batch, key, places % self.count, size)
+        total = jnp.where(places < self.count, losses, 0).sum()
+        return total / self.count.astype(total.dtype), model
+
+
+def is_ready_made(objective: Any) -> bool:
+    return objective is nll or isinstance(objective, BetaNLL)
+
+
+def row_losses(
+    objective: Any, model: Any, batch: Any, key: Any, places: Any, size: int
+) -> tuple[Float[Array, " rows"], Any]:
+    """The losses of rows that lie at these `places` of a batch of at most this `size`."""
+    run = functools.partial(_apply_apart, places, size)
+    prediction, y, model = predict_targets(model, batch, key, run)
+    losses = -prediction.log_prob(y) if objective is nll else objective.losses(prediction, y, model)
+    return losses.mean(tuple(range(1, losses.ndim)), at_least_float32(losses.dtype)), model
+
+
+def _apply_apart(places: Any, size: int, model: Any, xs: Any, key: Any) -> tuple[Any, Any]:
+    """`apply`, without the axis through which rows could see each other."""
+
+    def on_example(x: Any, key: Any) -> tuple[Any, Any]:
+        y, updated = call(model, x, key=key)
+        return y, updatable_state(updated)
+
+    keys = jax.random.split(key, size)[places]
+    ys, state = filter_vmap(on_example, out_axes=(0, None))(xs, keys)
+    return ys, combine(state, model)
+
+
+def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
+    """Whether copies of rows would go unnoticed. All arrays are given as their shapes."""
+    if not is_ready_made(objective) or find_override("vmap") is not None:
+        return False
+    if not isinstance(batch, tuple):
+        return True  # The model sees no rows.
+    if not answer(_splits_alike, key):
+        return False
+    row = shapes_of(batch[0], lambda shape: shape[1:])
+    try:
+        alone, among_rows = (
+            trace(_on_row, model, row, key, remembers=True, axes=axes).program
+            for axes in ((), ((BATCH_AXIS, 2),))
+        )
+    except Exception:
+        return False  # If the model itself is at fault, tracing it as usual will say so.
+    return alone == among_rows and not alone.is_observable
+
+
+def _splits_alike(key: Any) -> bool:
+    """Whether `split(key, n)[i]` is the same for every n."""
+    return jax.random.key_impl(key) == "threefry2x32" and jax.config.jax_threefry_partitionable
+
+
+def _on_row(model: Any, x: Any, key: Any) -> Any:
+    return call(model, x, key=key)
