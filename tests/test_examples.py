@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from tests.support import child_environment
+from tests.support import child_environment, compilations
 
 matplotlib.use("agg")
 
@@ -123,6 +123,20 @@ def test_the_sweep_finds_a_rate_between_too_slow_and_too_fast():
     assert np.nanmin(losses) == pytest.approx(stats.norm(0, 0.1).entropy(), abs=0.3)
     assert not np.any(losses[[0, -1]] < 0.5)
     assert is_drawn("learning_rate_sweep")
+
+
+def test_rounds_of_bayesian_optimization_after_the_first_compile_nothing():
+    main = example("bayesian_optimization")["main"]
+    main(rounds=1, steps=20)
+    with compilations() as seen:
+        main(rounds=3, steps=20)
+    assert seen == []
+
+
+@pytest.mark.exhaustive
+def test_bayesian_optimization_comes_close_to_the_least_value():
+    # Only 0.4% of the square is this low, so 48 random trials would miss it five times in six.
+    assert example("bayesian_optimization")["main"]().min() < 0.6
 
 
 @pytest.mark.exhaustive
