@@ -11,7 +11,7 @@ from vernal.constraints.base import Bound, Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import field
-from vernal.special.bounded import from_interval, is_infinite, is_unbounded, outermost, to_interval
+from vernal.special.bounded import from_interval, is_infinite, outermost, to_interval
 from vernal.special.elementary import Floats
 
 
@@ -34,15 +34,18 @@ class Interval(Constraint):
     def _is_box(self) -> bool:
         return True
 
+    @property
+    def _has_plain_bounds(self) -> bool:
+        return all(isinstance(bound, int | float) for bound in self.bounds)
+
     def _contains(self, x: Any) -> Any:
         low, high = self.bounds
-        if is_unbounded(self.bounds):
-            return abs(x) < math.inf
         is_inside = (x > low if self.is_open or is_infinite(low) else x >= low) & (
             x < high if self.is_open or is_infinite(high) else x <= high
         )
-        are_numbers = all(isinstance(bound, int | float) for bound in self.bounds)
-        return is_inside if self.is_open or are_numbers else is_inside & (abs(x) < math.inf)
+        if self.is_open or self._has_plain_bounds:
+            return is_inside
+        return is_inside & (x > -math.inf) & (x < math.inf)
 
     def _constrain(self, raw: Floats) -> Floats:
         return to_interval(raw, self.bounds, self.is_open)
@@ -51,10 +54,17 @@ class Interval(Constraint):
         return from_interval(x, self.bounds, self.is_open)
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:
-        low, high = (jnp.asarray(bound, dtype) for bound in self.bounds)
-        beyond = jnp.where(jnp.isfinite(low), low + 1 + abs(low) / 2, high - 1 - abs(high) / 2)
-        point = jnp.where(jnp.isfinite(low) & jnp.isfinite(high), low / 2 + high / 2, beyond)
-        return jax.lax.stop_gradient(jnp.where(jnp.isfinite(point), point, 0))
+        if self._has_plain_bounds:
+            with np.errstate(all="ignore"):
+                return jnp.asarray(self._inner_point(np, dtype), dtype)
+        return jax.lax.stop_gradient(self)._inner_point(jnp, dtype)
+
+    def _inner_point(self, xp: Any, dtype: Any) -> Any:
+        """It computes with `xp`, which is NumPy where that leaves nothing to trace."""
+        low, high = (xp.asarray(bound, dtype) for bound in self.bounds)
+        beyond = xp.where(xp.isfinite(low), low + 1 + abs(low) / 2, high - 1 - abs(high) / 2)
+        point = xp.where(xp.isfinite(low) & xp.isfinite(high), low / 2 + high / 2, beyond)
+        return xp.where(xp.isfinite(point), point, 0)
 
     def _hull(self, axis: int) -> Self:
         low, high = self.bounds
@@ -85,8 +95,8 @@ class IntegerInterval(Interval):
     def _contains(self, x: Any) -> Any:
         return super()._contains(x) & (x == (1 * x).round())
 
-    def _example(self, shape: Shape, dtype: Any) -> Floats:
-        return jnp.floor(super()._example(shape, dtype))
+    def _inner_point(self, xp: Any, dtype: Any) -> Any:
+        return xp.floor(super()._inner_point(xp, dtype))
 
 
 def _make(kind: type[Interval], low: Any, high: Any, is_open: bool = False) -> Constraint:

@@ -9,6 +9,7 @@ import numpy as np
 
 from vernal.constraints.base import Constraint, Product
 from vernal.constraints.intervals import positive, real
+from vernal.core.batched import Shape
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_max, row_sum
 
@@ -31,6 +32,9 @@ class Weights(_Vector):
     def _unconstrain(self, x: Floats) -> Floats:
         return jnp.log(x)
 
+    def _example(self, shape: Shape, dtype: Any) -> Floats:
+        return jnp.ones(shape[-1:], dtype) / shape[-1]
+
     def __str__(self) -> str:
         return "finite, at least 0 and not all 0"
 
@@ -43,7 +47,7 @@ class Simplex(Weights):
     def _contains(self, x: Any) -> Any:
         limits = jnp.finfo(jnp.result_type(x, float))  # A draw's tiny shares are each rounded up.
         slack = max(_SIMPLEX_SLACK, float(limits.eps)) + x.shape[-1] * float(limits.tiny)
-        return super()._contains(x) & (abs(row_sum(x.astype(np.float32)) - 1) <= slack)
+        return (x >= 0).all(-1) & (abs(row_sum(x.astype(np.float32)) - 1) <= slack)
 
     def __str__(self) -> str:
         return "at least 0, with a sum of 1"

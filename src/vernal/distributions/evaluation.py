@@ -45,9 +45,12 @@ def finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Ar
     return (result * jnp.where(is_valid, 1.0, jnp.nan)).astype(dtype)
 
 
+def _has_nan(x: Floats, event_rank: int) -> Array:
+    return jnp.isnan(x).any(tuple(range(-event_rank, 0))) if event_rank else jnp.isnan(x)
+
+
 def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
-    rank = len(d.event_shape)
-    is_nan = jnp.isnan(x).any(tuple(range(-rank, 0)))
+    is_nan = _has_nan(x, len(d.event_shape))
     shape = broadcast_shapes(is_nan.shape, d.batch_shape)
     return finish(d, jnp.where(is_nan, jnp.nan, result), shape, 0, dtype)
 
@@ -57,24 +60,27 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = in_working_precision(d, dtype)
     if log and d._masks_itself:
         return d._hooks._log_prob(x).astype(dtype)
-    if not (log and d._goes_by_partials):
-        return _density(d, x, working, log).astype(dtype)
-    arrays, skeleton = split(d)
-
-    def log_prob(x: Floats, *arrays: Array) -> Floats:
-        return _density(skeleton.join(arrays), x, working, log)
-
-    return by_partials(log_prob, x.astype(working), *arrays).astype(dtype)
-
-
-def _density(d: Any, x: Floats, working: Any, log: bool) -> Floats:
     # Before the cast: how nearly a vector must sum to 1 depends on the width that it came in.
     support = d.support
     x, is_inside = x.astype(working), support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
-    formula, outside = (d._hooks._log_prob, -jnp.inf) if log else (d._hooks._prob, 0.0)
-    result = formula(jnp.where(keep, x, support._example(x.shape, working)))
-    return _finish_at(d, jnp.where(is_inside, result, outside), x, working)
+    safe = jnp.where(keep, x, support._example(x.shape, working))
+    result, outside = (_log_formula(d, safe), -jnp.inf) if log else (d._hooks._prob(safe), 0.0)
+    is_valid, is_nan = d._is_valid(), _has_nan(x, support.event_rank)
+    # A product spoils the gradient too. With the choice last, XLA stores one array for a sum.
+    result = jnp.where(
+        (is_inside & ~is_nan) | ~is_valid,
+        result * jnp.where(is_valid, 1.0, jnp.nan),
+        jnp.where(is_nan, jnp.nan, outside),
+    )
+    return jnp.broadcast_to(result, broadcast_shapes(is_nan.shape, d.batch_shape)).astype(dtype)
+
+
+def _log_formula(d: Any, x: Floats) -> Floats:
+    if not d._goes_by_partials:
+        return d._hooks._log_prob(x)
+    arrays, skeleton = split(d)
+    return by_partials(lambda x, *arrays: skeleton.join(arrays)._log_prob(x), x, *arrays)
 
 
 @numeric_kernel

@@ -34,18 +34,20 @@ def is_lost(x: Floats) -> Bool[Array, "..."]:
     return x < jnp.finfo(x.dtype).tiny
 
 
-def polynomial(coefficients: Sequence[float], x: Floats) -> Floats:
+def polynomial(coefficients: Sequence[Any], x: Floats) -> Floats:
     """Horner's rule, with the constant term first."""
-    start = jnp.full_like(x, coefficients[-1])
-    return functools.reduce(lambda total, c: total * x + c, coefficients[-2::-1], start)
+    return functools.reduce(lambda total, c: total * x + c, coefficients[::-1])
+
+
+def shrinkage(divisor: Any, dtype: Any) -> Floats:
+    """A factor that keeps a reciprocal from rounding to 0, as that of the largest floats does."""
+    return jnp.where(divisor > 1 / float(jnp.finfo(dtype).tiny), 0.25, 1.0)
 
 
 @jax.custom_jvp
 def divide(x: Any, y: Any) -> Any:
     """`x / y`, with a gradient that does not overflow by squaring a small `y`."""
-    # XLA multiplies by the reciprocal of a shared `y`, which for the largest floats rounds to 0.
-    limit = 1 / float(jnp.finfo(jnp.result_type(x, y)).tiny)
-    shrink = jnp.where(abs(y) > limit, 0.25, 1.0)
+    shrink = shrinkage(abs(y), jnp.result_type(x, y))  # XLA multiplies by 1 / y if y is shared.
     return (x * shrink) / (y * shrink)
 
 

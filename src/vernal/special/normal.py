@@ -1,5 +1,6 @@
 """Tails of the standard normal distribution."""
 
+import functools
 import math
 
 import jax.numpy as jnp
@@ -7,7 +8,7 @@ from jax import jit
 from jax.lax import erfc, optimization_barrier
 
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
-from vernal.special.partials import by_partials
+from vernal.special.partials import Sloped, forward_partials, with_partials
 from vernal.special.quadrature import short_integral
 
 # (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
@@ -47,15 +48,21 @@ def log_cdf(z: Floats) -> Floats:
 
 
 @jit
-def mass_from(start: Floats, length: Floats) -> Floats:
+@with_partials
+def mass_from(start: Floats, length: Floats) -> Sloped:
     """The mass from `start` >= 0 to `start + length`, in units of the density at `start`."""
-    # Without the barrier, XLA computes both derivatives again for each parameter of a family.
-    return by_partials(_mass_from, start, length, keep=optimization_barrier)
+    by_start, _ = forward_partials(_mass_from, start, length)
+    # Without the barrier, XLA computes the derivative again for each parameter of a family.
+    partials = (lambda: optimization_barrier(by_start()), lambda: _height(start, length))
+    return Sloped(_mass_from(start, length), partials, is_impossible=False)
+
+
+def _height(start: Floats, t: Floats) -> Floats:
+    return jnp.exp(-t * (start + t / 2))
 
 
 def _mass_from(start: Floats, length: Floats) -> Floats:
-    def height(t: Floats) -> Floats:
-        return jnp.exp(-t * (start + t / 2))
+    height = functools.partial(_height, start)
 
     def mills_ratio(z: Floats) -> Floats:
         return math.sqrt(math.pi / 2) * erfcx(z * math.sqrt(0.5))

@@ -1,43 +1,85 @@
-"""Derivatives of elementwise functions, taken one argument at a time."""
+"""Elementwise functions that are differentiated through one partial derivative for each argument.
 
-from collections.abc import Callable
-from typing import Any
+Reverse mode would store every step of a formula, and sum over the batch once for each use of a
+shared array. Here each array gets one partial derivative, and so one sum.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import jvp
 from jax.custom_derivatives import SymbolicZero
+from jax.lax import stop_gradient
 
 from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import Floats
 
+Partial = Callable[[], Any]
 
-def by_partials(function: Callable[..., Floats], *arrays: Any, keep: Any = lambda x: x) -> Floats:
-    """`function(*arrays)` for a result whose entries each depend on one entry of each array.
 
-    Reverse mode would store every step, and sum over the batch once for each use of a shared
-    array. Here each array gets one partial derivative, in forward mode, and so one sum. It is 0
-    where the result is -inf, and never infinite, so that a cotangent of 0 stays 0.
+class Sloped(NamedTuple):
+    """A value, and how to compute its partial derivatives. Only those asked for are traced."""
+
+    value: Any
+    partials: Sequence[Partial | None]  # None for an argument that only helps the value's accuracy.
+    # A cheaper test than `value == -inf`, for which each partial would compute the value again.
+    is_impossible: Any = None
+
+
+def with_partials(formula: Callable[..., Sloped]) -> Callable[..., Floats]:
+    """The value of a formula of arrays, with the derivatives that the formula states.
+
+    They are 0 where the value is -inf, and never infinite, so that a cotangent of 0 stays 0.
+    Higher derivatives are those of the partials, so the value itself needs no guards for them.
     """
 
     @standard_promotion()
-    def tangent(primals: Any, tangents: Any) -> tuple[Any, Any]:
-        result, total = None, None
-        for index, change in enumerate(tangents):
-            if isinstance(change, SymbolicZero):
-                continue
-            before, own, after = primals[:index], primals[index], primals[index + 1 :]
-            result, slope = jvp(
-                lambda x, before=before, after=after: function(*before, x, *after),
-                (own,),
-                (jnp.ones_like(own),),
-            )
-            largest = float(jnp.finfo(slope.dtype).max)
-            slope = jnp.where(result == -jnp.inf, 0, jax.lax.clamp(-largest, slope, largest))
-            result, slope = keep(result), keep(slope)
-            total = slope * change if total is None else total + slope * change
-        return result, total
+    def rule(primals: Any, tangents: Any) -> tuple[Any, Any]:
+        value, partials, is_impossible = formula(*primals)
+        is_impossible = value == -jnp.inf if is_impossible is None else is_impossible
+        terms = [
+            _term(partial(), change, is_impossible)
+            for partial, change in zip(partials, tangents, strict=True)
+            if partial and not isinstance(change, SymbolicZero)
+        ]
+        total = functools.reduce(jnp.add, terms) if terms else jnp.zeros_like(value)
+        return known(stop_gradient(value), *primals), jnp.broadcast_to(total, value.shape)
 
-    differentiable = jax.custom_jvp(lambda *arrays: function(*arrays))
-    differentiable.defjvp(tangent, symbolic_zeros=True)
-    return differentiable(*arrays)
+    # The function again, for a caller that has its value and need not trace it twice.
+    known = jax.custom_jvp(lambda value, *arrays: value)
+    known.defjvp(lambda primals, tangents: rule(primals[1:], tangents[1:]), symbolic_zeros=True)
+
+    function = jax.custom_jvp(functools.wraps(formula)(lambda *arrays: formula(*arrays).value))
+    function.defjvp(rule, symbolic_zeros=True)
+    return function
+
+
+def _term(slope: Floats, change: Floats, is_impossible: Any) -> Floats:
+    largest = float(jnp.finfo(slope.dtype).max)
+    slope = jnp.where(is_impossible, 0, jax.lax.clamp(-largest, slope, largest))
+    # No slope is infinite now. But in reverse mode this choice comes last before the sum, and makes
+    # XLA's CPU backend store one array for it, and not each factor of a product.
+    return slope * jnp.where(slope == jnp.inf, 0, change)
+
+
+def forward_partials(function: Callable[..., Floats], *arrays: Any) -> list[Partial]:
+    """The partial derivatives of an elementwise function, each by forward mode."""
+
+    def partial(index: int) -> Floats:
+        before, own, after = arrays[:index], arrays[index], arrays[index + 1 :]
+        return jvp(lambda x: function(*before, x, *after), (own,), (jnp.ones_like(own),))[1]
+
+    return [functools.partial(partial, index) for index in range(len(arrays))]
+
+
+def by_partials(function: Callable[..., Floats], *arrays: Any) -> Floats:
+    """`function(*arrays)`, for a formula whose partials are left to forward mode."""
+
+    @with_partials
+    def sloped(*arrays: Any) -> Sloped:
+        return Sloped(function(*arrays), forward_partials(function, *arrays))
+
+    return sloped(*arrays)

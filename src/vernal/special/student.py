@@ -6,12 +6,12 @@ functions also take `log_w`, which they read only beyond `FAR`.
 
 import math
 
+import jax
 import jax.numpy as jnp
 
 from vernal.special.elementary import (
     LOG_2,
     Floats,
-    divide,
     is_double,
     log1p,
     polynomial,
@@ -19,6 +19,8 @@ from vernal.special.elementary import (
 )
 from vernal.special.gamma import log_half_step_ratio
 from vernal.special.normal import erfcx
+from vernal.special.partials import Sloped, with_partials
+from vernal.special.ratios import log_of_reduced, reduced
 from vernal.special.roots import invert_increasing
 
 FAR = 1e9  # Beyond this, 1 + w^2 rounds to w^2 in float64.
@@ -43,12 +45,37 @@ def log1p_square(w: Floats, log_w: Floats) -> Floats:
     return jnp.where(w > FAR, 2 * log_w, log1p(jnp.where(w > FAR, 0, w) ** 2))
 
 
-def log1p_square_ratio(gap: Floats, width: Floats) -> Floats:
-    """`log(1 + (gap / width)^2)` from one log: far out, that of a root which cannot overflow."""
-    w = divide(gap, width)
-    is_far = abs(w) > (1e36 if is_double(w) else 1e18)
-    root = jnp.sqrt(jnp.where(is_far, abs(gap), 1)) * (1 / jnp.sqrt(width))
-    return jnp.where(is_far, 4, 1) * log1p(jnp.where(is_far, root, jnp.where(is_far, 0, w) ** 2))
+@with_partials
+def log1p_square_ratio(gap: Floats, width: Floats, w: Floats) -> Sloped:
+    """`log(1 + w^2)` for w = gap / width, which may have overflowed."""
+    is_far, square = abs(w) > FAR, w * w
+    above, below = jnp.where(is_far, abs(gap), 1 + square), jnp.where(is_far, width, 1)
+    twos, excess, total = reduced(above, below)
+    excess = jnp.where(twos == 0, square, excess)  # 1 + w^2 has rounded.
+    log = jnp.where(is_far, 2, 1) * log_of_reduced(twos, excess, total)
+    partials = (lambda: 2 * pull(gap, width, w), lambda: -2 * share(w) / width, None)
+    return Sloped(log, partials, is_impossible=False)
+
+
+def pull(gap: Floats, width: Floats, w: Floats) -> Floats:
+    """Half the derivative of `log1p_square_ratio` in the gap."""
+    is_far = abs(w) > FAR
+    w = jnp.where(is_far, 1, w)
+    return w / jnp.where(is_far, gap, width * (1 + w * w))
+
+
+@with_partials
+def share(w: Floats) -> Sloped:
+    """`w^2 / (1 + w^2)`: half the derivative of `log1p_square_ratio` in log(w)."""
+    w = capped(w)
+    total = 1 + w * w
+    return Sloped(w * w / total, [lambda: 2 * (w / total) * (1 / total)], is_impossible=False)
+
+
+def capped(w: Floats) -> Floats:
+    """w, held to where its square is in range."""
+    limit = math.sqrt(jnp.finfo(w.dtype).max) / 2
+    return jax.lax.clamp(-limit, w, limit)
 
 
 def _log_beta(a: Floats) -> Floats:

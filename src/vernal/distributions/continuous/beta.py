@@ -6,7 +6,6 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_dirichlets
@@ -14,7 +13,7 @@ from vernal.special.elementary import Floats, divide
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.incomplete import log_beta_tails, rough_gamma_quantile
 from vernal.special.logs import Tails, and_complement
-from vernal.special.saddle import log_beta_density
+from vernal.special.saddle import beta_log_prob, log_beta_density
 
 
 class Beta(Distribution):
@@ -38,9 +37,8 @@ class Beta(Distribution):
     def _pair(self) -> Floats:
         return jnp.stack(jnp.broadcast_arrays(self.concentration1, self.concentration0), -1)
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return log_beta_density(self.concentration1, self.concentration0, x, 1 - x)
+        return beta_log_prob(self.concentration1, self.concentration0, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]

@@ -5,16 +5,28 @@ import math
 import jax
 import jax.numpy as jnp
 
-from vernal.distributions.continuous.location_scale import LocationScale
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.distributions.kl_registry import register_kl
+from vernal.special import student
 from vernal.special.divergences import between_cauchys
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Tails, both_tails, smaller_side
-from vernal.special.student import log1p_square_ratio
+from vernal.special.partials import Sloped, with_partials
 
 _LOG_PI = math.log(math.pi)
 _POWER_LAW = 1e-9  # A smaller tail is scale / (pi gap) to within rounding, and may underflow.
+
+
+@with_partials
+def _log_prob(gap: Floats, scale: Floats) -> Sloped:
+    z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+    is_impossible = abs(gap) == jnp.inf
+    value = -student.log1p_square_ratio(gap, scale, z) - (log_scale + _LOG_PI)
+    partials = (
+        lambda: -2 * student.pull(gap, scale, z),
+        lambda: (2 * student.share(z) - 1) * inverse,
+    )
+    return Sloped(jnp.where(is_impossible, -jnp.inf, value), partials, is_impossible)
 
 
 class Cauchy(LocationScale):
@@ -32,9 +44,8 @@ class Cauchy(LocationScale):
 
     _is_symmetric = True
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return -log1p_square_ratio(x - self.loc, self.scale) - jnp.log(self.scale) - _LOG_PI
+        return _log_prob(self.loc - x, self.scale)
 
     def _mass_beyond(self, gap: Floats) -> Floats:
         unit = jax.lax.stop_gradient(jnp.maximum(abs(gap), self.scale))

@@ -6,12 +6,17 @@ from jaxtyping import Array, Float
 from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
 from vernal.special.logs import Positive, Tails, hazard_tails
+from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import log_ratio
+
+
+@with_partials
+def _log_prob(rate: Floats, x: Floats) -> Sloped:
+    return Sloped(jnp.log(rate) - rate * x, (lambda: 1 / rate - x, lambda: -rate))
 
 
 class Exponential(Distribution):
@@ -29,9 +34,8 @@ class Exponential(Distribution):
     rate: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive, default=1.0)
     support = constraints.nonnegative
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return jnp.log(self.rate) - self.rate * x
+        return _log_prob(self.rate, x)
 
     def _cdf(self, x: Floats) -> Floats:
         return -jnp.expm1(-self.rate * x)

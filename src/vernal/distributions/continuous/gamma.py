@@ -10,7 +10,6 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_gammas
@@ -19,7 +18,7 @@ from vernal.special.gamma import gamma_entropy
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
 from vernal.special.ratios import log_ratio
-from vernal.special.saddle import log_gamma_density, log_scaled_gamma_density
+from vernal.special.saddle import gamma_log_prob, log_gamma_density
 
 
 class GammaBase(Distribution):
@@ -30,9 +29,8 @@ class GammaBase(Distribution):
         rate: Any = dataclasses.field(init=False)
     support = constraints.nonnegative
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return log_scaled_gamma_density(self.concentration, x, self.rate) + jnp.log(self.rate)
+        return gamma_log_prob(self.concentration, self.rate, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]

@@ -5,8 +5,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.distributions.continuous.location_scale import LocationScale
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.divergences import between_gumbels
 from vernal.special.elementary import (
@@ -15,6 +14,16 @@ from vernal.special.elementary import (
     log1p,
 )
 from vernal.special.logs import Positive, Tails, hazard_tails
+from vernal.special.partials import Sloped, with_partials
+
+
+@with_partials
+def _log_prob(gap: Floats, scale: Floats) -> Sloped:
+    log_rate, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+    overflows = log_rate >= math.log(jnp.finfo(gap.dtype).max)
+    rate = jnp.exp(jnp.where(overflows, 0, log_rate))
+    partials = (lambda: (1 - rate) * inverse, lambda: log_rate * ((rate - 1) * inverse) - inverse)
+    return Sloped(jnp.where(overflows, -jnp.inf, log_rate - rate - log_scale), partials)
 
 
 class Gumbel(LocationScale):
@@ -30,10 +39,8 @@ class Gumbel(LocationScale):
     -500.0
     """
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        rate = Positive.from_log(-self._standardize(x))
-        return jnp.where(rate.value == jnp.inf, 0, rate.log) - rate.value - jnp.log(self.scale)
+        return _log_prob(self.loc - x, self.scale)
 
     def _log_tails(self, x: Floats) -> Tails:
         above, below = hazard_tails(Positive.from_log(-self._standardize(x)))

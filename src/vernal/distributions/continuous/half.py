@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats
 
@@ -23,7 +22,6 @@ class Half(Distribution):
     def _whole(self) -> Distribution:
         """The distribution of Y."""
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return self._whole()._log_prob(x) + LOG_2
 

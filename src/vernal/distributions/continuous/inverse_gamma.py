@@ -7,7 +7,6 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_gammas
@@ -16,7 +15,7 @@ from vernal.special.gamma import gamma_entropy, log_minus_digamma
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
 from vernal.special.ratios import log_ratio
-from vernal.special.saddle import log_gamma_density
+from vernal.special.saddle import inverse_gamma_log_prob, log_gamma_density
 
 
 class InverseGamma(Distribution):
@@ -43,14 +42,8 @@ class InverseGamma(Distribution):
     def _log_density(self, y: Positive) -> Floats:
         return log_gamma_density(self.concentration, y) + 2 * y.log - jnp.log(self.rate)
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        is_zero = self.rate / x == jnp.inf
-        return jnp.where(
-            is_zero,
-            -jnp.inf,
-            self._log_density(self._standardize(jnp.where(is_zero, self.rate, x))),
-        )
+        return inverse_gamma_log_prob(self.concentration, self.rate, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]

@@ -4,12 +4,20 @@ import math
 
 import jax.numpy as jnp
 
-from vernal.distributions.continuous.location_scale import LocationScale
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.elementary import LOG_2, Floats, divide, expm1_minus_x
 from vernal.special.logs import Tails, both_tails, smaller_side
+from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import log_ratio
+
+
+@with_partials
+def _log_prob(gap: Floats, scale: Floats) -> Sloped:
+    z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+    side = jnp.sign(gap)  # The slope at the peak is 0.
+    partials = (lambda: -side * inverse, lambda: (side * z - 1) * inverse)
+    return Sloped(-abs(z) - (log_scale + LOG_2), partials)
 
 
 class Laplace(LocationScale):
@@ -27,10 +35,8 @@ class Laplace(LocationScale):
 
     _is_symmetric = True
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        z = self._standardize(x)
-        return -jnp.sign(z) * z - (jnp.log(self.scale) + LOG_2)  # The slope at the peak is 0.
+        return _log_prob(self.loc - x, self.scale)
 
     def _log_tails(self, x: Floats) -> Tails:
         z = self._standardize(x)

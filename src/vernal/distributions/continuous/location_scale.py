@@ -9,7 +9,18 @@ from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.distributions.base import Distribution
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, divide
+from vernal.special.elementary import Floats, divide, shrinkage
+from vernal.special.hoisting import hoisted
+
+
+def standardized(gap: Floats, scale: Floats, *constants: Floats) -> tuple[Floats, ...]:
+    """`gap / scale`, `1 / scale` and the `hoisted` constants, for a formula with partials.
+
+    A gap of `loc - x`, rather than `x - loc`, spares the gradient a kernel that only negates.
+    """
+    shrink = shrinkage(scale, scale.dtype)
+    inverse, *rest = hoisted(gap, 1 / (scale * shrink), *constants)
+    return gap * shrink * inverse, shrink * inverse, *rest
 
 
 class LocationScaleUnits(Distribution):

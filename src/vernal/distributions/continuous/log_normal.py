@@ -7,13 +7,28 @@ from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.continuous.location_scale import standardized
 from vernal.distributions.continuous.normal import Normal
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_normals
-from vernal.special.elementary import Floats, sqrt_or_zero
+from vernal.special.elementary import HALF_LOG_2PI, Floats, sqrt_or_zero
 from vernal.special.logs import Positive, Tails
+from vernal.special.partials import Sloped, with_partials
+
+
+@with_partials
+def _log_prob(loc: Floats, scale: Floats, x: Floats) -> Sloped:
+    safe = jnp.where(x == 0, 1, x)
+    log_x = jnp.log(safe)
+    z, inverse, log_scale = standardized(log_x - loc, scale, jnp.log(scale))
+    value = -0.5 * z * z - (log_scale + HALF_LOG_2PI) - log_x
+    partials = (
+        lambda: z * inverse,
+        lambda: z * (z * inverse) - inverse,
+        lambda: -(z * inverse + 1) / safe,
+    )
+    return Sloped(jnp.where(x == 0, -jnp.inf, value), partials)
 
 
 class LogNormal(Distribution):
@@ -34,10 +49,8 @@ class LogNormal(Distribution):
     def _of_logs(self) -> Normal:
         return Normal(self.loc, self.scale)
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        log_x = jnp.log(jnp.where(x == 0, 1, x))
-        return jnp.where(x == 0, -jnp.inf, self._of_logs()._log_prob(log_x) - log_x)
+        return _log_prob(self.loc, self.scale, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]

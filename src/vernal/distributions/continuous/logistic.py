@@ -4,14 +4,29 @@ import math
 
 import jax.numpy as jnp
 
-from vernal.distributions.continuous.location_scale import LocationScale
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.special.elementary import (
     Floats,
     log1p,
     log_sigmoid,
 )
 from vernal.special.logs import Tails
+from vernal.special.partials import Sloped, with_partials
+from vernal.special.ratios import twice_atanh
+
+
+@with_partials
+def _log_prob(gap: Floats, scale: Floats) -> Sloped:
+    z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+    side = jnp.where(z < 0, -1, 1)
+    odds = jnp.exp(-side * z)
+    value = -abs(z) - 2 * jnp.add(*twice_atanh(odds, 2 + odds)) - log_scale  # The log of 1 + odds.
+    # Each has its own division, which XLA would otherwise store.
+    partials = (
+        lambda: side * (odds - 1) / (1 + odds) * inverse,
+        lambda: (side * z * (1 - odds) / (1 + odds) - 1) * inverse,
+    )
+    return Sloped(value, partials, abs(z) == jnp.inf)
 
 
 class Logistic(LocationScale):
@@ -27,11 +42,8 @@ class Logistic(LocationScale):
     -500.0
     """
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        z = self._standardize(x)
-        away = jnp.where(z < 0, z, -z)
-        return away - 2 * log1p(jnp.exp(away)) - jnp.log(self.scale)
+        return _log_prob(self.loc - x, self.scale)
 
     def _log_tails(self, x: Floats) -> Tails:
         z = self._standardize(x)

@@ -7,16 +7,23 @@ from jaxtyping import PRNGKeyArray
 from vernal import random
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
-from vernal.distributions.continuous.location_scale import LocationScale
+from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.special import normal
 from vernal.special.divergences import between_normals
 from vernal.special.elementary import HALF_LOG_2PI, Floats
+from vernal.special.partials import Sloped, with_partials
 
 # A subclass that changes one of these is another distribution.
 _DEFINING_HOOKS = ("_log_prob", "_cdf", "_sf", "_standardize")
+
+
+@with_partials
+def _log_prob(gap: Floats, scale: Floats) -> Sloped:
+    z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+    value = -0.5 * z * z - (log_scale + HALF_LOG_2PI)
+    return Sloped(value, (lambda: -z * inverse, lambda: z * (z * inverse) - inverse))
 
 
 class Normal(LocationScale):
@@ -34,19 +41,15 @@ class Normal(LocationScale):
 
     _is_symmetric = True
 
-    def _log_density(self, z: Floats) -> Floats:
-        return -z / 2 * z - (jnp.log(self.scale) + HALF_LOG_2PI)
-
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return self._log_density(self._standardize(x))
+        return _log_prob(self.loc - x, self.scale)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
 
     def _sample_and_log_prob(self, key: PRNGKeyArray, shape: Shape) -> tuple[Floats, Floats]:
         z = random.normal(key, shape, self.loc.dtype)
-        return self.loc + self.scale * z, self._log_density(z)
+        return self.loc + self.scale * z, -z / 2 * z - (jnp.log(self.scale) + HALF_LOG_2PI)
 
     def _cdf(self, x: Floats) -> Floats:
         return normal.cdf(self._standardize(x))

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions.continuous.location_scale import LocationScaleUnits
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.continuous.location_scale import LocationScaleUnits, standardized
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import student
 from vernal.special.elementary import (
@@ -17,12 +15,40 @@ from vernal.special.elementary import (
     LOG_2,
     Floats,
     divide,
+    is_lost,
     log1mexp,
     log_or_minus_inf,
     times_capped_exp,
 )
-from vernal.special.gamma import log_half_step_ratio
+from vernal.special.gamma import half_step_slope, log_half_step_ratio
+from vernal.special.hoisting import lazily_hoisted
 from vernal.special.logs import Positive, smaller_side
+from vernal.special.partials import Sloped, with_partials
+
+
+def _log_peak(df: Floats, scale: Floats) -> Floats:
+    return log_half_step_ratio(df * 0.5) - jnp.log(scale) - HALF_LOG_2PI
+
+
+@with_partials
+def _log_prob(df: Floats, gap: Floats, scale: Floats) -> Sloped:
+    width = scale * jnp.sqrt(df)
+    w, _, width, log_peak = standardized(gap, width, width, _log_peak(df, scale))
+    is_impossible = (abs(gap) == jnp.inf) | is_lost(width)
+    log_kernel = student.log1p_square_ratio(gap, width, w)
+    value = jnp.where(is_impossible, -jnp.inf, log_peak - (df + 1) * 0.5 * log_kernel)
+    constants = lazily_hoisted(gap, lambda: (half_step_slope(df * 0.5), 1 / df, 1 / scale))
+
+    def by_df() -> Floats:
+        of_peak, inverse, _ = constants()
+        return (of_peak + (1 + inverse) * student.share(w) - log_kernel) * 0.5
+
+    partials = (
+        by_df,
+        lambda: -(df + 1) * student.pull(gap, width, w),
+        lambda: (df * student.share(w) - 1 / (1 + student.capped(w) ** 2)) * constants()[2],
+    )
+    return Sloped(value, partials, is_impossible)
 
 
 class StudentT(LocationScaleUnits):
@@ -54,16 +80,8 @@ class StudentT(LocationScaleUnits):
         log_width = jnp.log(self.scale) + jnp.log(self.df) / 2
         return w, jnp.log(jnp.where(w > student.FAR, gap, 1)) - log_width
 
-    def _log_peak(self) -> Floats:
-        return log_half_step_ratio(self.df / 2) - jnp.log(self.scale) - HALF_LOG_2PI
-
-    def _log_density(self, log1p_square: Floats) -> Floats:
-        return self._log_peak() - (self.df + 1) / 2 * log1p_square
-
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        width = self.scale * jnp.sqrt(self.df)
-        return self._log_density(student.log1p_square_ratio(x - self.loc, width))
+        return _log_prob(self.df, self.loc - x, self.scale)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return self._sample_and_log_prob(key, shape)[0]
@@ -73,7 +91,8 @@ class StudentT(LocationScaleUnits):
         spread = self.scale * z * jnp.sqrt(divide(self.df / 2, chi.base))
         # In logs, because the chi-square underflows for small df.
         log_w = log_or_minus_inf(abs(z)) - (chi.positive().log + LOG_2) / 2
-        log_prob = self._log_density(student.log1p_square(Positive.from_log(log_w).value, log_w))
+        log_kernel = student.log1p_square(Positive.from_log(log_w).value, log_w)
+        log_prob = _log_peak(self.df, self.scale) - (self.df + 1) / 2 * log_kernel
         return self.loc + times_capped_exp(spread, -chi.exponent / 2), log_prob
 
     def _log_mass_below(self, gap: Floats) -> Floats:
@@ -124,5 +143,5 @@ class StudentT(LocationScaleUnits):
     def _entropy(self) -> Floats:
         a = self.df / 2
         # digamma(a + 1/2) - digamma(a), without its cancellation.
-        difference = jax.jvp(log_half_step_ratio, (a,), (jnp.ones_like(a),))[1] + 0.5 / a
-        return (a + 0.5) * difference - self._log_peak()
+        difference = half_step_slope(a) + 0.5 / a
+        return (a + 0.5) * difference - _log_peak(self.df, self.scale)

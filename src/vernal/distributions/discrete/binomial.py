@@ -14,8 +14,24 @@ from vernal.parameters.declaration import Parameter, alternatives_by_keyword, pa
 from vernal.special.divergences import times_trials
 from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails
-from vernal.special.logs import Tails, times_log
+from vernal.special.logs import Positive, Tails, times_log
+from vernal.special.partials import Sloped, forward_partials, with_partials
 from vernal.special.saddle import log_binomial_mass
+
+
+@with_partials
+def _log_mass(
+    k: Floats, m: Floats, n: Floats, p: Floats, log_p: Floats, q: Floats, log_q: Floats
+) -> Sloped:
+    def of_counts(k: Floats, m: Floats, n: Floats) -> Floats:
+        between = log_binomial_mass(k, m, n, Positive(p, log_p), Positive(q, log_q))
+        # At the ends the mass may be near 1, and its log is wanted to more digits than that.
+        end = times_log(n, jnp.where(k == 0, log_q, log_p))
+        return jnp.where((k == 0) | (m == 0), end, between)
+
+    partials = (*forward_partials(of_counts, k, m, n), None, lambda: k, None, lambda: m)
+    is_impossible = ((log_p == -jnp.inf) & (k != 0)) | ((log_q == -jnp.inf) & (m != 0))
+    return Sloped(of_counts(k, m, n), partials, is_impossible)
 
 
 class Binomial(ProbsOrLogits, Trials):
@@ -45,11 +61,8 @@ class Binomial(ProbsOrLogits, Trials):
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
-        n, (p, q) = self._trials(), self._probabilities()
-        between = log_binomial_mass(successes, failures, n, p, q)
-        # At the ends the mass may be near 1, and its log is wanted to more digits than that.
-        end = times_log(n, jnp.where(successes == 0, q.log, p.log))
-        return jnp.where((successes == 0) | (failures == 0), end, between)
+        p, q = self._probabilities()
+        return _log_mass(successes, failures, self._trials(), *p, *q)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         p, q = self._probabilities()

@@ -12,15 +12,32 @@ from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.distributions.discrete.trials import kl_by_summing
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
-from vernal.special.elementary import Floats, divide
+from vernal.special.elementary import Floats, divide, log1p
+from vernal.special.gamma import log_minus_digamma
 from vernal.special.incomplete import log_beta_tails
-from vernal.special.logs import Tails
+from vernal.special.logs import Positive, Tails
+from vernal.special.partials import Sloped, forward_partials, with_partials
 from vernal.special.ratios import log_ratio
 from vernal.special.saddle import log_binomial_mass
 from vernal.special.sums import expectation, last_count
+
+
+@with_partials
+def _log_prob(k: Floats, n: Floats, p: Floats, log_p: Floats, q: Floats, log_q: Floats) -> Sloped:
+    def of_count(k: Floats) -> Floats:
+        between = log_binomial_mass(k, n, n + k, Positive(p, log_p), Positive(q, log_q))
+        return jnp.where(k == 0, n * log_q, between + log_ratio(n, n + k))
+
+    def by_total() -> Floats:
+        # Where the ratio overflows, 1 / n outweighs its log.
+        growth = log1p(jnp.minimum(k / n, float(jnp.finfo(k.dtype).max)))
+        digammas = growth + (log_minus_digamma(n) - log_minus_digamma(n + k))
+        return log_q + jnp.where(k == 0, 0, digammas)
+
+    partials = (*forward_partials(of_count, k), by_total, None, lambda: k, None, lambda: n)
+    return Sloped(of_count(k), partials, (log_p == -jnp.inf) & (k != 0))
 
 
 class NegativeBinomial(ProbsOrLogits):
@@ -52,11 +69,9 @@ class NegativeBinomial(ProbsOrLogits):
     ) -> None:
         self.total_count, self._probs, self._logits = total_count, probs, logits
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        n, (p, q) = self.total_count, self._probabilities()
-        log_mass = log_binomial_mass(x, n, n + x, p, q) + log_ratio(n, n + x)
-        return jnp.where(x == 0, n * q.log, log_mass)
+        p, q = self._probabilities()
+        return _log_prob(x, self.total_count, *p, *q)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.negative_binomial(key, self.total_count, self._log_odds(), shape)

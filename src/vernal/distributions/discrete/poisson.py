@@ -7,14 +7,13 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_rates
 from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails
-from vernal.special.saddle import log_poisson_mass
+from vernal.special.saddle import log_poisson_mass, poisson_log_prob
 from vernal.special.sums import expectation, last_count
 
 _NEARLY_NORMAL = 1e4  # From this rate on, four terms of the entropy's series are exact.
@@ -37,9 +36,8 @@ class Poisson(Distribution):
     )
     support = constraints.nonnegative_integer
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return log_poisson_mass(x, self.rate)
+        return poisson_log_prob(x, self.rate)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.poisson(key, self.rate, shape)

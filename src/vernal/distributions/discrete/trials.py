@@ -8,7 +8,6 @@ import jax.numpy as jnp
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.special.elementary import Floats
 from vernal.special.sums import expectation
 
@@ -30,7 +29,6 @@ class Trials(Distribution):
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         """Smooth between the whole numbers too."""
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return self._log_mass(x, self._trials() - x)
 

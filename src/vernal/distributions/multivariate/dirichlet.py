@@ -14,7 +14,7 @@ from vernal.special.divergences import between_dirichlets
 from vernal.special.elementary import Floats
 from vernal.special.gamma import dirichlet_entropy
 from vernal.special.linalg import with_diagonal
-from vernal.special.saddle import log_dirichlet_density
+from vernal.special.saddle import dirichlet_log_prob, log_dirichlet_density
 from vernal.special.sums import sum_of_others
 
 
@@ -42,7 +42,7 @@ class Dirichlet(Distribution):
             )
 
     def _log_prob(self, x: Floats) -> Floats:
-        return log_dirichlet_density(self.concentration, x)
+        return dirichlet_log_prob(self.concentration, x)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         return random.dirichlet(key, self.concentration, shape).value
