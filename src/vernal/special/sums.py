@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-from jax.lax import stop_gradient
+from jax.lax import cummax, cumsum, scan, stop_gradient
 from jax.nn import sigmoid
 
 from vernal.special import normal
-from vernal.special.elementary import Floats, is_double
+from vernal.special.elementary import Floats, is_double, log_or_minus_inf
 
 # Terms are summed within about this distance of an end, and integrated beyond it. The change-over
 # is gradual, over this width in the log of the distance, so that each part stays smooth.
@@ -20,6 +20,29 @@ def sum_of_others(x: Floats) -> Floats:
     zero = jnp.zeros_like(x[..., :1])
     before = jnp.concatenate([zero, x[..., :-1].cumsum(-1)], -1)
     return before + jnp.concatenate([x[..., :0:-1].cumsum(-1)[..., ::-1], zero], -1)
+
+
+def running_sum(x: Floats, reverse: bool = False) -> Floats:
+    """`cumsum` along the last axis of x >= 0. Whatever the rounding, only an x above 0 moves it."""
+    sums = cumsum(x, x.ndim - 1, reverse)
+    fixed = stop_gradient(sums)
+    return cummax(jnp.where(x > 0, fixed, 0), x.ndim - 1, reverse) + (sums - fixed)
+
+
+def running_log_sum(logs: Floats, reverse: bool = False) -> Floats:
+    """`log(cumsum(exp(logs)))` along the last axis. JAX's has no gradient at -inf."""
+
+    def add(carry: tuple[Floats, Floats], log: Floats) -> Any:
+        """The total is in units of the largest term so far."""
+        total, before = carry
+        peak = jnp.maximum(before, stop_gradient(log))
+        carry = total * jnp.exp(before - peak) + jnp.exp(log - peak), peak
+        return carry, carry
+
+    logs = jnp.moveaxis(logs, -1, 0)
+    start = jnp.zeros_like(logs[0]), jnp.full_like(logs[0], jnp.finfo(logs.dtype).min)
+    totals, peaks = scan(add, start, logs, reverse=reverse)[1]
+    return jnp.moveaxis(log_or_minus_inf(totals) + peaks, 0, -1)
 
 
 def summation_rule(last: Floats) -> tuple[Floats, Floats, Floats]:

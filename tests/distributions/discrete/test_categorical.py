@@ -1,8 +1,9 @@
 import jax
 import numpy as np
+import pytest
 from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import special, stats
 
 from tests.distributions.families import run
 from vernal.distributions import Categorical
@@ -69,3 +70,31 @@ def test_masked_labels_are_never_drawn(key):
     counts = np.bincount(Categorical(logits=[0, -inf, np.log(3), -inf]).sample(key, 4000), None, 4)
     assert counts[1] == counts[3] == 0
     assert stats.binomtest(counts[0], 4000, 0.25).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("method", ["log_prob", "cdf", "log_sf", "icdf"])
+def test_many_labels_at_many_points_plan_no_array_of_both(method):
+    def total(logits, x):
+        return getattr(Categorical(logits=logits), method)(x).sum()
+
+    shapes = (jax.ShapeDtypeStruct(shape, np.float32) for shape in [(2, 10_000), (50_000, 1)])
+    program = jax.jit(jax.value_and_grad(total)).lower(*shapes).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 2**25
+
+
+def test_tails_of_many_labels_match_sums_and_skip_impossible_labels():
+    rng = np.random.default_rng(0)
+    logits = np.where(rng.random(300) < 0.5, -inf, rng.normal(size=300) - np.arange(300))
+    logits[[0, -1]] = 0, -300
+
+    def tails(logits, x):
+        d = Categorical(logits=logits)
+        return d.cdf(x), d.log_sf(x), jax.grad(lambda t: Categorical(logits=t).log_sf(200))(logits)
+
+    cdf, log_sf, gradient = run(tails, logits, np.arange(299))
+    logs = special.log_softmax(logits)
+    assert_allclose(cdf, np.exp(logs).cumsum()[:-1], rtol=1e-6)
+    assert_allclose(log_sf, np.logaddexp.accumulate(logs[::-1])[-2::-1], rtol=1e-6)
+    beyond = special.softmax(np.where(np.arange(300) > 200, logits, -inf))
+    assert_allclose(gradient, beyond - np.exp(logs), atol=2e-5)
+    assert not np.diff(cdf)[logits[1:-1] == -inf].any()

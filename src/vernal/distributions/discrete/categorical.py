@@ -23,6 +23,7 @@ from vernal.special.elementary import (
 )
 from vernal.special.logs import Positive, times_exp
 from vernal.special.rows import log_sum_exp, row_max, row_peak, row_sum
+from vernal.special.sums import running_log_sum, running_sum
 
 _FEW_LABELS = 8  # Choosing among so few shared entries is faster than looking one up.
 
@@ -136,23 +137,26 @@ class Categorical(Distribution):
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.categorical(key, self._weights(), shape)
 
-    def _share(self, is_counted: Array) -> Floats:
+    def _shares(self, x: Floats) -> tuple[Floats, Floats]:
+        """Those of the labels up to x, and of the rest."""
         # Equal weights sum exactly, so that a quantile at k / K falls on the right label.
         weights = self._weights()
-        counted, rest = (jnp.where(side, weights, 0).sum(-1) for side in (is_counted, ~is_counted))
-        return counted / (counted + rest)  # Exactly 1 when nothing is left over.
+        below = _at_label(running_sum(weights), x)
+        above = _at_label(_after_each(running_sum(weights, reverse=True), 0), x)
+        return below / (below + above), above / (below + above)  # Exactly 1 if nothing is left.
 
     def _cdf(self, x: Floats) -> Floats:
-        return self._share(self._labels() <= x[..., None])
+        return self._shares(x)[0]
 
     def _sf(self, x: Floats) -> Floats:
-        return self._share(self._labels() > x[..., None])
+        return self._shares(x)[1]
 
     def _log_cdf(self, x: Floats) -> Floats:
-        return self._log_average_probability(jnp.where(self._labels() <= x[..., None], 0, -jnp.inf))
+        return _log_share(*self._shares(x), _at_label(running_log_sum(self._log_masses()), x))
 
     def _log_sf(self, x: Floats) -> Floats:
-        return self._log_average_probability(jnp.where(self._labels() > x[..., None], 0, -jnp.inf))
+        logs = _after_each(running_log_sum(self._log_masses(), reverse=True), -jnp.inf)
+        return _log_share(*self._shares(x)[::-1], _at_label(logs, x))
 
     def _mean(self) -> Floats:
         return self._average(self._labels())
@@ -165,6 +169,18 @@ class Categorical(Distribution):
 
     def _entropy(self) -> Floats:
         return self._average(-self._log_masses())
+
+
+def _after_each(table: Floats, last: float) -> Floats:
+    return jnp.concatenate([table[..., 1:], jnp.full_like(table[..., :1], last)], -1)
+
+
+def _log_share(share: Floats, rest: Floats, log_sum: Floats) -> Floats:
+    """`log(share)`, which is `log_sum` where masses that have underflowed might count."""
+    limits = jnp.finfo(share.dtype)
+    is_high, is_tiny = share > 0.5, share < float(limits.tiny / limits.eps)
+    low = jnp.where(is_tiny, log_sum, jnp.log(jnp.where(is_tiny, 1, share)))
+    return jnp.where(is_high, log1p(-jnp.where(is_high, rest, 0)), low)
 
 
 def _at_label(table: Floats, label: Floats) -> Floats:
