@@ -166,6 +166,16 @@ class Batched(Module):
                 fields[name] = full(part, core)
         return map_held(self, full)._with_parts(fields)
 
+    def _is_movable(self) -> bool:
+        """Whether every array in it is known to begin with the batch axes."""
+        parts = map(self._part, self._core_ranks())
+        inner = [part for part in parts if isinstance(part, Batched)]
+        own = (
+            len(self._core_ranks()) - len(inner) + sum(len(ranks) for _, ranks in self._held_ranks)
+        )
+        is_counted = len(split(self)[0]) == own + sum(len(split(part)[0]) for part in inner)
+        return is_counted and all(part._is_movable() for part in inner)
+
     def _map_arrays(self, function: Callable[[Any], Any]) -> Self:
         return jax.tree.map(lambda x: function(x) if eqx.is_array(x) else x, self)
 

@@ -17,7 +17,7 @@ from jaxtyping import Array, PRNGKeyArray
 from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
-from vernal.distributions.evaluation import statistic
+from vernal.distributions import evaluation
 from vernal.distributions.over_batch import OverBatch
 from vernal.distributions.units import Units
 from vernal.parameters.parametrized import Parametrized
@@ -44,6 +44,10 @@ def forward_differentiable(log_prob: _Hook) -> _Hook:
     """
     vars(log_prob)["is_forward_differentiable"] = True
     return log_prob
+
+
+def tail_from_log_cdf(log_cdf: Floats, is_upper: Any) -> Floats:
+    return jnp.where(is_upper, -jnp.expm1(log_cdf), jnp.exp(log_cdf))
 
 
 class DistributionHooks(Parametrized):
@@ -205,6 +209,22 @@ class DistributionHooks(Parametrized):
             return log1p(-getattr(self, other)(x))
         raise self._no_cdf()
 
+    @property
+    def _has_log_cdf(self) -> bool:
+        """Whether `log_cdf` keeps its digits near 0, and so gives the upper tail too."""
+        own = self._defines("_log_cdf", "_log_tails")
+        return own and all(part._has_log_cdf for part in self._wrapped())
+
+    def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
+        """`sf` where `is_upper` and `cdf` elsewhere, at any x, from one formula if that will do."""
+
+        def tail(hook: str) -> Floats:
+            return evaluation.tail(self, x, x.dtype, hook)
+
+        if self._has_log_cdf:
+            return tail_from_log_cdf(tail("_log_cdf"), is_upper)
+        return jnp.where(is_upper, tail("_sf"), tail("_cdf"))
+
     def _no_cdf(self) -> NotImplementedError:
         return self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")
 
@@ -239,22 +259,24 @@ class DistributionHooks(Parametrized):
     def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
         """Solve log(cdf / sf) = `log_odds`, which is nearly linear and accurate in both tails."""
 
-        def log_tails(x: Floats) -> tuple[Floats, Floats]:
-            if self._defines("_log_tails"):  # Both stay finite, even where one has rounded to 0.
-                return self._log_tails(x)
-            known = self._log_sf(x) if by_sf else self._log_cdf(x)
-            return (log1mexp(known), known) if by_sf else (known, log1mexp(known))
-
         def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
-            (lower, upper), log_prob = log_tails(x), self._log_prob(x)
-            slope = jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - lower - upper))
-            return lower - upper, slope
+            return self._odds_and_slope(x, log_odds, by_sf)
 
         guess = jnp.broadcast_to(guess, jnp.broadcast_shapes(log_odds.shape, self.batch_shape))
         low, high = self.support.bounds
         low = -math.inf if self._has_atoms else low  # The bound itself may be the root.
         x = invert_increasing(odds_and_slope, log_odds, guess, low, high)
         return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
+
+    def _odds_and_slope(self, x: Floats, target: Floats, by_sf: bool) -> tuple[Floats, Floats]:
+        """log(cdf / sf), accurate near `target` at least, and its slope: -1 where it is flat."""
+        if self._defines("_log_tails"):  # Both stay finite, even where one has rounded to 0.
+            lower, upper = self._log_tails(x)
+        else:
+            known = self._log_sf(x) if by_sf else self._log_cdf(x)
+            lower, upper = (log1mexp(known), known) if by_sf else (known, log1mexp(known))
+        log_prob = self._log_prob(x)
+        return lower - upper, jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - lower - upper))
 
     def _first_integer(self, reached: Callable[[Floats], Array], q: Floats) -> Floats:
         shape = jnp.broadcast_shapes(q.shape, self.batch_shape)
@@ -293,7 +315,7 @@ class DistributionHooks(Parametrized):
 
     def _spread(self) -> Floats:
         """A measure of width in the units of x. A family whose variance may be infinite has one."""
-        return statistic(self, "_stddev", (), self._float_type)
+        return evaluation.statistic(self, "_stddev", (), self._float_type)
 
     def _partial_moments(self, low: Floats, high: Floats) -> tuple[Any, Any, Any, Any]:
         """The log probability of low < X < high, and the mean, variance and entropy given that.

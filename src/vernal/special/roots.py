@@ -1,12 +1,21 @@
 """Elementwise inverses of increasing functions."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax.lax import bitcast_convert_type, custom_root, stop_gradient, while_loop
+from jax import custom_jvp, jvp, make_jaxpr
+from jax.core import eval_jaxpr
+from jax.lax import (
+    bitcast_convert_type,
+    custom_root,
+    stop_gradient,
+    while_loop,
+)
 from jaxtyping import Array, Bool
 
+from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import Floats, is_double
 from vernal.special.varying import varying_like
 
@@ -19,13 +28,14 @@ _NOISE = 4
 _NEAR = 1e-3
 
 
+_Residual = Callable[[list[Any], Floats], Any]
+
+
 class _Search(NamedTuple):
     x: Any
     low: Any
     high: Any
-    last_step: Any
-    done: Any
-    round: Any
+    last_step: Any  # -1 once x is the root.
 
 
 def invert_increasing(
@@ -52,14 +62,39 @@ def invert_increasing(
         value, slope = function(x)
         return (value - target) / size, slope / size
 
-    def solve(_: Any, x: Floats) -> Floats:
-        largest = jnp.finfo(x.dtype).max
-        x = jnp.clip(jnp.clip(jnp.nan_to_num(x), low, high), -largest, largest)
-        start = _Search(x, low, high, jnp.full_like(x, jnp.inf), jnp.zeros(x.shape, bool), 0)
-        start = varying_like(start, lambda: (x, residual(x)))
-        return while_loop(_goes_on, lambda s: _improve(*residual(s.x), s), start).x
+    largest = jnp.finfo(guess.dtype).max
+    start = jnp.clip(jnp.clip(jnp.nan_to_num(stop_gradient(guess)), low, high), -largest, largest)
+    start, low, high = varying_like((start, low, high), lambda: (start, low, high, residual(start)))
+    # One trace serves the loop and the derivatives, which are not traced until they are needed.
+    program = make_jaxpr(residual)(start)
+    return _root(functools.partial(eval_jaxpr, program.jaxpr), program.consts, start, low, high)
 
-    return custom_root(lambda x: residual(x)[0], stop_gradient(guess), solve, _solve_linear)
+
+@functools.partial(custom_jvp, nondiff_argnums=(0,))
+def _root(residual: _Residual, inputs: list[Any], x: Floats, low: Floats, high: Floats) -> Floats:
+    def improve(state: tuple[Floats, Any]) -> tuple[Floats, Any]:
+        search = _Search(*state[0])
+        error, slope = residual(inputs, search.x)
+        # One array for the whole state makes one kernel of the update.
+        return jnp.stack(_improve(error, slope, search, state[1])), state[1] + 1
+
+    def goes_on(state: tuple[Floats, Any]) -> Bool[Array, ""]:
+        is_open = _Search(*state[0]).last_step >= 0
+        # XLA may round the residual one way for the step and another for the test of the end.
+        return is_open.any() & (state[1] < _NEWTON_ROUNDS + _BISECTION_ROUNDS)
+
+    start = jnp.stack(_Search(x, low, high, jnp.full_like(x, jnp.inf)))
+    return while_loop(goes_on, improve, (start, 0))[0][0]
+
+
+@_root.defjvp
+@standard_promotion()
+def _root_jvp(residual: _Residual, primals: Any, tangents: Any) -> tuple[Floats, Floats]:
+    inputs, x = primals[0], _root(residual, *primals)
+    change = jvp(lambda inputs: residual(inputs, x)[0], (inputs,), (tangents[0],))[1]
+    return x, _solve_linear(
+        lambda dx: jvp(lambda x: residual(inputs, x)[0], (x,), (dx,))[1], -change
+    )
 
 
 def on_level(function: Callable[[Floats], Floats], x: Floats) -> Floats:
@@ -73,12 +108,7 @@ def _solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
     return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
 
 
-def _goes_on(search: _Search) -> Bool[Array, ""]:
-    # XLA may round the residual one way for the step and another for `done`, which then never is.
-    return ~search.done.all() & (search.round < _NEWTON_ROUNDS + _BISECTION_ROUNDS)
-
-
-def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
+def _improve(error: Floats, slope: Floats, search: _Search, round_: Any) -> _Search:
     x, limits = search.x, jnp.finfo(search.x.dtype)
     is_noise, is_flat = abs(error) <= _NOISE * limits.eps, slope < 0
     is_short = (error < 0) & ~(is_noise & is_flat)
@@ -86,7 +116,7 @@ def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
     newton = x - error / slope
     step = abs(newton - x)
 
-    is_early = search.round < _NEWTON_ROUNDS
+    is_early = round_ < _NEWTON_ROUNDS
     is_promising = is_early & (low < newton) & (newton < high) & (step < 0.75 * search.last_step)
     middle = low / 2 + high / 2
     middle = jnp.where(is_early & jnp.isfinite(middle), middle, _middle_float(low, high))
@@ -98,9 +128,11 @@ def _improve(error: Floats, slope: Floats, search: _Search) -> _Search:
     end = jnp.where(jnp.isinf(low), low, high)
     result = jnp.where(is_close, x, jnp.where(is_exhausted, end, proposal))
     result = jnp.where(jnp.isnan(error), jnp.nan, result)
-    done = search.done | is_close | is_exhausted | jnp.isnan(error)
-    x_next = jnp.where(search.done, x, result)
-    return _Search(x_next, low, high, abs(proposal - x), done, search.round + 1)
+    was_done = search.last_step < 0
+    is_done = was_done | is_close | is_exhausted | jnp.isnan(error)
+    # Steps between infinite ends are NaN, which must neither end the search nor promise a next one.
+    last_step = jnp.where(is_done, -1, jnp.fmax(abs(proposal - x), 0))
+    return _Search(jnp.where(was_done, x, result), low, high, last_step)
 
 
 def first_integer(

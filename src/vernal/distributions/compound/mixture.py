@@ -14,8 +14,10 @@ from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.choosing import draw_chosen, pick
+from vernal.distributions.compound.in_turn import averages
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
+from vernal.distributions.hooks import tail_from_log_cdf
 from vernal.distributions.units import Units
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
@@ -149,6 +151,11 @@ class Mixture(Distribution):
     def _for_each_component(self, x: Floats) -> Floats:
         return jnp.expand_dims(x, -1 - len(self.event_shape))
 
+    def _averages(
+        self, terms: Callable[..., list[Floats]], x: Floats, *others: Any
+    ) -> list[Floats]:
+        return averages(terms, self.mixing._masses(), self._stacked, x, *others)
+
     def _mixing_over(self, rank: int) -> Categorical:
         """`mixing` with `rank` more batch axes of size 1, to line up with those of an event."""
         return self.mixing[(..., *[None] * rank)]
@@ -194,22 +201,55 @@ class Mixture(Distribution):
         return x, self.mixing._log_average(jnp.where(is_chosen, unrounded[..., None], rounded))
 
     def _cdf(self, x: Floats) -> Floats:
-        return self._probability(self._stacked.cdf(self._for_each_component(x)))
+        return self._probability("cdf", x)
 
     def _sf(self, x: Floats) -> Floats:
-        return self._probability(self._stacked.sf(self._for_each_component(x)))
+        return self._probability("sf", x)
 
-    def _probability(self, values: Floats) -> Floats:
-        mass, rest = self.mixing._average(values), self.mixing._average(1 - values)
+    def _probability(self, method: str, x: Floats) -> Floats:
+        def both_sides(component: Any, x: Floats) -> list[Floats]:
+            value = getattr(component, method)(x)
+            return [value, 1 - value]
+
+        mass, rest = self._averages(both_sides, x)
         return mass / (mass + rest)  # The weights' rounding must not take it past 1.
 
     def _log_cdf(self, x: Floats) -> Floats:
-        log_cdfs = self._stacked.log_cdf(self._for_each_component(x))
-        return self.mixing._log_average_probability(log_cdfs)
+        return self.mixing._log_average_probability(
+            self._stacked.log_cdf(self._for_each_component(x))
+        )
 
     def _log_sf(self, x: Floats) -> Floats:
-        log_sfs = self._stacked.log_sf(self._for_each_component(x))
-        return self.mixing._log_average_probability(log_sfs)
+        return self.mixing._log_average_probability(
+            self._stacked.log_sf(self._for_each_component(x))
+        )
+
+    def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
+        if not self._has_log_cdf:
+            return super()._tail_mass(x, is_upper)
+
+        def tail(component: Any, x: Floats, is_upper: Any) -> list[Floats]:
+            return [tail_from_log_cdf(component.log_cdf(x), is_upper)]
+
+        return self._averages(tail, x, is_upper)[0]
+
+    def _odds_and_slope(self, x: Floats, target: Floats, by_sf: bool) -> tuple[Floats, Floats]:
+        """From sums of the tails themselves, which compile to half as much as sums in logs."""
+        if self._has_atoms:
+            return super()._odds_and_slope(x, target, by_sf)
+
+        def terms(component: Any, x: Floats, unit: Floats, density_unit: Floats) -> list[Floats]:
+            log_tail = component.log_sf(x) if by_sf else component.log_cdf(x)
+            density = jnp.exp(component.log_prob(x) - density_unit)
+            return [jnp.exp(log_tail - unit), -jnp.expm1(log_tail), density]
+
+        # The logs of units that keep each term from underflowing near the target.
+        least, target = math.log(jnp.finfo(x.dtype).tiny), jax.lax.stop_gradient(target)
+        units = jnp.clip(-target if by_sf else target, least, 0), jnp.maximum(-abs(target), least)
+        known, other, density = self._averages(terms, x, *units)
+        odds = jnp.log(known) + units[0] - jnp.log(other)
+        slope = density / known * (jnp.exp(units[1] - units[0]) / other)
+        return -odds if by_sf else odds, jnp.where(density > 0, slope, -1)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self.mixing._average(self._stacked._hooks._rough_quantile(q[..., None], upper))
