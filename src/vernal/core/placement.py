@@ -6,6 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.sharding import SingleDeviceSharding
+
+from vernal.core.trees import is_traced
 
 
 def is_key(array: Any) -> bool:
@@ -43,3 +46,38 @@ def moved(tree: Any, sharding: Any = None) -> Any:
 def from_every_process(numbers: Any) -> np.ndarray:
     """Each process's int32 numbers, along a new first axis. It waits for all of them."""
     return np.asarray(multihost_utils.process_allgather(np.asarray(numbers, np.int32)))
+
+
+def is_in_trace() -> bool:
+    """Whether even an operation on concrete arrays would be staged out, as it is under `jit`."""
+    return is_traced(_nothing())
+
+
+_nothing = jax.jit(lambda: 0)
+
+
+def is_on_one_device(array: Any) -> bool:
+    """Whether an array is concrete, and not spread over a mesh."""
+    if is_traced(array):
+        return False
+    return not isinstance(array, jax.Array) or isinstance(array.sharding, SingleDeviceSharding)
+
+
+def is_on_host(array: Any) -> bool:
+    """Whether NumPy can read an array where it lies."""
+    if not isinstance(array, jax.Array):
+        return True
+    return is_on_one_device(array) and array.device.platform == "cpu" and not is_key(array)
+
+
+def like_on_device(arrays: list[Any], sources: list[Any], *, lazily: bool = False) -> list[Any]:
+    """Put the NumPy arrays among these where a jitted function of the `sources` would.
+
+    `lazily` leaves to the next jitted call those that may go anywhere.
+    """
+    committed = (a for a in sources if isinstance(a, jax.Array) and a.committed)
+    device = next((a.sharding for a in committed if is_on_one_device(a)), None)
+    if lazily and device is None:
+        return arrays
+    placed = jax.device_put([None if isinstance(a, jax.Array) else a for a in arrays], device)
+    return [old if new is None else new for old, new in zip(arrays, placed, strict=True)]

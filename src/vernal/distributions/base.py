@@ -1,5 +1,6 @@
 """`Distribution`: the methods that every family has."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,8 +13,10 @@ from vernal.core.calling import checked_key
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
+from vernal.distributions.by_rows import by_rows
 from vernal.distributions.hooks import DistributionHooks
 from vernal.parameters.conversion import as_numbers, is_float
+from vernal.parameters.declaration import ordinary_fields
 
 
 class Distribution(DistributionHooks):
@@ -91,27 +94,27 @@ class Distribution(DistributionHooks):
         >>> print(dist.Exponential(1.0).log_prob([2.0, -2.0]))
         [ -2. -inf]
         """
-        return evaluation.density(self, *self._event(x), True)
+        return self._run(evaluation.density, *self._event(x), True)
 
     def prob(self, x: Numeric) -> Float[Array, "..."]:
         """The density or mass."""
-        return evaluation.density(self, *self._event(x), False)
+        return self._run(evaluation.density, *self._event(x), False)
 
     def cdf(self, x: Numeric) -> Float[Array, "..."]:
         """P(X <= x), in every coordinate at once if there are several."""
-        return evaluation.tail(self, *self._event(x), "_cdf")
+        return by_rows(evaluation.tail, self, *self._event(x), "_cdf")
 
     def log_cdf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `cdf`, accurate where that underflows or rounds to 1."""
-        return evaluation.tail(self, *self._event(x), "_log_cdf")
+        return by_rows(evaluation.tail, self, *self._event(x), "_log_cdf")
 
     def sf(self, x: Numeric) -> Float[Array, "..."]:
         """1 - cdf(x), without the subtraction."""
-        return evaluation.tail(self, *self._event(x), "_sf")
+        return by_rows(evaluation.tail, self, *self._event(x), "_sf")
 
     def log_sf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `sf`, accurate where that underflows or rounds to 1."""
-        return evaluation.tail(self, *self._event(x), "_log_sf")
+        return by_rows(evaluation.tail, self, *self._event(x), "_log_sf")
 
     def icdf(self, q: Numeric) -> Float[Array, "..."]:
         """The smallest x with cdf(x) >= q; for a vector, that of each coordinate by itself.
@@ -155,27 +158,27 @@ class Distribution(DistributionHooks):
 
     def mean(self) -> Float[Array, "..."]:
         """The expected value; NaN where there is none."""
-        return evaluation.statistic(self, "_mean", self.event_shape, self._float_type)
+        return self._run(_statistic, None, "_mean", self.event_shape, self._float_type)
 
     def variance(self) -> Float[Array, "..."]:
         """The variance of each coordinate."""
-        return evaluation.statistic(self, "_variance", self.event_shape, self._float_type)
+        return self._run(_statistic, None, "_variance", self.event_shape, self._float_type)
 
     def stddev(self) -> Float[Array, "..."]:
         """The standard deviation of each coordinate."""
-        return evaluation.statistic(self, "_stddev", self.event_shape, self._float_type)
+        return self._run(_statistic, None, "_stddev", self.event_shape, self._float_type)
 
     def covariance(self) -> Float[Array, "..."]:
         """The covariance of each pair of coordinates: the event axes appear twice."""
-        return evaluation.statistic(self, "_covariance", self.event_shape * 2, self._float_type)
+        return self._run(_statistic, None, "_covariance", self.event_shape * 2, self._float_type)
 
     def mode(self) -> Array:
         """The most likely value."""
-        return evaluation.statistic(self, "_mode", self.event_shape, self.dtype)
+        return self._run(_statistic, None, "_mode", self.event_shape, self.dtype)
 
     def entropy(self) -> Float[Array, "..."]:
         """The entropy, in nats."""
-        return evaluation.statistic(self, "_entropy", (), self._float_type)
+        return self._run(_statistic, None, "_entropy", (), self._float_type)
 
     def to_event(self, n: Count | None = None) -> "Distribution":
         """Treat batch axes as axes of one event, whose coordinates are independent.
@@ -190,6 +193,11 @@ class Distribution(DistributionHooks):
 
         n = len(self.batch_shape) if n is None else n
         return self if n == 0 else Independent(self, n)
+
+    def _run(self, kernel: Callable[..., Any], x: Any, *settings: Any) -> Any:
+        """Chunks would slow the short formulas of a plain family more than compiling them does."""
+        is_plain = not ordinary_fields(type(self))
+        return kernel(self, x, *settings) if is_plain else by_rows(kernel, self, x, *settings)
 
     def _event(self, x: Any) -> tuple[Any, Any]:
         x, dtype = self._argument(x, "x")
@@ -207,10 +215,14 @@ class Distribution(DistributionHooks):
         scalar = self._coordinates()
         q, dtype = scalar._argument(q, "q")
         scalar._shape_with(q, (), "q")
-        return evaluation.quantiles(scalar, q, dtype, hook)
+        return by_rows(evaluation.quantiles, scalar, q, dtype, hook)
 
     def _shapes_shown(self) -> list[str]:
         return [f"batch_shape={self.batch_shape}", f"event_shape={self.event_shape}"]
+
+
+def _statistic(d: Distribution, _: None, *settings: Any) -> Array:
+    return evaluation.statistic(d, *settings)
 
 
 def checked_distribution(value: Any, owner: str, is_scalar: bool = False) -> Distribution:

@@ -1,27 +1,32 @@
 """Running a model of one example on a batch."""
 
+import dataclasses
 import functools
+import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
+import numpy as np
 from jaxtyping import PyTree
 
 from vernal import lax
 from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.axes import MappedArrays
-from vernal.core.calling import BATCH_AXIS, call, split_key
+from vernal.core.calling import BATCH_AXIS, call, checked_key, split_key
+from vernal.core.chunks import Rows, exact_size, in_chunks, in_scanned_chunks, padded_size
 from vernal.core.counts import positive_count
 from vernal.core.explicit_axes import explicit_mesh
 from vernal.core.partition import combine, updatable_state
-from vernal.core.skeleton import Packed, kernel, split
-from vernal.core.trees import has_shape, is_symbolic
+from vernal.core.placement import is_in_trace, is_key, is_on_one_device
+from vernal.core.skeleton import kernel, split
+from vernal.core.trees import is_symbolic, is_traced
 from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
 from vernal.data.columns import check_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
 
-_DEFAULT_CHUNK = 4096
+_UNPADDED_CHUNK = 4096
 
 _Model = TypeVar("_Model", bound=Model)
 
@@ -77,44 +82,75 @@ def predict(
         xs: An array, a list of rows or a data frame; for several inputs, a tuple or dict of those.
             It is checked as `fit` checks its data.
         key: For a model that is random in inference mode too.
-        batch_size: How many rows go through the model at a time, by default 4,096. It bounds memory
-            and does not change the result. Rows that are split over explicit mesh axes, or whose
-            number is symbolic, go through at once.
+        batch_size: The most rows to go through the model at a time. It bounds memory and does not
+            change the result. By default it follows the size of the model. Rows that are split
+            over explicit mesh axes, or whose number is symbolic, go through at once.
 
     >>> vn.predict(nn.Head(dist.Normal, 2, key=key), [[0, 1], [2, 3], [4, 5]]).batch_shape
     (3,)
     """
-    size = _DEFAULT_CHUNK if batch_size is None else positive_count(batch_size, "batch_size")
+    most = None if batch_size is None else positive_count(batch_size, "batch_size")
     check_inputs(model, xs, "xs")
     xs = as_dataset(xs, "xs")
-    rows = count_rows(xs)
-    keys, packed = split_key(key, rows), Packed(model)
-    if is_symbolic(rows) or rows <= size or explicit_mesh(jax.tree.leaves(xs)):
-        return _infer(packed, xs, keys)
-
-    def chunk(start: int, keys: Any) -> Any:
-        return _infer(packed, *jax.tree.map(lambda rows: rows[start : start + size], (xs, keys)))
-
-    # The last chunk overlaps the one before, so that all have one shape and one compilation. The
-    # rows that it repeats are dropped, and cloning their keys tells JAX that this is no reuse.
-    clones = jax.tree.map(jax.random.clone, keys)
-    chunks = [*(chunk(s, keys) for s in range(0, rows - size, size)), chunk(rows - size, clones)]
-    (arrays, skeleton), *others = map(split, chunks)
-    if size == 1:  # Then no shape shows which arrays all rows share.
-        two_rows = jax.tree.map(lambda rows: rows[:2], (xs, clones))
-        shapes = split(eqx.filter_eval_shape(_infer, packed, *two_rows), has_shape)[0]
-    else:
-        shapes = arrays
-
-    def joined(like: Any, *pieces: Any) -> Any:
-        if like.shape[0] == 1:  # The weights of a network in the prediction.
-            return pieces[0]
-        return jnp.concatenate([*pieces[:-1], pieces[-1][-rows % size :]])
-
-    return skeleton.join(map(joined, shapes, arrays, *(own for own, _ in others)))
+    count = count_rows(xs)
+    arguments = (model, xs, None if key is None else _row_keys(checked_key(key), count))
+    arrays, skeleton = split(arguments)
+    if count == 1 or is_symbolic(count) or explicit_mesh(jax.tree.leaves(xs)):
+        return _infer_as_batch(*arguments)
+    shared = len(arrays) - len(jax.tree.leaves(arguments[1:]))
+    rows = Rows(arrays, skeleton, [None] * shared + [0] * (len(arrays) - shared), count)
+    if any(map(is_traced, arrays)) or is_in_trace():
+        size = exact_size(_infer_as_batch, rows, most or _UNPADDED_CHUNK)
+        return in_scanned_chunks(_infer_as_batch, rows, size)
+    # A model that reads the other rows of its batch would see the padding. It fails to trace here.
+    is_local = all(map(is_on_one_device, arrays))
+    if is_local and (size := padded_size(_infer, rows, most or math.inf)):
+        return in_chunks(_infer, rows, size)
+    return in_chunks(
+        _infer_as_batch, rows, exact_size(_infer_as_batch, rows, most or _UNPADDED_CHUNK)
+    )
 
 
-@functools.partial(kernel, jit=lax.jit)
-def _infer(packed: Packed, xs: Any, keys: Any) -> Any:
-    model = eqx.nn.inference_mode(packed.unpack())
-    return filter_vmap(lambda x, key: call(model, x, key=key)[0], axis_name=BATCH_AXIS)(xs, keys)
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Keys:
+    """A key for each row, as words, which NumPy can cut. `kind` is None for legacy keys."""
+
+    words: Any
+    kind: Any = dataclasses.field(metadata={"static": True})
+
+    def wrapped(self) -> Any:
+        return (
+            self.words
+            if self.kind is None
+            else jax.random.wrap_key_data(self.words, dtype=self.kind)
+        )
+
+
+def _row_keys(key: Any, count: Any) -> _Keys:
+    """Row i gets `split(key, count)[i]`."""
+    kind = key.dtype if is_key(key) else None
+    # The default generator's keys do not depend on how many are made, so few counts need compiling.
+    is_default = (
+        kind == jax.random.key_dtype("threefry2x32") and jax.config.jax_threefry_partitionable
+    )
+    if is_symbolic(count) or not (is_default and is_on_one_device(key)) or is_in_trace():
+        return _Keys(_words(key, count), kind)
+    return _Keys(np.asarray(_words(key, 16 ** math.ceil(math.log(count, 16))))[:count], kind)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _words(key: Any, count: Any) -> Any:
+    return jax.random.key_data(jax.random.split(key, count))
+
+
+def _inference(axis_name: str | None) -> Callable[[Any, Any, _Keys | None], Any]:
+    def infer(model: Any, xs: Any, keys: _Keys | None) -> Any:
+        model = eqx.nn.inference_mode(model)
+        on_rows = filter_vmap(lambda x, key: call(model, x, key=key)[0], axis_name=axis_name)
+        return on_rows(xs, keys and keys.wrapped())
+
+    return kernel(infer, jit=lax.jit)
+
+
+_infer, _infer_as_batch = _inference(None), _inference(BATCH_AXIS)

@@ -11,9 +11,11 @@ from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
 from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution
+from vernal.distributions.by_rows import by_rows
 from vernal.distributions.structure import describe
 from vernal.metrics.inputs import read_pair
 from vernal.metrics.labels import class_count, class_probs
+from vernal.metrics.reductions import reduction
 from vernal.metrics.scores import spoiled_if_unknown
 from vernal.special.elementary import Floats
 
@@ -26,7 +28,12 @@ class Curve(NamedTuple):
     weights: Any
 
     def error(self) -> Floats:
-        return (self.weights * abs(self.observed - self.predicted)).sum()
+        return _mean_gap(*self)
+
+
+@reduction
+def _mean_gap(xp: Any, predicted: Any, observed: Any, weights: Any) -> Any:
+    return (weights * abs(observed - predicted)).sum()
 
 
 def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[Array, "..."]:
@@ -49,15 +56,17 @@ def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[
             f"A {describe(pred)} has point masses, so cdf(y) is not uniform even if it is right. "
             "Pass key= to draw a point of each jump, or use calibration_error, which needs no key."
         )
-    return _pit(pred, y, None if key is None else checked_key(key))
+    key = None if key is None else checked_key(key)
+    top, jump = by_rows(_cdf_and_jump, pred, y)
+    return _within_jump(top, jump, key) if pred._has_atoms else top
 
 
 @numeric_kernel
-def _pit(pred: Distribution, y: Floats, key: Any) -> Floats:
-    top, jump = _cdf_and_jump(pred, y)
-    return top - jump * uniform(key, y.shape, y.dtype) if pred._has_atoms else top
+def _within_jump(top: Floats, jump: Floats, key: Any) -> Floats:
+    return top - jump * uniform(key, top.shape, top.dtype)
 
 
+@numeric_kernel
 def _cdf_and_jump(pred: Distribution, y: Floats) -> tuple[Floats, Floats]:
     pred = pred._coordinates()
     top = pred.cdf(y)
@@ -86,33 +95,39 @@ def calibration_error(pred: Distribution, y: Numeric, *, bins: Count = 15) -> Fl
 
 
 def calibration_curve(pred: Distribution, y: Floats, bins: Any) -> Curve:
-    curve = _curve_of_labels if class_count(pred) else _curve_of_numbers
-    return curve(pred, y, positive_count(bins, "bins"))
+    bins = positive_count(bins, "bins")
+    if class_count(pred):
+        return _curve_of_labels(*by_rows(_confidence_and_hits, pred, y), bins)
+    return _curve_of_numbers(*by_rows(_cdf_and_jump, pred, y), bins)
 
 
 @numeric_kernel
-def _curve_of_labels(pred: Distribution, y: Floats, bins: int) -> Curve:
+def _confidence_and_hits(pred: Distribution, y: Floats) -> tuple[Floats, Floats]:
     probs = class_probs(pred)
     is_binary = probs.shape[-1] == 2
     confidence, label = (probs[..., 1], 1) if is_binary else (probs.max(-1), probs.argmax(-1))
-    hits = spoiled_if_unknown((y == label).astype(y.dtype), probs, y).ravel()
-    edges = jnp.asarray([edge / bins for edge in range(1, bins)], y.dtype)
+    return confidence, spoiled_if_unknown((y == label).astype(y.dtype), probs, y)
+
+
+@reduction
+def _curve_of_labels(xp: Any, confidence: Any, hits: Any, bins: int) -> Curve:
+    edges = xp.asarray([edge / bins for edge in range(1, bins)], hits.dtype)
     # A bin includes its upper edge, as in scikit-learn.
-    is_in = (confidence.reshape(-1, 1) > edges).sum(1) == jnp.arange(bins)[:, None]
-    counts, predicted, hits = (
-        jnp.where(is_in, values, 0).sum(1)
-        for values in (jnp.ones_like(hits), confidence.ravel(), hits)
+    is_in = (confidence.reshape(-1, 1) > edges).sum(1) == xp.arange(bins)[:, None]
+    counts, predicted, observed = (
+        xp.where(is_in, values.ravel(), 0).sum(1)
+        for values in (xp.ones_like(hits), confidence, hits)
     )
-    sizes = jnp.maximum(counts, 1)
-    return Curve(predicted / sizes, hits / sizes, counts / y.size)
+    sizes = xp.maximum(counts, 1)
+    return Curve(predicted / sizes, observed / sizes, counts / hits.size)
 
 
-@numeric_kernel
-def _curve_of_numbers(pred: Distribution, y: Floats, bins: int) -> Curve:
-    top, jump = (values.ravel() for values in _cdf_and_jump(pred, y))
-    levels = (jnp.arange(bins, dtype=y.dtype) + 0.5) / bins
+@reduction
+def _curve_of_numbers(xp: Any, top: Any, jump: Any, bins: int) -> Curve:
+    top, jump = top.ravel(), jump.ravel()
+    levels = (xp.arange(bins, dtype=top.dtype) + 0.5) / bins
     excess = top - levels[:, None]
-    share_of_jump = jnp.clip(1 - excess / jnp.where(jump > 0, jump, 1), 0, 1)
-    below = jnp.where(jump > 0, share_of_jump, (excess <= 0).astype(y.dtype))
-    observed = jnp.where(jnp.isnan(top), jnp.nan, below).mean(1)
-    return Curve(levels, observed, jnp.full_like(levels, 1 / bins))
+    share_of_jump = xp.clip(1 - excess / xp.where(jump > 0, jump, 1), 0, 1)
+    below = xp.where(jump > 0, share_of_jump, (excess <= 0).astype(top.dtype))
+    observed = xp.where(xp.isnan(top), xp.nan, below).mean(1)
+    return Curve(levels, observed, xp.full_like(levels, 1 / bins))

@@ -9,13 +9,12 @@ from jaxtyping import Array, Float
 
 from vernal.core.annotations import Numeric, Scalar
 from vernal.core.batched import spread
-from vernal.core.kernels import numeric_kernel
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_count
-from vernal.special.elementary import Floats
+from vernal.metrics.reductions import reduction
 
 _ROUNDINGS = 4  # A target tied with the margin must not round to the outside of its interval.
 
@@ -79,23 +78,23 @@ def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conform
     return Conformal(_margin(*pred.interval(mass), y, rank), mass)
 
 
-def _unit(low: Floats, high: Floats) -> Floats:
+def _unit(xp: Any, low: Any, high: Any) -> Any:
     """An interval within a point mass has no width to measure by."""
-    return jnp.where(high > low, high - low, 1)
+    return xp.where(high > low, high - low, 1)
 
 
-@numeric_kernel
-def _margin(low: Floats, high: Floats, y: Floats, rank: int) -> Floats:
-    scores = jnp.maximum(low - y, y - high) / _unit(low, high)
+@reduction
+def _margin(xp: Any, low: Any, high: Any, y: Any, rank: int) -> Any:
+    scores = xp.maximum(low - y, y - high) / _unit(xp, low, high)
     # Sorting would put NaN last, and hide it.
-    return jnp.where(jnp.isnan(scores).any(0), jnp.nan, jnp.sort(scores, 0)[rank - 1])
+    return xp.where(xp.isnan(scores).any(0), xp.nan, xp.sort(scores, axis=0)[rank - 1])
 
 
-@numeric_kernel
-def _widened(low: Floats, high: Floats, margin: Floats) -> tuple[Floats, Floats]:
-    shift = margin * _unit(low, high)
-    shift += _ROUNDINGS * jnp.finfo(margin.dtype).eps * abs(shift)
-    shift = jnp.maximum(shift, (low - high) / 2)
+@reduction
+def _widened(xp: Any, low: Any, high: Any, margin: Any) -> tuple[Any, Any]:
+    shift = margin * _unit(xp, low, high)
+    shift += _ROUNDINGS * xp.finfo(margin.dtype).eps * abs(shift)
+    shift = xp.maximum(shift, (low - high) / 2)
     return low - shift, high + shift
 
 

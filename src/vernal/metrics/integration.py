@@ -8,49 +8,35 @@ equations would. The downward one is mirrored, so that both go up. Arrays are (2
 import functools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import custom_jvp, vjp
-from jax.lax import scan, stop_gradient, while_loop
+from jax.lax import stop_gradient, while_loop
 
-from vernal.core.batched import held_flags, padded_to
-from vernal.core.indexing import is_shared
 from vernal.core.kernels import standard_promotion
 from vernal.core.skeleton import Skeleton, split
 from vernal.distributions import Distribution
 from vernal.distributions.structure import families
-from vernal.metrics import panels
+from vernal.metrics import panels, stepping
+from vernal.metrics.blocks import in_blocks
 from vernal.metrics.labels import class_count
+from vernal.metrics.stepping import Stride
 from vernal.parameters.conversion import is_float
-from vernal.special.elementary import Floats, is_double
+from vernal.special.bounded import is_infinite
+from vernal.special.elementary import Floats, is_double, select
 
-_CHUNK = 512  # Rows that walk together. It bounds memory, and the wait for the slowest row.
-_MOST_ROUNDS = 20_000  # Most rows take 10 to 100. One that has not arrived by then is NaN.
-# Neither is a round number, or the nodes could all land on the same phase of a staircase.
-_LEAST_FACTOR, _MOST_FACTOR = 0.11, 7.3
-_LEAST_STEP = 16  # In float spacings. A panel this narrow is taken as it is.
-
-
-class _Effort(NamedTuple):
-    # A panel's misfit times its width, as a share of the score. The true error is far smaller.
-    area: float
-    # The misfit alone. A drop far from the target hardly changes the score, but holds its gradient.
-    height: float
-    # A panel this narrow, as a share of the score, is taken: no polynomial fits a singularity.
-    width: float
-    # Where the walks end. A square that falls as 1 / x, and so diverges, has not underflowed there.
-    reach: float
-
-
-_SINGLE, _DOUBLE = _Effort(1e-5, 1e-4, 1e-13, 1e30), _Effort(1e-10, 1e-7, 1e-20, 1e250)
+# Rows that walk together, and wait for the slowest. An accelerator has work for many more.
+_CPU_BLOCK, _ACCELERATOR_BLOCK = 32, 4096
+_MOST_ROUNDS = 20_000  # Most rows take 3 to 50. One that has not arrived by then is NaN.
 
 
 class _Walk(NamedTuple):
     place: Any
-    step: Any
+    stride: Stride
     height: Any  # The integrand at `place`, which bounds all that is to come.
     area: Any
-    known: Any  # A lower bound on the score, which the tolerances are shares of.
+    known: Any
     partials: Any
     is_done: Any
     round: Any
@@ -62,27 +48,13 @@ def integrated_crps(pred: Distribution, y: Floats) -> Floats:
     if pred._is_discrete:  # Outside the support the integrand is 1, and need not be summed.
         low, high = stop_gradient(pred.support.bounds)
         inner = jnp.where(inner < low, low, jnp.where(inner > high, high, inner))
-    pred = padded_to(pred, y.ndim)
-    (own, skeleton), arrays = split(pred), split(pred.expand(y.shape))[0]
-    chunks = -(-y.size // _CHUNK)
-    rows = np.minimum(np.arange(chunks * -(-y.size // chunks)), y.size - 1).reshape(chunks, -1)
-    # The weights of a network that all rows share are copied for one chunk at a time.
-    shared = {
-        index: jnp.broadcast_to(a.reshape(a.shape[y.ndim :]), (rows.shape[1], *a.shape[y.ndim :]))
-        for index, (a, is_held) in enumerate(zip(own, held_flags(pred), strict=True), start=1)
-        if is_held and is_shared(a, y.shape)
-    }
-    chunked = {
-        index: a.reshape(y.size, *a.shape[y.ndim :])[rows]
-        for index, a in enumerate((inner, *arrays))
-        if index not in shared
-    }
 
-    def score_chunk(_: None, chunk: dict[int, Any]) -> tuple[None, Floats]:
-        return None, _score(skeleton, *(array for _, array in sorted((shared | chunk).items())))
+    def score(block: Distribution, y: Floats) -> Floats:
+        arrays, skeleton = split(block.expand(y.shape))
+        return _score(skeleton, y, *arrays)
 
-    scores = scan(score_chunk, None, chunked)[1]
-    return scores.ravel()[: y.size].reshape(y.shape) + abs(y - inner)
+    most = _CPU_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK
+    return in_blocks(score, pred, inner, most) + abs(y - inner)
 
 
 @functools.partial(custom_jvp, nondiff_argnums=(0,))
@@ -91,7 +63,6 @@ def _score(skeleton: Skeleton, y: Floats, *arrays: Any) -> Floats:
 
 
 @_score.defjvp
-@standard_promotion()
 @standard_promotion()
 def _score_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
     """Reverse mode cannot pass through the loop, so the walks collect each row's derivatives."""
@@ -106,7 +77,7 @@ def _score_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
 
 def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tuple[Floats, Any]:
     """The scores, and their derivatives in the arrays at the positions `varied`."""
-    pred, effort = skeleton.join(arrays), _DOUBLE if is_double(y) else _SINGLE
+    pred, effort = skeleton.join(arrays), stepping.DOUBLE if is_double(y) else stepping.SINGLE
     start = stop_gradient(jnp.stack([y, -y]))
     goal = jnp.clip(2 * start, effort.reach, jnp.finfo(y.dtype).max)
 
@@ -122,7 +93,8 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
         # The integrand only falls, so even a panel that is refused shows a rectangle beneath it.
         rectangle = (heights * (panel.points - start)).max((0, 1))
         known = stop_gradient(jnp.maximum(walk.known, jnp.maximum(rectangle, walk.area.sum(0))))
-        is_taken, step = stop_gradient(_judge(walk, panel, known, heights, pred, effort))
+        trial = stepping.Trial(panel, walk.place, heights, known, effort)
+        is_taken, factor = stepping.judge(trial, pred._is_discrete)
         is_taken &= ~walk.is_done
         gains = pull_back(is_taken.astype(y.dtype))
         place, height = (
@@ -131,9 +103,15 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
         )
         area = walk.area + jnp.where(is_taken, area, 0)
         is_spent = height * (goal - place) <= jnp.finfo(y.dtype).eps * area.sum(0)
+        if pred._is_discrete:
+            stride = stepping.stride_of_sum(trial, walk.stride, is_taken, factor)
+        else:
+            stride = stepping.stride_of_integral(
+                trial, walk.stride, is_taken, factor, place - start
+            )
         return _Walk(
             place,
-            jnp.where(walk.is_done, walk.step, step),
+            select(walk.is_done, walk.stride, stride),
             height,
             area,
             known,
@@ -145,9 +123,9 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
     def goes_on(walk: _Walk) -> Any:
         return ~walk.is_done.all() & (walk.round < _MOST_ROUNDS)
 
-    step = jnp.full_like(start, panels.DEGREE) if pred._is_discrete else (1 + abs(start)) / 7
+    stride = stepping.first_stride(start, pred._is_discrete)
     zero, partials = jnp.zeros_like(start), [jnp.zeros_like(arrays[i]) for i in varied]
-    first = _Walk(start, step, zero + 1, zero, zero[0], partials, zero > 0, 0)
+    first = _Walk(start, stride, zero + 1, zero, zero[0], partials, zero > 0, 0)
     last = while_loop(goes_on, advance, first)
     score = last.area.sum(0)
     diverges = (last.height * goal > effort.area * score).any(0)
@@ -157,17 +135,18 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
 
 def _next_panel(pred: Distribution, walk: _Walk, goal: Floats) -> panels.Panel:
     place, leaves = walk.place, families(pred)
-    step = jnp.maximum(walk.step, _LEAST_STEP * panels.spacing(place))
+    step = jnp.maximum(walk.stride.step, stepping.LEAST_STEP * panels.spacing(place))
     if pred._is_discrete:
         # The masses of labels follow no curve, so none may be skipped.
         is_smooth = not any((class_count(leaf) or 0) > 2 for leaf in leaves)
         return panels.to_sum(place, jnp.minimum(step, goal - place), is_smooth)
     corners = _mirrored_corners(pred)
-    end = jnp.where(corners > place, corners, goal).min(0)
+    end = jnp.where(corners > place, corners, goal).min(0) if len(corners) else goal
     if any(leaf._is_discrete for leaf in leaves):  # Then each whole number may be a corner too.
         whole = jnp.floor(place) + 1
         end = jnp.where((step < panels.DEGREE) & (whole > place), jnp.minimum(end, whole), end)
-    return panels.to_integrate(place, jnp.minimum(place + step, jnp.minimum(end, goal)))
+    end = jnp.minimum(place + step, jnp.minimum(end, goal))
+    return panels.to_integrate(place, end, walk.stride.unit)
 
 
 def _mirrored_corners(pred: Distribution) -> Floats:
@@ -175,14 +154,11 @@ def _mirrored_corners(pred: Distribution) -> Floats:
     (rows,) = pred.batch_shape
 
     def corners(d: Distribution) -> list[Floats]:
-        own = [
-            *d.support.bounds,
-            *d._atoms(),
-        ]
+        own = [x for x in (*d.support.bounds, *d._atoms()) if not is_infinite(x)]
         full = [jnp.broadcast_to(jnp.asarray(x, pred._float_type), d.batch_shape) for x in own]
         return [x.reshape(rows, -1) for x in full] + [x for p in d._wrapped() for x in corners(p)]
 
-    found = jnp.concatenate(corners(pred), 1).T
+    found = jnp.concatenate([jnp.zeros((rows, 0), pred._float_type), *corners(pred)], 1).T
     return jnp.stack([found, -found], 1)
 
 
@@ -191,7 +167,8 @@ def _measure(
 ) -> tuple[Floats, Floats]:
     """The area over a panel, and the integrand at its points."""
     up, down = panel.points[:, 0], -panel.points[:, 1]
-    heights = jnp.stack([pred.sf(up), pred.cdf(down - 1 if pred._is_discrete else down)], 1) ** 2
+    points = jnp.stack([up, down - 1 if pred._is_discrete else down], 1)
+    heights = pred._tail_mass(points, np.array([[True], [False]])) ** 2
     area = (panel.weights * heights).sum(0)
     if pred._is_discrete:
         return area, heights
@@ -204,33 +181,3 @@ def _measure(
         return (moves - stop_gradient(moves)).sum(0) / jnp.maximum(is_on.sum(0, end.dtype), 1)
 
     return area + heights[-1] * drift(panel.end) - heights[0] * drift(place), heights
-
-
-def _judge(
-    walk: _Walk,
-    panel: panels.Panel,
-    known: Floats,
-    heights: Floats,
-    pred: Distribution,
-    effort: _Effort,
-) -> tuple[Any, Floats]:
-    """Whether to take a panel, and how long a step to try next."""
-    limits, width = jnp.finfo(known.dtype), panel.end - walk.place
-    grain = panels.spacing(jnp.maximum(abs(walk.place), abs(panel.end)))
-    if pred._is_discrete:
-        grain = jnp.where(grain < 2, 0, grain)  # Until then floats hold every whole number.
-    # Rounding the points roughens the values, and no shorter step would help.
-    noise = grain / width * abs(heights[0] - heights[-1]) + limits.tiny
-    allowed = jnp.minimum(effort.area * known / width, effort.height) + noise
-    excess = panels.misfit(heights) / allowed
-    is_least = width <= jnp.maximum(2 * _LEAST_STEP * grain, effort.width * known)
-    is_taken = ~(excess > 1) | is_least | panel.is_exact
-
-    factor = jnp.clip(0.8 * excess ** (-2 / panels.DEGREE), _LEAST_FACTOR, _MOST_FACTOR)
-    factor = jnp.where(panel.is_exact | is_least, jnp.maximum(factor, 2), factor)
-    # Far into a tail, a step may be as long as leaves its whole area negligible.
-    leap = effort.area * known / jnp.maximum(heights[-1], limits.tiny)
-    leap = jnp.where(heights[-1] < effort.height, leap, 0)
-    longer = jnp.maximum(jnp.maximum(width, walk.step) * factor, leap)
-    step = jnp.where(is_taken, longer, width * factor)
-    return is_taken, jnp.minimum(jnp.nan_to_num(step), limits.max / 4)

@@ -25,6 +25,7 @@ class Panel(NamedTuple):
     weights: Any
     end: Any
     is_exact: Any
+    speeds: Any  # How fast the points move as the rule's nodes go from 0 to 1.
 
 
 class _Rule(NamedTuple):
@@ -58,13 +59,17 @@ def spacing(x: Floats) -> Floats:
     return limits.eps * abs(x) + 2 * limits.tiny
 
 
-def to_integrate(start: Floats, end: Floats) -> Panel:
-    """The ends are nodes, so a monotone function cannot hide a drop between nodes."""
-    width = end - start
-    points = start + width * _column(_rule().nodes, start)
+def to_integrate(start: Floats, end: Floats, unit: Floats) -> Panel:
+    """The ends are nodes, so a monotone function cannot hide a drop between nodes.
+
+    Past `unit` from the start the points spread out geometrically, as suits a tail.
+    """
+    stretch = jnp.log1p((end - start) / unit)
+    offsets = unit * jnp.expm1(stretch * _column(_rule().nodes, start))
+    speeds = stretch * (unit + offsets)
     # A jump on an end belongs to neither side.
-    points = jnp.clip(points, start + spacing(start), end - spacing(end))
-    return Panel(points, width * _column(_rule().integral, start), end, False)
+    points = jnp.clip(start + offsets, start + spacing(start), end - spacing(end))
+    return Panel(points, speeds * _column(_rule().integral, start), end, False, speeds)
 
 
 def to_sum(start: Floats, length: Floats, is_smooth: bool) -> Panel:
@@ -85,10 +90,11 @@ def to_sum(start: Floats, length: Floats, is_smooth: bool) -> Panel:
         jnp.where(is_long, width * _column(rule.integral, start) + corrections, each),
         first + width,
         ~is_long,
+        width[None],
     )
 
 
 def misfit(values: Floats) -> Floats:
     """About how far the polynomial through these values is from their function."""
-    coefficients = _column(_rule().highest_coefficients, values[0]) * (values - values[-1])
-    return abs(coefficients.sum(1)).sum(0)
+    rows = jnp.asarray(_rule().highest_coefficients, values.dtype)
+    return abs(jnp.tensordot(rows, values - values[-1], 1, precision="highest")).sum(0)

@@ -1,18 +1,25 @@
 """The continuous ranked probability score."""
 
 import math
+from typing import Any
 
 import jax.numpy as jnp
+from jax import checkpoint
 from jax.lax import erf
 from jaxtyping import Array, Float
 
 from vernal.core.annotations import Numeric
+from vernal.core.batched import padded_to
 from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution
+from vernal.distributions.by_rows import by_rows
+from vernal.metrics.blocks import in_blocks
 from vernal.metrics.inputs import read_pair
 from vernal.metrics.integration import integrated_crps
+from vernal.metrics.reductions import mean
 from vernal.special.elementary import Floats, divide
 
+_MOST_PAIRS = 2**21  # Of normals, in a block of rows.
 _FAR = 40.0  # This many standard deviations out, the density is 0 in float64.
 
 
@@ -30,25 +37,28 @@ def crps(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     >>> round(float(metrics.crps(dist.Normal(0.0, 1.0), [0.0])), 4)
     0.2337
     """
-    return _crps(*read_pair(pred, y, "crps"))
+    return mean(by_rows(_crps, *read_pair(pred, y, "crps")))
 
 
 @numeric_kernel
 def _crps(pred: Distribution, y: Floats) -> Floats:
     pred = pred._coordinates()
-    normals = pred._as_normals()
-    scores = integrated_crps(pred, y) if normals is None else _closed_form(normals, y)
-    return (scores * jnp.where(pred._is_valid(), 1.0, jnp.nan)).mean()
+    if (normals := pred._as_normals()) is None:
+        scores = integrated_crps(pred, y)
+    elif y.size <= (most := max(1, _MOST_PAIRS // normals.shape[-1] ** 2)):
+        scores = _closed_form(pred, y)
+    else:
+        scores = in_blocks(lambda *block: checkpoint(lambda: _closed_form(*block))(), pred, y, most)
+    return scores * jnp.where(pred._is_valid(), 1.0, jnp.nan)
 
 
-def _closed_form(normals: Floats, y: Floats) -> Floats:
+def _closed_form(pred: Distribution, y: Floats) -> Floats:
     """E|X - y| - E|X - X'| / 2, in which each difference is a mixture of normals too."""
-    weights, loc, scale = normals
-    to_target = (weights * _mean_distance(loc - y[..., None], scale)).sum(-1)
-    pairs = _mean_distance(
-        loc[..., None] - loc[..., None, :], jnp.hypot(scale[..., None], scale[..., None, :])
-    )
-    return to_target - (weights[..., None] * weights[..., None, :] * pairs).sum((-2, -1)) / 2
+    normals: Any = padded_to(pred, y.ndim)._as_normals()
+    weights, loc, scale = jnp.moveaxis(normals, -1, 1)  # XLA vectorises along the last axis.
+    to_target = (weights * _mean_distance(loc - y, scale)).sum(0)
+    pairs = _mean_distance(loc[:, None] - loc, jnp.hypot(scale[:, None], scale))
+    return to_target - (weights[:, None] * weights * pairs).sum((0, 1)) / 2
 
 
 def _mean_distance(loc: Floats, scale: Floats) -> Floats:

@@ -1,15 +1,18 @@
 """Scores that follow directly from a prediction's methods."""
 
+from typing import Any
+
 import jax.numpy as jnp
-from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
 from vernal.core.annotations import Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution
+from vernal.distributions.by_rows import by_rows
 from vernal.metrics.inputs import read_labels, read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_probs, one_hot
-from vernal.special.elementary import Floats, divide, sqrt_or_zero
+from vernal.metrics.reductions import mean, reduction
+from vernal.special.elementary import Floats
 
 
 def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
@@ -23,7 +26,7 @@ def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     0.9189
     """
     pred, y = read_pair(pred, y, "nll")
-    return -pred.log_prob(y).mean()
+    return mean(pred.log_prob(y), -1.0)
 
 
 def rmse(pred: Distribution, y: Numeric) -> Float[Array, ""]:
@@ -36,15 +39,19 @@ def rmse(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     >>> float(metrics.rmse(dist.Normal([0.0, 1.0], 1.0), [2.0, -1.0]))
     2.0
     """
-    return _rmse(*read_pair(pred, y, "rmse"))
+    pred, y = read_pair(pred, y, "rmse")
+    return _rmse(pred.mean(), y)
 
 
-@numeric_kernel
-def _rmse(pred: Distribution, y: Floats) -> Floats:
-    errors = pred.mean() - y
+@reduction
+def _rmse(xp: Any, means: Any, y: Any) -> Any:
+    errors = means - y
     # In units of a power of 2 near the largest, because squares may overflow or underflow.
-    unit = 2.0 ** jnp.clip(jnp.floor(jnp.log2(abs(stop_gradient(errors)).max())), -120, 120)
-    return unit * sqrt_or_zero((divide(errors, unit) ** 2).mean())
+    # The floor has no gradient.
+    largest = abs(errors).max()
+    unit = xp.exp2(xp.clip(xp.floor(xp.log2(xp.where(largest > 0, largest, 1))), -120, 120))
+    square = ((errors * (1 / unit)) ** 2).mean()
+    return xp.where(square == 0, 0, unit * xp.sqrt(xp.where(square == 0, 1, square)))
 
 
 def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array, ""]:
@@ -61,13 +68,13 @@ def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array,
     0.75
     """
     pred, y = read_pair(pred, y, "coverage")
-    return _share_inside(y, *pred.interval(read_mass(mass)))
+    return share_inside(y, *pred.interval(read_mass(mass)))
 
 
-@numeric_kernel
-def _share_inside(y: Floats, low: Floats, high: Floats) -> Floats:
-    is_known = jnp.isfinite(y) & ~jnp.isnan(low) & ~jnp.isnan(high)
-    return jnp.where(is_known, ((low <= y) & (y <= high)).astype(y.dtype), jnp.nan).mean()
+@reduction
+def share_inside(xp: Any, y: Any, low: Any, high: Any) -> Any:
+    is_known = xp.isfinite(y) & ~xp.isnan(low) & ~xp.isnan(high)
+    return xp.where(is_known, ((low <= y) & (y <= high)).astype(y.dtype), xp.nan).mean()
 
 
 def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
@@ -80,7 +87,11 @@ def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
     >>> float(metrics.interval_width(dist.Uniform(0.0, [2.0, 6.0]), 0.5))
     2.0
     """
-    low, high = read_prediction(pred, "interval_width").interval(read_mass(mass))
+    return mean_width(*read_prediction(pred, "interval_width").interval(read_mass(mass)))
+
+
+@reduction
+def mean_width(xp: Any, low: Any, high: Any) -> Any:
     return (high - low).mean()
 
 
@@ -94,13 +105,13 @@ def accuracy(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     >>> float(metrics.accuracy(dist.Bernoulli(probs=[0.9, 0.2]), [1, 1]))
     0.5
     """
-    return _accuracy(*read_labels(pred, y, "accuracy"))
+    return mean(by_rows(_hits, *read_labels(pred, y, "accuracy")))
 
 
 @numeric_kernel
-def _accuracy(pred: Distribution, y: Floats) -> Floats:
+def _hits(pred: Distribution, y: Floats) -> Floats:
     probs = class_probs(pred)
-    return spoiled_if_unknown((probs.argmax(-1) == y).astype(y.dtype), probs, y).mean()
+    return spoiled_if_unknown((probs.argmax(-1) == y).astype(y.dtype), probs, y)
 
 
 def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
@@ -116,7 +127,7 @@ def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     >>> float(metrics.brier(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1]))
     0.125
     """
-    return _brier(*read_labels(pred, y, "brier"))
+    return mean(by_rows(_brier, *read_labels(pred, y, "brier")))
 
 
 @numeric_kernel
@@ -124,7 +135,7 @@ def _brier(pred: Distribution, y: Floats) -> Floats:
     probs = class_probs(pred)
     count = probs.shape[-1]
     squares = ((probs - one_hot(y, count).astype(y.dtype)) ** 2).sum(-1)
-    return spoiled_if_unknown(squares, probs, y).mean() / (2 if count == 2 else 1)
+    return spoiled_if_unknown(squares, probs, y) / (2 if count == 2 else 1)
 
 
 def spoiled_if_unknown(values: Floats, probs: Floats, y: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The scores that suit a prediction, as one table."""
 
 import contextlib
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ from vernal.metrics.calibration import calibration_error
 from vernal.metrics.inputs import read_mass, read_pair
 from vernal.metrics.labels import class_count
 from vernal.metrics.ranked import crps
-from vernal.metrics.scores import accuracy, brier, coverage, interval_width, nll, rmse
+from vernal.metrics.scores import accuracy, brier, mean_width, nll, rmse, share_inside
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -74,11 +75,12 @@ def evaluate(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> dict[str, fl
     if class_count(pred):
         chosen = {"accuracy": accuracy, "brier": brier}
     else:
+        interval = functools.cache(lambda: pred.interval(mass))
         chosen = {
             "rmse": rmse,
             "crps": crps,
-            "coverage": lambda pred, y: coverage(pred, y, mass),
-            "interval_width": lambda pred, y: interval_width(pred, mass),
+            "coverage": lambda pred, y: share_inside(y, *interval()),
+            "interval_width": lambda pred, y: mean_width(*interval()),
         }
     scores = _Scores(note="" if is_traced(mass) else f" ({100 * mass:g}%)")
     for name, score in {"nll": nll, **chosen, "calibration_error": calibration_error}.items():

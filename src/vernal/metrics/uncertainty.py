@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from vernal.core.kernels import numeric_kernel
 from vernal.distributions import Distribution, Mixture
+from vernal.distributions.by_rows import by_rows
 from vernal.distributions.structure import describe
 from vernal.metrics.inputs import read_classifier, read_prediction
 from vernal.metrics.labels import all_labels, class_count
@@ -34,11 +35,11 @@ def decompose_variance(pred: Distribution) -> Parts:
             "The variance of a class label depends on how the classes are numbered. Use "
             "decompose_entropy."
         )
-    return _variances(pred)
+    return by_rows(_variances, pred, None)
 
 
 @numeric_kernel
-def _variances(pred: Mixture) -> tuple[Floats, Floats]:
+def _variances(pred: Mixture, _: None) -> tuple[Floats, Floats]:
     return _finished(pred, *pred._variance_parts())
 
 
@@ -56,11 +57,11 @@ def decompose_entropy(pred: Distribution) -> Parts:
     [0.0, 0.6931]
     """
     pred = read_classifier(pred, "decompose_entropy", "decompose_variance")
-    return _entropies(_read_mixture(pred, "decompose_entropy"))
+    return by_rows(_entropies, _read_mixture(pred, "decompose_entropy"), None)
 
 
 @numeric_kernel
-def _entropies(pred: Mixture) -> tuple[Floats, Floats]:
+def _entropies(pred: Mixture, _: None) -> tuple[Floats, Floats]:
     labels, each = all_labels(pred), pred._coordinates()
     assert isinstance(each, Mixture)
     return _finished(pred, *each._entropy_parts(labels))

@@ -1,0 +1,33 @@
+"""Summing up the scores of rows. Outside a trace NumPy does that, and nothing is compiled."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from vernal.core.kernels import numeric_kernel
+from vernal.core.placement import is_in_trace, is_on_host, like_on_device
+from vernal.core.skeleton import split
+
+
+def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of arrays that takes NumPy or `jax.numpy` as its first argument."""
+    compiled = numeric_kernel(function)
+
+    @functools.wraps(function)
+    def on_either(*args: Any) -> Any:
+        arrays, skeleton = split(args)
+        if not all(map(is_on_host, arrays)) or is_in_trace():
+            return compiled(jax.numpy, *args)
+        with np.errstate(all="ignore"):
+            results, shape = split(function(np, *skeleton.join(map(np.asarray, arrays))))
+        return shape.join(like_on_device(results, arrays))
+
+    return on_either
+
+
+@reduction
+def mean(xp: Any, values: Any, factor: float = 1.0) -> Any:
+    return factor * values.mean()
