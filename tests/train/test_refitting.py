@@ -124,10 +124,10 @@ def test_an_objective_that_couples_rows_is_validated_on_the_true_rows(loss):
     assert_allclose(run.history["validation_loss"], [expected], rtol=1e-6)
 
 
-def test_a_table_too_large_for_the_devices_gives_the_same_bits(monkeypatch):
+def test_data_that_reach_the_devices_in_small_parts_give_the_same_bits(monkeypatch):
     options = {"objective": squared_error, "batch_size": 8, "steps": 70, "validation": 0.2}
     expected = fit(Level(), Y, **options)
-    monkeypatch.setattr(feeds, "_POOL_BYTES", (0, 300))
+    monkeypatch.setattr(feeds, "_WINDOW_BYTES", 300)
     monkeypatch.setattr(validation, "_KEPT_BYTES", 0)
     actual = fit(Level(), Y, **options)
     assert_trees_equal((actual.model, actual.history), (expected.model, expected.history))

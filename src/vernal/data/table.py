@@ -1,12 +1,14 @@
 """Checked data on the host, where taking rows compiles nothing."""
 
+import math
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from vernal.core.placement import to_host
+from vernal.core.placement import is_key, to_host
+
+_ALIGNMENT = 64  # A CPU device takes an array that is aligned so without a copy.
 
 
 class Table:
@@ -15,7 +17,7 @@ class Table:
     def __init__(self, dataset: Any) -> None:
         arrays, self._structure = jax.tree.flatten(dataset)
         self._rows = [jax.ShapeDtypeStruct(array.shape[1:], array.dtype) for array in arrays]
-        self._arrays = [to_host(array) for array in arrays]
+        self._arrays = [np.ascontiguousarray(to_host(array)) for array in arrays]
         self.row_bytes = max(1, sum(array[0].nbytes for array in self._arrays))
 
     def __len__(self) -> int:
@@ -26,19 +28,18 @@ class Table:
         shapes = (jax.ShapeDtypeStruct((*rows, *row.shape), row.dtype) for row in self._rows)
         return self._structure.unflatten(shapes)
 
-    def take(self, rows: np.ndarray) -> Any:
-        return self._joined([array.take(rows, 0) for array in self._arrays])
+    def take(self, rows: np.ndarray, length: int | None = None) -> Any:
+        """These rows. With a `length`, zeros fill up the first axis to it."""
+        leading = (length or len(rows), *rows.shape[1:])
 
-    def take_into(self, rows: np.ndarray, length: int) -> Any:
-        """These rows, and then zeros up to this length."""
-        arrays = [np.zeros((length, *array.shape[1:]), array.dtype) for array in self._arrays]
-        for source, array in zip(self._arrays, arrays, strict=True):
-            source.take(rows, 0, array[: len(rows)], "clip")  # The default mode takes a detour.
-        return self._joined(arrays)
+        def taken(source: np.ndarray, row: jax.ShapeDtypeStruct) -> Any:
+            array = _aligned_zeros(leading + source.shape[1:], source.dtype)
+            source.take(rows, 0, array[: len(rows)], "clip")  # The default mode buffers the result.
+            return jax.random.wrap_key_data(array, dtype=row.dtype) if is_key(row) else array
 
-    def _joined(self, arrays: list[np.ndarray]) -> Any:
-        def typed(array: np.ndarray, dtype: Any) -> Any:
-            is_key = jnp.issubdtype(dtype, jax.dtypes.prng_key)
-            return jax.random.wrap_key_data(array, dtype=dtype) if is_key else array
+        return self._structure.unflatten(map(taken, self._arrays, self._rows))
 
-        return self._structure.unflatten(map(typed, arrays, (row.dtype for row in self._rows)))
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    memory = np.zeros(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT)

@@ -90,7 +90,7 @@ def first_loss(job: Job, start: Progress, span: Span) -> Any:
 
 def _take_steps(job: Job, now: Progress, span: Span, count: int) -> _Taken:
     layout, validation, end = job.layout, job.validation, now.taken + count
-    shape = len(jax.tree.leaves(span.window[::-1])[0]), *now.state.step.shape
+    shape = len(jax.tree.leaves(span.window)[0]), *now.state.step.shape
     logs = np.int32(now.taken - span.start), np.zeros(shape, jnp.result_type(float)), np.False_
     chunk = Chunk(Arrays.of(now.state), *layout.place(logs))
     if validation is None or now.best is None:

@@ -54,7 +54,9 @@ def make_feed(
     member, table, (batch_size, padded_size) = one_member(state), Table(data.dataset), sizes
     rows = Rows(state.key, len(table), data.held_out, batch_size)
     if data.batches is not None:
-        make_step = functools.partial(Step, objective, optimizer, member, layout=layout)
+        make_step = functools.partial(
+            Step, objective, optimizer, member, layout=layout, is_shared=True
+        )
         feed = BatchFeed(data.batches, check, make_step, steps, layout)
     else:
         step = _table_step(objective, optimizer, member, table, sizes, layout)

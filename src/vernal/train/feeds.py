@@ -12,32 +12,23 @@ from vernal.core.programs import shapes_of
 from vernal.data.batches import Batches
 from vernal.data.shuffling import Rows
 from vernal.data.table import Table
-from vernal.train.loop import Span, Step, Window
+from vernal.train.loop import Span, Step
 from vernal.train.mesh import DATA, MEMBERS, Layout
 
-_TABLE_WINDOW_STEPS, _WINDOW_ROWS = 1024, 2**22
-_BATCH_WINDOW_STEPS, _WINDOW_BYTES = 128, 2**24
-# A pool holds the batches of this many steps, within these bounds on its size.
-_POOL_STEPS, _POOL_BYTES = 32, (2**22, 2**26)
+_TABLE_WINDOW_STEPS, _BATCH_WINDOW_STEPS, _WINDOW_BYTES = 1024, 128, 2**24
 
 
 class TableFeed:
-    """Data in memory. All members' batches are drawn for many steps at a time.
+    """Data in memory. All members' batches are gathered on the host, for many steps at a time.
 
-    The devices hold a pool of rows, whose size does not depend on the data. It is the whole table
-    if that fits, and else the rows of one window.
+    So the devices never see the table, and nothing that they run depends on its length.
     """
 
     def __init__(self, table: Table, rows: Rows, step: Step, steps: int, layout: Layout) -> None:
         self.rows, self._table, self._step = rows, table, step
         self._steps, self._layout = steps, layout
-        in_step = math.prod(rows.member_shape) * step.rows
-        size = int(np.clip(_WINDOW_ROWS // in_step, 1, _TABLE_WINDOW_STEPS))
-        self._shape = size, *rows.member_shape, step.rows
-        least, most = (limit // table.row_bytes for limit in _POOL_BYTES)
-        self._pool_rows = max(in_step, int(np.clip(_POOL_STEPS * in_step, least, most)))
-        self._is_pooled = len(table) <= self._pool_rows
-        self._size = size if self._is_pooled else min(size, self._pool_rows // in_step)
+        step_bytes = math.prod(rows.member_shape) * step.rows * table.row_bytes
+        self._size = int(np.clip(_WINDOW_BYTES // step_bytes, 1, _TABLE_WINDOW_STEPS))
         self._drawn: dict[int, Span] = {}
 
     def at(self, step: int) -> Span | None:
@@ -49,30 +40,13 @@ class TableFeed:
             self._drawn[start] = Span(self._window(start, count), self._step, start, start + count)
         return self._drawn[start] if step < self._steps else None
 
-    def _window(self, start: int, count: int) -> Window:
-        rows = self.rows.batches(start, count)
-        if rows.shape[-1] < self._step.rows:
-            rows = rows[..., np.arange(self._step.rows) % rows.shape[-1]]
-        if self._is_pooled:
-            return Window(self._whole_table, self._placed(rows))
-        return Window(self._pool(rows.ravel()), self._rows_in_order)
-
-    @functools.cached_property
-    def _whole_table(self) -> Any:
-        return self._pool(np.arange(len(self._table)))
-
-    @functools.cached_property
-    def _rows_in_order(self) -> Any:
-        shape = self._size, *self._shape[1:]
-        return self._placed(np.arange(math.prod(shape)).reshape(shape))
-
-    def _pool(self, rows: np.ndarray) -> Any:
-        return self._layout.place(self._table.take_into(rows, self._pool_rows))
-
-    def _placed(self, rows: np.ndarray) -> Any:
-        padded = np.zeros(self._shape, np.int32)
-        padded[: len(rows)] = rows
-        return self._layout.place(padded, None, MEMBERS)
+    def _window(self, start: int, count: int) -> Any:
+        rows, size = self.rows.batches(start, count), self._step.rows
+        if rows.shape[-1] < size:
+            rows = rows[..., np.arange(size) % rows.shape[-1]]
+        members = [MEMBERS] * len(self.rows.member_shape)
+        axis = DATA if self._layout.divides_batches_of(size) else None
+        return self._layout.place(self._table.take(rows, self._size), None, *members, axis)
 
 
 class BatchFeed:
@@ -128,7 +102,7 @@ class BatchFeed:
             self._position += 1
             self._upcoming = self._read(self._position)
         axis = DATA if self._layout.divides_batches_of(slots[0].shape[1]) else None
-        window = Window(self._layout.place(stacked, None, axis), None)
+        window = self._layout.place(stacked, None, axis)
         shapes, form = jax.tree.flatten(shapes_of(stacked, lambda shape: shape[1:]))
         step = self._step_for(form, *shapes)
         return Span(window, step, start, self._position, is_last=self._upcoming is None)

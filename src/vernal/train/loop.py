@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.lax import dynamic_update_index_in_dim, while_loop
+from jax.lax import dynamic_index_in_dim, dynamic_update_index_in_dim, while_loop
 
 from vernal.core.programs import Program, Traced, compiled, trace
 from vernal.objectives.padding import Padded, is_ready_made
 from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.state import TrainState
 from vernal.train.step import advance, choose
+
+_row = functools.partial(dynamic_index_in_dim, allow_negative_indices=False)
+_with_row = functools.partial(dynamic_update_index_in_dim, allow_negative_indices=False)
 
 
 class Arrays(NamedTuple):
@@ -32,13 +35,6 @@ class Arrays(NamedTuple):
     def of(cls, state: TrainState) -> "Arrays":
         trees = map(jax.tree.leaves, (state.params, state.state, state.opt_state))
         return cls(*trees, state.key, state.step, state.skipped)
-
-
-class Window(NamedTuple):
-    """The batches of some steps: each member's `rows` of `data`, or without rows `data` itself."""
-
-    data: Any
-    rows: Any
 
 
 class Chunk(NamedTuple):
@@ -58,20 +54,32 @@ class Step:
     """One member's step, traced for the shapes of its state and of a batch of so many `rows`."""
 
     def __init__(
-        self, objective: Any, optimizer: Any, member: TrainState, batch: Any, layout: Layout
+        self,
+        objective: Any,
+        optimizer: Any,
+        member: TrainState,
+        batch: Any,
+        layout: Layout,
+        *,
+        is_shared: bool = False,
     ) -> None:
         # An objective of the user's may read other values from outside than it did last time.
         is_fixed = isinstance(objective, Padded) or is_ready_made(objective)
         arguments = objective, optimizer, member, batch
         program, self.constants, _ = placed(trace(_step, *arguments, remembers=is_fixed), layout)
         self.rows = jax.tree.leaves(batch)[0].shape[0]
-        self.loop = functools.cache(functools.partial(compiled, _run_chunk, program, layout))
+        self.loop = functools.cache(
+            functools.partial(compiled, _run_chunk, program, layout, is_shared)
+        )
 
 
 class Span(NamedTuple):
-    """A window that serves the steps from `start` up to `stop`, which may end the data."""
+    """A window of batches for the steps from `start` up to `stop`, which may end the data.
 
-    window: Window
+    Its arrays have an axis of steps, and then one of members unless they share each batch.
+    """
+
+    window: Any
     step: Step
     start: int
     stop: int
@@ -97,43 +105,33 @@ def run_chunk(span: Span, is_guarded: bool, chunk: Chunk, is_active: Any, stop: 
 def _run_chunk(
     program: Program,
     layout: Layout,
+    is_shared: bool,
     is_guarded: bool,
     constants: list[Any],
-    window: Window,
+    window: Any,
     start: Chunk,
     is_active: Any,
     stop: Any,
 ) -> Chunk:
-    each_member = layout.vmap if is_active.ndim else lambda function: function
+    each_member = layout.vmap if is_active.ndim else lambda function, *axes: function
+
+    def member_step(old: Arrays, batch: Any) -> tuple[Arrays, Any, Any]:
+        *arrays, loss, is_bad = program(constants, old, layout.constrain(batch, DATA))
+        new = jax.tree.unflatten(jax.tree.structure(old), arrays)
+        if is_guarded:
+            new = Arrays(*choose(~is_bad, new[:3], old[:3]), *new[3:])
+        return new, loss, is_bad
 
     def step(chunk: Chunk) -> Chunk:
-        index = chunk.reached.astype(jnp.uint32)  # Unsigned, to spare the handling of negatives.
-
-        def member_step(old: Arrays, rows: Any) -> tuple[Arrays, Any, Any]:
-            if rows is None:
-                batch = layout.constrain(jax.tree.map(lambda a: a[index], window.data), DATA)
-            else:
-                batch = take(layout, window.data, rows)
-            *arrays, loss, is_bad = program(constants, old, batch)
-            new = jax.tree.unflatten(jax.tree.structure(old), arrays)
-            if is_guarded:
-                new = Arrays(*choose(~is_bad, new[:3], old[:3]), *new[3:])
-            return new, loss, is_bad
-
-        rows = None if window.rows is None else window.rows[index]
-        state, loss, is_bad = each_member(member_step)(chunk.state, rows)
-        losses = dynamic_update_index_in_dim(chunk.loss, loss.astype(chunk.loss.dtype), index, 0)
-        is_spoiled = chunk.is_spoiled if is_guarded else is_bad.any()
-        return Chunk(state, chunk.reached + 1, losses, is_spoiled)
+        index = chunk.reached
+        batch = jax.tree.map(lambda array: _row(array, index, keepdims=False), window)
+        each_step = each_member(member_step, (0, None if is_shared else 0))
+        state, loss, is_bad = each_step(chunk.state, batch)
+        losses = _with_row(chunk.loss, loss.astype(chunk.loss.dtype), index, 0)
+        return Chunk(state, index + 1, losses, chunk.is_spoiled if is_guarded else is_bad.any())
 
     stop = jnp.where(is_active.any(), stop, 0)
     end = while_loop(lambda chunk: (chunk.reached < stop) & ~chunk.is_spoiled, step, start)
     # Members that have stopped are put back here, which is cheaper than at every step.
     state = each_member(choose)(is_active, end.state, start.state)
     return Chunk(layout.constrain(state, MEMBERS), *layout.constrain(end[1:]))
-
-
-def take(layout: Layout, data: Any, rows: Any) -> Any:
-    options = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
-    rows = layout.constrain(rows, DATA)
-    return jax.tree.map(lambda array: array.at[rows].get(**options), data)

@@ -17,12 +17,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import vmap
-from jax.lax import fori_loop
+from jax.lax import dynamic_slice_in_dim, dynamic_update_slice_in_dim, fori_loop
 
 from vernal.core.programs import Program, Traced, compiled, shapes_of, trace
 from vernal.data.table import Table
 from vernal.objectives.padding import can_pad, is_ready_made, row_losses
-from vernal.train.loop import Arrays, placed, take
+from vernal.train.loop import Arrays, placed
 from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.state import TrainState
 from vernal.train.step import evaluate
@@ -160,12 +160,13 @@ def _true_rows(layout: Layout, count: int, piece: Piece, on_batch: Any) -> tuple
 def _each_row(layout: Layout, block: int, piece: Piece, count: Any, on_rows: Any) -> Any:
     """The losses of the first `count` rows of a piece, and then zeros."""
 
-    def score(number: Any, losses: Any) -> Any:
-        places = number * block + jnp.arange(block, dtype=np.int32)
-        originals = places % piece.count
-        own = on_rows(take(layout, piece.data, originals), originals).astype(losses.dtype)
-        return losses.at[number].set(jnp.where(places < count, own, 0))
+    size = len(jax.tree.leaves(piece.data)[0])
 
-    blocks = -(-len(jax.tree.leaves(piece.data)[0]) // block)
-    blank = jnp.zeros((blocks, block), piece.total.dtype)
-    return fori_loop(np.int32(0), -(-count // block), score, blank).ravel()
+    def score(number: Any, losses: Any) -> Any:
+        start = jnp.minimum(number * block, size - block)
+        places = start + jnp.arange(block, dtype=np.int32)
+        batch = jax.tree.map(lambda array: dynamic_slice_in_dim(array, start, block), piece.data)
+        own = on_rows(layout.constrain(batch, DATA), places % piece.count).astype(losses.dtype)
+        return dynamic_update_slice_in_dim(losses, jnp.where(places < count, own, 0), start, 0)
+
+    return fori_loop(np.int32(0), -(-count // block), score, jnp.zeros(size, piece.total.dtype))
