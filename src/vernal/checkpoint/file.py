@@ -20,7 +20,7 @@ _LONGEST_CHECKSUM = 2**32 - 1
 
 
 def checksum(array: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 def write(
