@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint docs
+.PHONY: demo test test-all lint docs accelerator-report
 
 demo: $(VENV)/installed-examples
 	$(BIN)/python examples/deep_ensemble.py
@@ -21,6 +21,14 @@ lint: $(VENV)/installed-lint
 
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
+
+# It borrows a JAX, and installs the rest apart: that of $(VENV) if it finds an accelerator, or else
+# that of $(PYTHON). Nothing is echoed, so that the output can go straight to a Markdown file.
+accelerator-report:
+	@python=$(PYTHON); \
+	$(BIN)/python -c 'import jax; exit(jax.default_backend() == "cpu")' 2>/dev/null && python=$(BIN)/python; \
+	$$python benchmarks/accelerator_setup.py .venv-accelerator
+	@PYTHONPATH=src .venv-accelerator/bin/python benchmarks/accelerator.py $(PARTS)
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -13,10 +13,11 @@ from tests.families.catalog import TABLES
 
 def caller(library, methods):
     """A function for `scoring.results`. `methods` holds the names that differ from Vernal's."""
+    module = MODULES[library]  # Imported outside any trace.
 
     def evaluate(family, params, method, *args):
         spec, table = TABLES[family]
-        build = spec.builder(library, MODULES[library], table.spelling)
+        build = spec.builder(library, module, table.spelling)
         if method == "log_prob" and library in table.integer_points_in:
             args = [x.astype(int) for x in args]
 

@@ -1,8 +1,11 @@
 """Time the samplers against jax.random, NumPyro, TFP and NumPy, with per-element parameters.
 
-Usage: python benchmarks/sampling.py [FAMILY ...]
+Usage: python benchmarks/sampling.py [large] [scanned] [scaling] [FAMILY ...]
+
+Names of tables or of families choose those alone.
 """
 
+import functools
 import sys
 import time
 import warnings
@@ -32,13 +35,14 @@ CASES = {
 def sampler_in(library, spec, with_gradient):
     """A function of a key and the arrays of parameters."""
     timing = spec.sampler_timing
+    module = None if library == "jax" else MODULES[library]  # Imported before any clock starts.
 
     def sample(key, *arrays):
         if library == "jax":
             return timing.jax(key, *arrays)
         fixed = timing.fixed.get("all", {}) | timing.fixed.get(library, {})
         params = dict(zip(timing.params, arrays, strict=True))
-        d = spec.builder(library, MODULES[library])(**params, **fixed)
+        d = spec.builder(library, module)(**params, **fixed)
         return d.sample(seed=key) if library == "tfp" else d.sample(key)
 
     def gradient(key, *arrays):
@@ -74,20 +78,25 @@ def contenders(calls):
     return {n: call for n, call in calls.items() if first.get(n, 0) <= 2 * min(first.values())}
 
 
+def programs(name, batch, libraries):
+    """For each library, its call and its compile time. A batch of two axes is scanned."""
+    (spec, with_gradient), is_scanned = CASES[name], len(batch) > 1
+    parameters = jax.device_put(parameters_of(spec, batch))
+    samplers = {
+        library: sampler_in(library, spec, with_gradient)
+        for library in libraries
+        if is_scanned or library not in spec.sampler_timing.small_only_in
+    }
+    return {
+        library: compiled(scanned(sampler) if is_scanned else sampler, KEY, *parameters)
+        for library, sampler in samplers.items()
+    }
+
+
 def row(name, batch):
     (spec, with_gradient), is_scanned = CASES[name], len(batch) > 1
     timing, on_host = spec.sampler_timing, parameters_of(spec, batch)
-    samplers = {
-        library: sampler_in(library, spec, with_gradient)
-        for library in ("vernal", *PEERS)
-        if is_scanned or library not in timing.small_only_in
-    }
-    built = {
-        library: compiled(
-            scanned(sampler) if is_scanned else sampler, KEY, *jax.device_put(on_host)
-        )
-        for library, sampler in samplers.items()
-    }
+    built = programs(name, batch, ("vernal", *PEERS))
     calls = contenders({library: call for library, (call, _) in built.items()})
     if not with_gradient:
         rng = np.random.default_rng(0)
@@ -99,6 +108,12 @@ def row(name, batch):
     compiles = (f"{built[library][1]:.1f}" for library in ("vernal", "tfp"))
     peer = f"{ns[fastest]} ({fastest})"
     print_row(name, ns["vernal"], peer, f"{ratio:.1f}", ns.get("numpy", ""), *compiles)
+
+
+def against_peers(title, batch, names):
+    print_header(title, "Vernal", "fastest peer", "ratio", "NumPy", "compile, s", "TFP's")
+    for name in names:
+        row(name, batch)
 
 
 def scaling(names):
@@ -116,13 +131,18 @@ def scaling(names):
         print_row(name, f"{np.median(many / few):.1f}", f"{sizes[1] / sizes[0]:.1f}")
 
 
+TABLES = {
+    "large": functools.partial(against_peers, "2e5 draws", (DRAWS,)),
+    "scanned": functools.partial(against_peers, "200 steps of 256", (STEPS, WIDTH)),
+    "scaling": scaling,
+}
+
 if __name__ == "__main__":
     numpyro.enable_validation(False)
     warnings.filterwarnings("ignore", "Explicitly requested dtype float64")  # By TFP.
-    chosen = sys.argv[1:] or list(CASES)
+    given = sys.argv[1:]
+    if unknown := [name for name in given if name not in TABLES | CASES]:
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(TABLES | CASES)}.")
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}. Nanoseconds a draw.")
-    for title, batch in (("2e5 draws", (DRAWS,)), ("200 steps of 256", (STEPS, WIDTH))):
-        print_header(title, "Vernal", "fastest peer", "ratio", "NumPy", "compile, s", "TFP's")
-        for family in chosen:
-            row(family, batch)
-    scaling(chosen)
+    for table in [name for name in given if name in TABLES] or TABLES:
+        TABLES[table]([name for name in given if name in CASES] or list(CASES))
