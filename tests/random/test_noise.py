@@ -1,5 +1,6 @@
 """Events too rare to wait for are reached by choosing the words."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from tests.distributions.families import run
-from vernal.random import bits, counts, labels, noise
+from vernal.random import bits, counts, labels, noise, stages
 
 ONES = 0xFFFFFFFF
 
@@ -32,6 +33,24 @@ def test_threefry_gives_the_known_answers_of_random123_and_agrees_with_jax():
     answers = [[0x6B200159, 0x99BA4EFE], [0x1CB996FC, 0xBB002BE7], [0xC4923A9C, 0x483DF7A0]]
     assert_array_equal(np.transpose(bits.threefry(tuple(keys.T), tuple(blocks.T))), answers)
     assert_array_equal(threefry_2x32(keys[2], blocks[2]), answers[2])
+
+
+@pytest.mark.parametrize("is_partitionable", [True, False])
+def test_streams_are_the_words_that_jax_gives_for_the_key(key, is_partitionable):
+    with jax.threefry_partitionable(is_partitionable):
+        found, wanted = run(lambda key: (bits.streams(key, 3), jax.random.bits(key, (3, 2))), key)
+    assert_array_equal(found, wanted)
+
+
+def test_stored_words_keep_their_bits_even_if_they_spell_a_nan_or_a_subnormal():
+    words = np.uint32([0, 1, 0x007FFFFF, 0x7F800001, 0x7FC00001, 0x80000000, 0xFF800001, ONES])
+    assert_array_equal(run(stages.staged_words, words, words[::-1]), [words, words[::-1]])
+
+
+def test_the_log_of_the_samplers_is_within_two_roundings():
+    near_one = 1 + np.outer([-1, 1], np.geomspace(2**-24, 0.5, 2000)).ravel()
+    x = np.append(np.geomspace(2e-38, 3e38, 4000), near_one).astype(np.float32)
+    assert_allclose(run(noise.finite_log, x), np.log(x.astype(float)), rtol=2 * 2.0**-23)
 
 
 @pytest.mark.parametrize("is_upper", [False, True])

@@ -10,8 +10,9 @@ from jaxtyping import PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, Stream, streams
-from vernal.random.noise import as_normal, as_uniform, normal_from, width
+from vernal.random.noise import as_normal, as_uniform, finite_log, width
 from vernal.random.rejection import first_accepted, rejected
+from vernal.random.stages import staged, staged_words
 from vernal.special.elementary import Floats, divide, is_double, polynomial
 from vernal.special.gamma_transport import log_quantile_slope
 from vernal.special.logs import Positive
@@ -27,7 +28,8 @@ class Scaled(NamedTuple):
     exponent: Any
 
     def over(self, divisor: Any) -> Floats:
-        root = jnp.exp(self.exponent / 2)  # The quotient may be in range where the draw is not.
+        # The quotient may be in range where the draw is not.
+        root = staged(jnp.exp(self.exponent / 2))
         return self.base * root * divide(root, divisor)
 
     def positive(self) -> Positive:
@@ -42,14 +44,16 @@ def _centre(a: Floats) -> Floats:
 def _propose_gamma(source: Source, a: Floats) -> Floats:
     """By Marsaglia and Tsang (2000). It gives the `base`, or below a shape of 1 the `exponent`."""
     size, centre = width(a.dtype), _centre(a)
-    words = source.words(2 * size)
-    y = as_normal(words[:size], a.dtype) * (1 / 3 / jnp.sqrt(centre))
-    is_near, log_root = abs(y) < _SMALL_ROOT, jnp.log(1 + y)
+    words = source.staged_words(2 * size)
+    z = as_normal(words[:size], a.dtype, source.stage)
+    y = source.stage(z * jnp.sqrt(1 / 9 / centre))
+    log_root = source.stage(finite_log(1 + y))  # Where it means nothing, the draw is rejected.
+    is_near = abs(y) < _SMALL_ROOT
     orders = range(4, 20 if is_double(a) else 10)
     series = (y * y) ** 2 * polynomial([(-1) ** (n + 1) / n for n in orders], y)
     direct = log_root - y * polynomial([1, -1 / 2, 1 / 3], y)
     log_chance = centre * (3 * jnp.where(is_near, series, direct))
-    margin = log_chance - jnp.log(as_uniform(words[size:], a.dtype))
+    margin = log_chance - source.stage(finite_log(as_uniform(words[size:], a.dtype)))
     # 1 + y would round off the digits in which the draws of a large shape differ.
     x = jnp.where(is_near, centre + centre * (y * polynomial([3, 3, 1], y)), centre * (1 + y) ** 3)
     # Gamma(a) is Gamma(a + 1) exp(-E / a), and the margin of an accepted draw is such an E.
@@ -88,7 +92,8 @@ def gamma(key: PRNGKeyArray, concentration: Floats, shape: Shape) -> Scaled:
 
 def normal_and_gamma(key: PRNGKeyArray, a: Floats, shape: Shape) -> tuple[Floats, Scaled]:
     first, second = streams(key, 2)
-    return normal_from(first, shape, a.dtype), gamma_from(second, a, shape)
+    words = staged_words(*Source.of(first, shape).words(2))
+    return staged(as_normal(words, a.dtype, staged)), gamma_from(second, a, shape)
 
 
 def beta_from(stream: Stream, a: Floats, b: Floats, shape: Shape) -> tuple[Positive, Positive]:
@@ -106,9 +111,14 @@ def beta(key: PRNGKeyArray, a: Floats, b: Floats, shape: Shape) -> tuple[Positiv
 
 def dirichlet(key: PRNGKeyArray, concentration: Floats, shape: Shape) -> Positive:
     """Reparameterised Dirichlet draws, of shape `shape + concentration.shape[-1:]`."""
-    base, exponent = gamma(key, concentration, shape + concentration.shape[-1:])
-    parts = Scaled(base, exponent - row_max(exponent)[..., None]).positive()
-    return _share(parts, row_sum(parts.value)[..., None])
+    shape += concentration.shape[-1:]
+    # A CPU vectorises no long formula over short rows, so those see the draws as one flat array.
+    a = staged(jnp.broadcast_to(concentration, shape).ravel())
+    base, exponent = gamma(key, a, a.shape)
+    rows = staged(exponent).reshape(shape)
+    value, log = Scaled(base, staged((rows - staged(row_max(rows))[..., None]).ravel())).positive()
+    parts = Positive(staged(value).reshape(shape), log.reshape(shape))
+    return _share(parts, staged(row_sum(parts.value))[..., None])
 
 
 def _share(x: Positive, total: Floats) -> Positive:

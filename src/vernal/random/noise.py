@@ -7,21 +7,25 @@ keeps all the digits of the words in both tails.
 import functools
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import jit
 from jax.lax import bitcast_convert_type
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, PRNGKeyArray
 
 from vernal.core.batched import Shape
 from vernal.random.bits import Source, Words, streams
+from vernal.random.stages import has_stages
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
 
 Tail = tuple[Floats, Bool[Array, "..."]]  # A distance in (0, 1/2], and whether it is from the top.
+Stage = Callable[[Array], Array]
 _POLE = 10.0  # The one that needs the lowest degree.
+_BITS_OF_ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
 
 
 def width(dtype: Any) -> int:
@@ -31,6 +35,21 @@ def width(dtype: Any) -> int:
 
 def _signed(word: Words) -> Array:
     return bitcast_convert_type(word, jnp.int32)  # A CPU converts these to floats faster.
+
+
+@jit
+def finite_log(x: Floats) -> Floats:
+    """`log(x)` for a positive, normal and finite x. With no other cases, it is half the work."""
+    if is_double(x) or not has_stages():
+        return jnp.log(x)
+    bits = bitcast_convert_type(x, jnp.int32)
+    exponent = (bits - _BITS_OF_ROOT_HALF) >> 23
+    excess = bitcast_convert_type(bits - (exponent << 23), x.dtype) - 1
+    # log(1 + excess) is 2 atanh(s), and |s| < 0.172.
+    s = excess / (2 + excess)
+    square = s * s
+    shortfall = s * (excess - square * polynomial([2 / 3, 2 / 5, 2 / 7, 2 / 9], square))
+    return (exponent.astype(x.dtype) * math.log(2) + excess) - shortfall
 
 
 def as_tail(words: Sequence[Words], dtype: Any) -> Tail:
@@ -47,18 +66,18 @@ def as_uniform(words: Sequence[Words], dtype: Any) -> Floats:
     return 2 * as_tail(words, dtype)[0]
 
 
-def as_normal(words: Sequence[Words], dtype: Any) -> Floats:
+def as_normal(words: Sequence[Words], dtype: Any, stage: Stage = lambda value: value) -> Floats:
     """By inversion. One word reaches 6.3 standard deviations, and two reach 9.1."""
     tail, is_upper = as_tail(words, dtype)
-    size = -ndtri(tail) if is_double(tail) else _normal_quantile(tail)
+    size = -ndtri(tail) if is_double(tail) else _normal_quantile(tail, stage)
     return jnp.where(is_upper, size, -size)
 
 
-def _normal_quantile(tail: Floats) -> Floats:
+def _normal_quantile(tail: Floats, stage: Stage) -> Floats:
     """The z >= 0 with this tail, in float32: sqrt(w) times a polynomial, w = -log(4 p (1 - p))."""
     product, middle = 4 * tail * (1 - tail), 1 - 2 * tail
     # Near the middle, the product has rounded off most of w.
-    w = abs(middle * middle - (1 - product) - jnp.log(product))
+    w = stage(abs(middle * middle - (1 - product) - finite_log(product)))
     coefficients, offset, stretch = _quantile_polynomial()
     x = offset + stretch / (w + _POLE)
     # A CPU works on two short chains of products at once, but waits on a long one.
@@ -92,8 +111,4 @@ def exponential(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
 
 
 def normal(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
-    return normal_from(streams(key)[0], shape, dtype)
-
-
-def normal_from(stream: Words, shape: Shape, dtype: Any) -> Floats:
-    return as_normal(Source.of(stream, shape).words(2), dtype)
+    return as_normal(Source.of(streams(key)[0], shape).words(2), dtype)

@@ -18,7 +18,7 @@ from jaxtyping import Array
 from vernal.core.annotations import Size
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
-from vernal.random.bits import Source, Stream, Words, size_of
+from vernal.random.bits import FirstSource, Source, Stream, Words, size_of
 
 _ROWS = 32
 
@@ -82,7 +82,8 @@ def _sample(propose: Proposal, streams: Stream, parameters: Sequence[Array]) -> 
             jnp.where(is_rejected, progress.attempt + 1, 1),
         )
 
-    draws = propose(_source(streams, size, jnp.arange(total, dtype=jnp.int32), 0), *flat)
+    source = FirstSource(*_source(streams, size, jnp.arange(total, dtype=jnp.int32), 0))
+    draws = propose(source, *flat)
     if total:
         pending = _flags(optimization_barrier(draws), columns)
         start = _Progress(draws, pending, jnp.ones_like(pending))
