@@ -22,7 +22,7 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
     arrays, skeleton = split(arguments)
     if not all(map(is_on_one_device, arrays)) or is_in_trace():
         return function(*arguments)
-    run = functools.partial(_quick_to_compile(), function)
+    run = _quick_to_compile(function)
     batch_shape, x_shape = d.batch_shape, getattr(x, "shape", ())
     x_shape = x_shape and x_shape[: len(x_shape) - len(d.event_shape)]
     shape = broadcast_shapes(batch_shape, x_shape)
@@ -42,13 +42,9 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
 
 
 @functools.cache
-def _quick_to_compile() -> Callable[..., Any]:
+def _quick_to_compile(function: Callable[..., Any]) -> Callable[..., Any]:
     """On a CPU, LLVM's first level of optimisation compiles faster, and runs as fast."""
     option = "xla_backend_optimization_level"
     is_ours = jax.default_backend() == "cpu" and option not in os.environ.get("XLA_FLAGS", "")
     jit = functools.partial(jax.jit, compiler_options={option: 1} if is_ours else None)
-    return kernel(_chunk, jit)
-
-
-def _chunk(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+    return kernel(function, jit)

@@ -98,4 +98,7 @@ def as_argument(value: Any, name: str, float_type: Any) -> tuple[Any, Any]:
 
 
 def on_device(numbers: Any) -> jax.Array:
-    return numbers if isinstance(numbers, jax.Array) else jnp.asarray(numbers)
+    if isinstance(numbers, jax.Array):
+        return numbers
+    # Without a dtype, JAX compiles a program for each new shape.
+    return jnp.asarray(numbers, jnp.result_type(numbers) if np.ndim(numbers) else None)
