@@ -24,7 +24,7 @@ from vernal.core.indexing import (
     take,
 )
 from vernal.core.kernels import standard_promotion
-from vernal.core.module import Module, copy_with
+from vernal.core.module import Module, copy_with, methods_as_pytrees
 from vernal.core.skeleton import split
 from vernal.core.trees import has_shape, is_symbolic, is_traced, path_name
 
@@ -57,10 +57,8 @@ class Batched(Module):
         _held_ranks: HeldRanks = dataclasses.field(init=False)
     else:
         _held_ranks = ()
-
-        def __getattribute__(self, name: str) -> Any:
-            # A call reads dozens of private methods, and none needs to be a pytree.
-            return (object if name[0] == "_" else Module).__getattribute__(self, name)
+        # A call reads dozens of private methods, and none needs to be a pytree.
+        __getattribute__ = methods_as_pytrees(unless="_")
 
     @abc.abstractmethod
     def _core_ranks(self) -> dict[str, int]:

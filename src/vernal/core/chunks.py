@@ -18,6 +18,7 @@ from jax.lax import scan
 
 from vernal.core.comparison import is_weak
 from vernal.core.placement import is_on_host, like_on_device
+from vernal.core.scopes import find_override
 from vernal.core.skeleton import Packed, Skeleton, split
 
 # Each size of chunk, and the most rows that it serves. A call costs about as much as 16 rows do.
@@ -50,16 +51,16 @@ class Rows(NamedTuple):
 
 
 def padded_size(function: Callable[..., Any], rows: Rows, most: float = math.inf) -> int | None:
-    """One of the fixed sizes. None if the function has effects, or fails at that size."""
+    """One of the fixed sizes. None if padding could be seen, or the function fails at that size."""
     size = int(min(next(size for size, served in _SIZES if rows.count_ <= served), most))
-    cost = _cost(function, rows.skeleton, rows.stand_ins(size))
+    cost = _cost_unless_watched(function, rows, size)
     return None if cost is None or cost.has_effects else _shrunk(size, cost)
 
 
 def exact_size(function: Callable[..., Any], rows: Rows, most: int) -> int:
     """A size that needs no padding."""
     size = min(rows.count_, most)
-    cost = _cost(function, rows.skeleton, rows.stand_ins(size))
+    cost = _cost_unless_watched(function, rows, size)
     return size if cost is None else _shrunk(size, cost)
 
 
@@ -70,6 +71,13 @@ class _Cost(NamedTuple):
 
 def _shrunk(size: int, cost: _Cost) -> int:
     return size if cost.excess <= 1 else 2 ** max(1, math.floor(math.log2(size / cost.excess)))
+
+
+def _cost_unless_watched(function: Callable[..., Any], rows: Rows, size: int) -> _Cost | None:
+    """Someone who debugs with `jit` replaced or off must see no trial run and no padding."""
+    if jax.config.jax_disable_jit or find_override("jit") or find_override("vmap"):
+        return None
+    return _cost(function, rows.skeleton, rows.stand_ins(size))
 
 
 @functools.lru_cache(_REMEMBERED_PLANS)

@@ -9,7 +9,8 @@ import numpy as np
 from jax.lax import map as sequential_map
 
 from vernal.core.partition import partition
-from vernal.core.programs import Program, compiled, is_staging, shapes_of, trace
+from vernal.core.placement import is_in_trace
+from vernal.core.programs import Program, compiled, shapes_of, trace
 from vernal.core.stacking import stack
 from vernal.core.trees import is_traced
 
@@ -31,7 +32,7 @@ def make_stacked(make: Any, count: int, key: Any) -> Any:
 def _in_one_loop(make: Any, count: int, key: Any) -> Any:
     # Statistics of the data are often single numbers, and must not make a new program.
     program, constants, copy = trace(lambda key: make(key), shapes_of(key), hoists_numbers=True)
-    if is_staging() or any(map(is_traced, [key, *constants])):
+    if is_in_trace() or any(map(is_traced, [key, *constants])):
         # The caller may differentiate this, and a compiled program may have another's rules.
         return copy.join(_make_all(program, count, constants, key))
     # Light optimisation halves the time to compile, for the same bits.

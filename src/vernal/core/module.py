@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from vernal.core.annotations import Self
 
 field = eqx.field
-_attribute = object.__getattribute__
+_attribute, _Method = object.__getattribute__, types.MethodType
 
 _MARKER = "vernal_marker"
 _REMEMBERED_METHODS = 4096
@@ -67,6 +67,18 @@ else:
     _KnowsMarkers = type(eqx.Module)
 
 
+def methods_as_pytrees(unless: str) -> Callable[[Any, str], Any]:
+    """A quicker `__getattribute__` than Equinox's. Methods with the prefix `unless` stay plain."""
+
+    def attribute(self: Any, name: str) -> Any:
+        found = _attribute(self, name)
+        if type(found) is _Method and not name.startswith(unless) and found.__self__ is self:
+            return copy_with(_as_pytree(found.__func__), {"__self__": self})
+        return found
+
+    return attribute
+
+
 class Module(eqx.Module, metaclass=_KnowsMarkers):
     """An `equinox.Module`, so an immutable dataclass and a pytree, with `replace`.
 
@@ -93,12 +105,7 @@ class Module(eqx.Module, metaclass=_KnowsMarkers):
         return copy_with(self, fields)
 
     if not TYPE_CHECKING:
-
-        def __getattribute__(self, name: str) -> Any:
-            found = _attribute(self, name)
-            if type(found) is types.MethodType and found.__self__ is self and name[:2] != "__":
-                return copy_with(_as_pytree(found.__func__), {"__self__": self})
-            return found
+        __getattribute__ = methods_as_pytrees(unless="__")
 
 
 @functools.lru_cache(_REMEMBERED_METHODS)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.extend.core import get_opaque_trace_state, take_current_trace
 from jax.sharding import SingleDeviceSharding
 
 from vernal.core.trees import is_traced
@@ -50,10 +51,12 @@ def from_every_process(numbers: Any) -> np.ndarray:
 
 def is_in_trace() -> bool:
     """Whether even an operation on concrete arrays would be staged out, as it is under `jit`."""
-    return is_traced(_nothing())
+    return get_opaque_trace_state() != _OUTSIDE_ANY_TRANSFORM and is_traced(_nothing())
 
 
 _nothing = jax.jit(lambda: 0)
+with take_current_trace():
+    _OUTSIDE_ANY_TRANSFORM = get_opaque_trace_state()
 
 
 def is_on_one_device(array: Any) -> bool:

@@ -15,6 +15,7 @@ from jax import jit, make_jaxpr
 from jax.extend.core import ClosedJaxpr, Literal, Var, jaxpr_as_fun, subjaxprs
 
 from vernal.core.fingerprints import Fingerprint, fingerprint
+from vernal.core.placement import is_in_trace
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.core.trees import has_shape, is_traced
 
@@ -124,7 +125,7 @@ def compiled(function: Callable[..., Any], *static: Hashable, **options: Hashabl
 
 def run(function: Callable[..., Any], *args: Any, remembers: bool = False) -> Any:
     """`function(*args)`, compiled unless an equal program has been."""
-    if is_staging():
+    if is_in_trace():
         return function(*args)
     program, constants, result = trace(function, *args, remembers=remembers)
     if any(map(is_traced, constants)):
@@ -141,8 +142,3 @@ def shapes_of(tree: Any, reshape: Callable[[tuple[int, ...]], Any] = tuple) -> A
     """The tree with a `ShapeDtypeStruct` in place of each array."""
     arrays, skeleton = split(tree, has_shape)
     return skeleton.join(jax.ShapeDtypeStruct(reshape(a.shape), a.dtype) for a in arrays)
-
-
-def is_staging() -> bool:
-    """Whether a caller's `jit`, or the like, is recording all that is computed."""
-    return is_traced(jax.device_put(0))

@@ -23,7 +23,7 @@ class Skeleton:
     def join(self, arrays: Iterable[Any]) -> Any:
         """Put arrays back, in the order `split` gave them."""
         supply = iter(arrays)
-        return self._treedef.unflatten(next(supply) if x is _Slot else x for x in self._leaves)
+        return self._treedef.unflatten([next(supply) if x is _Slot else x for x in self._leaves])
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -59,9 +59,12 @@ def _skeleton_of(tree: Any) -> Skeleton:
 
 def split(tree: Any, is_array: Callable[[Any], bool] = eqx.is_array) -> tuple[list[Any], Skeleton]:
     leaves, treedef = jax.tree.flatten(tree)
-    static = tuple(_Slot if is_array(leaf) else leaf for leaf in leaves)
-    arrays = [leaf for leaf, slot in zip(leaves, static, strict=True) if slot is _Slot]
-    return arrays, Skeleton(treedef, static)
+    arrays = []
+    for place, leaf in enumerate(leaves):
+        if is_array(leaf):
+            arrays.append(leaf)
+            leaves[place] = _Slot
+    return arrays, Skeleton(treedef, tuple(leaves))
 
 
 def same_static(a: Any, b: Any) -> bool:
@@ -94,10 +97,17 @@ def kernel(function: Callable[..., Any], jit: Callable[..., Any] = jax.jit) -> C
 
     The default `jit` is bound at import, so no override reaches it.
     """
+    compiled = packed_kernel(function, jit)
+    return functools.wraps(function)(lambda *args: compiled(Packed(args)).unpack())
+
+
+def packed_kernel(
+    function: Callable[..., Any], jit: Callable[..., Any]
+) -> Callable[[Packed], Packed]:
+    """A `kernel` for a caller that has packed the arguments already."""
 
     def on_packed(arguments: Packed) -> Packed:
         return Packed(function(*arguments.unpack()))
 
     on_packed.__name__ = function.__name__
-    compiled = jit(on_packed)
-    return functools.wraps(function)(lambda *args: compiled(Packed(args)).unpack())
+    return jit(on_packed)

@@ -28,14 +28,19 @@ def is_frame(value: Any) -> bool:
 
 def as_dataset(data: Any, name: str) -> Any:
     """Finite arrays in JAX's dtypes, with the same number of rows and at least one."""
-    dataset = jax.tree.map_with_path(
-        lambda path, value: _finite_array(value, path_name(name, path)), data, is_leaf=is_table
-    )
+    if isinstance(data, np.ndarray | jax.Array):  # It needs no path, which takes long to spell.
+        dataset = _finite_array(data, name)
+    else:
+        dataset = jax.tree.map_with_path(
+            lambda path, value: _finite_array(value, path_name(name, path)), data, is_leaf=is_table
+        )
     count_rows(dataset, name)
     return dataset
 
 
 def count_rows(dataset: Any, name: str = "data") -> Size:
+    if isinstance(dataset, np.ndarray) and dataset.ndim and len(dataset):
+        return len(dataset)
     lengths = {}
     for path, array in jax.tree.leaves_with_path(dataset):
         if array.ndim == 0:
@@ -130,10 +135,10 @@ def narrowed(array: Any, name: str, source: Any) -> Any:
     """The array in JAX's dtype. JAX itself would wrap large integers round without a word."""
     if isinstance(array, jax.Array):
         return array
+    if (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) == array.dtype:
+        return np.asarray(array, order="C")
     with np.errstate(over="ignore"):
-        narrow = np.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype), order="C")
-    if narrow.dtype == array.dtype:
-        return narrow
+        narrow = np.asarray(array, dtype, order="C")
     is_integer = jnp.issubdtype(array.dtype, jnp.integer)
     is_lost = narrow != array if is_integer else np.isinf(narrow) & np.isfinite(array)
     if is_lost.any():
@@ -172,7 +177,7 @@ def checked_finite(array: Any, name: str, source: Any) -> Any:
         return array
     given = np.asarray(array)
     is_bad = ~np.isfinite(given)
-    if not is_bad.any():
+    if not np.count_nonzero(is_bad):
         return array
     index = first_true(is_bad)
     shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"

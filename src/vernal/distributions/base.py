@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -94,27 +95,27 @@ class Distribution(DistributionHooks):
         >>> print(dist.Exponential(1.0).log_prob([2.0, -2.0]))
         [ -2. -inf]
         """
-        return self._run(evaluation.density, *self._event(x), True)
+        return self._run(evaluation.density, *self._event_or_array(x), True)
 
     def prob(self, x: Numeric) -> Float[Array, "..."]:
         """The density or mass."""
-        return self._run(evaluation.density, *self._event(x), False)
+        return self._run(evaluation.density, *self._event_or_array(x), False)
 
     def cdf(self, x: Numeric) -> Float[Array, "..."]:
         """P(X <= x), in every coordinate at once if there are several."""
-        return by_rows(evaluation.tail, self, *self._event(x), "_cdf")
+        return by_rows(evaluation.tail, self, *self._event_or_array(x), "_cdf")
 
     def log_cdf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `cdf`, accurate where that underflows or rounds to 1."""
-        return by_rows(evaluation.tail, self, *self._event(x), "_log_cdf")
+        return by_rows(evaluation.tail, self, *self._event_or_array(x), "_log_cdf")
 
     def sf(self, x: Numeric) -> Float[Array, "..."]:
         """1 - cdf(x), without the subtraction."""
-        return by_rows(evaluation.tail, self, *self._event(x), "_sf")
+        return by_rows(evaluation.tail, self, *self._event_or_array(x), "_sf")
 
     def log_sf(self, x: Numeric) -> Float[Array, "..."]:
         """The log of `sf`, accurate where that underflows or rounds to 1."""
-        return by_rows(evaluation.tail, self, *self._event(x), "_log_sf")
+        return by_rows(evaluation.tail, self, *self._event_or_array(x), "_log_sf")
 
     def icdf(self, q: Numeric) -> Float[Array, "..."]:
         """The smallest x with cdf(x) >= q; for a vector, that of each coordinate by itself.
@@ -158,27 +159,27 @@ class Distribution(DistributionHooks):
 
     def mean(self) -> Float[Array, "..."]:
         """The expected value; NaN where there is none."""
-        return self._run(_statistic, None, "_mean", self.event_shape, self._float_type)
+        return self._run(evaluation.summary, None, "_mean")
 
     def variance(self) -> Float[Array, "..."]:
         """The variance of each coordinate."""
-        return self._run(_statistic, None, "_variance", self.event_shape, self._float_type)
+        return self._run(evaluation.summary, None, "_variance")
 
     def stddev(self) -> Float[Array, "..."]:
         """The standard deviation of each coordinate."""
-        return self._run(_statistic, None, "_stddev", self.event_shape, self._float_type)
+        return self._run(evaluation.summary, None, "_stddev")
 
     def covariance(self) -> Float[Array, "..."]:
         """The covariance of each pair of coordinates: the event axes appear twice."""
-        return self._run(_statistic, None, "_covariance", self.event_shape * 2, self._float_type)
+        return self._run(evaluation.summary, None, "_covariance")
 
     def mode(self) -> Array:
         """The most likely value."""
-        return self._run(_statistic, None, "_mode", self.event_shape, self.dtype)
+        return self._run(evaluation.summary, None, "_mode")
 
     def entropy(self) -> Float[Array, "..."]:
         """The entropy, in nats."""
-        return self._run(_statistic, None, "_entropy", (), self._float_type)
+        return self._run(evaluation.summary, None, "_entropy")
 
     def to_event(self, n: Count | None = None) -> "Distribution":
         """Treat batch axes as axes of one event, whose coordinates are independent.
@@ -204,6 +205,10 @@ class Distribution(DistributionHooks):
         self._shape_with(x, self.event_shape, "x")
         return x, dtype
 
+    def _event_or_array(self, x: Any) -> tuple[Any, Any]:
+        """A JAX array is left for the kernel to check, which then does so once for each shape."""
+        return (x, None) if isinstance(x, jax.Array) else self._event(x)
+
     def _coordinates(self) -> "Distribution":
         """A scalar distribution for each number in a draw."""
         if not self.event_shape:
@@ -219,10 +224,6 @@ class Distribution(DistributionHooks):
 
     def _shapes_shown(self) -> list[str]:
         return [f"batch_shape={self.batch_shape}", f"event_shape={self.event_shape}"]
-
-
-def _statistic(d: Distribution, _: None, *settings: Any) -> Array:
-    return evaluation.statistic(d, *settings)
 
 
 def checked_distribution(value: Any, owner: str, is_scalar: bool = False) -> Distribution:

@@ -3,14 +3,16 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
-from vernal.core.batched import broadcast_shapes
+from vernal.core.batched import Shape, broadcast_shapes
 from vernal.core.chunks import Rows, in_chunks, padded_size
 from vernal.core.placement import is_in_trace, is_on_one_device
-from vernal.core.skeleton import kernel, split
+from vernal.core.skeleton import Packed, Skeleton, packed_kernel, split
+
+_REMEMBERED_SHAPES = 256
 
 
 def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any:
@@ -18,16 +20,43 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
 
     `x` holds events, or is None. The longest of those axes is the one that is cut.
     """
-    arguments = (d, x, *settings)
-    arrays, skeleton = split(arguments)
+    packed = Packed((d, x, *settings))
+    arrays, skeleton = packed.arrays, packed.skeleton
     if not all(map(is_on_one_device, arrays)) or is_in_trace():
-        return function(*arguments)
-    run = _quick_to_compile(function)
+        return function(d, x, *settings)
+    compiled = _quick_to_compile(function)
+    notes = _notes(skeleton, *[array.shape for array in arrays])
+    if not notes:
+        notes.append(_longest_axis(d, x, len(arrays)))
+    if cut := notes[0]:
+        rows = Rows(arrays, skeleton, cut.axes, cut.length)
+        if size := padded_size(function, rows):
+            return in_chunks(lambda *own: compiled(Packed(own)).unpack(), rows, size, cut.axis)
+    return compiled(packed).unpack()
+
+
+class _Cut(NamedTuple):
+    axis: int  # Of the results.
+    length: int
+    axes: list[int | None]  # Its place in each array of the arguments.
+
+
+@functools.lru_cache(_REMEMBERED_SHAPES)
+def _notes(skeleton: Skeleton, *shapes: Shape) -> list[_Cut | None]:
+    """Where to keep the cut for these shapes. A cache of the arguments would keep their arrays."""
+    return []
+
+
+def _longest_axis(d: Any, x: Any, array_count: int) -> _Cut | None:
+    """None if the arguments must go whole: then an error also shows their true shapes."""
     batch_shape, x_shape = d.batch_shape, getattr(x, "shape", ())
     x_shape = x_shape and x_shape[: len(x_shape) - len(d.event_shape)]
-    shape = broadcast_shapes(batch_shape, x_shape)
+    try:
+        shape = broadcast_shapes(batch_shape, x_shape)
+    except ValueError:
+        return None
     if max(shape, default=1) == 1 or 0 in shape or not d._is_movable():
-        return run(*arguments)
+        return None
     axis = shape.index(max(shape))
 
     def place(array: Any, rank: int) -> int | None:
@@ -36,15 +65,13 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
 
     axes = [place(array, len(batch_shape)) for array in split(d)[0]]
     axes += [place(array, len(x_shape)) for array in split(x)[0]]
-    rows = Rows(arrays, skeleton, axes + [None] * (len(arrays) - len(axes)), shape[axis])
-    size = padded_size(function, rows)
-    return run(*arguments) if size is None else in_chunks(run, rows, size, axis)
+    return _Cut(axis, shape[axis], axes + [None] * (array_count - len(axes)))
 
 
 @functools.cache
-def _quick_to_compile(function: Callable[..., Any]) -> Callable[..., Any]:
+def _quick_to_compile(function: Callable[..., Any]) -> Callable[[Packed], Packed]:
     """On a CPU, LLVM's first level of optimisation compiles faster, and runs as fast."""
     option = "xla_backend_optimization_level"
     is_ours = jax.default_backend() == "cpu" and option not in os.environ.get("XLA_FLAGS", "")
     jit = functools.partial(jax.jit, compiler_options={option: 1} if is_ours else None)
-    return kernel(function, jit)
+    return packed_kernel(function, jit)

@@ -1,6 +1,6 @@
 """What every method does around a family's formula: cast, mask, broadcast and mark the invalid.
 
-Each function takes a `Distribution` first.
+Each function takes a `Distribution` first. A `dtype` of None means that `x` is yet to be checked.
 """
 
 import functools
@@ -57,6 +57,7 @@ def _finish_at(d: Any, result: Any, x: Floats, dtype: Any) -> Floats:
 
 @numeric_kernel
 def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
+    x, dtype = d._event(x) if dtype is None else (x, dtype)
     d, working = in_working_precision(d, dtype)
     if log and d._masks_itself:
         return d._hooks._log_prob(x).astype(dtype)
@@ -85,6 +86,7 @@ def _log_formula(d: Any, x: Floats) -> Floats:
 
 @numeric_kernel
 def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
+    x, dtype = d._event(x) if dtype is None else (x, dtype)
     d, working = in_working_precision(d, dtype)
     x, support = x.astype(working), d.support
     if d.event_shape:
@@ -117,11 +119,21 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
     return [finished(found, low, high) if hook == "_icdf" else finished(found, high, low)]
 
 
-@numeric_kernel
-def statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
+def _statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
     d, _ = in_working_precision(d, d._float_type)
     result = over_batch(d, hook, [], len(event_shape)) if d._held_ranks else getattr(d, hook)()
     return finish(d, result, d.batch_shape + event_shape, len(event_shape), dtype)
+
+
+statistic = numeric_kernel(_statistic)
+
+
+@numeric_kernel
+def summary(d: Any, _: None, hook: str) -> Array:
+    """A `statistic` that every family has, and whose shape and dtype follow from its name."""
+    copies = {"_entropy": 0, "_covariance": 2}.get(hook, 1)
+    dtype = d.dtype if hook == "_mode" else d._float_type
+    return _statistic(d, hook, d.event_shape * copies, dtype)
 
 
 @functools.partial(numeric_kernel, new_axes=lambda d, key, sample_shape, _: len(sample_shape))

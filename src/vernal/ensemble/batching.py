@@ -94,9 +94,9 @@ def predict(
     xs = as_dataset(xs, "xs")
     count = count_rows(xs)
     arguments = (model, xs, None if key is None else _row_keys(checked_key(key), count))
-    arrays, skeleton = split(arguments)
     if count == 1 or is_symbolic(count) or explicit_mesh(jax.tree.leaves(xs)):
         return _infer_as_batch(*arguments)
+    arrays, skeleton = split(arguments)
     shared = len(arrays) - len(jax.tree.leaves(arguments[1:]))
     rows = Rows(arrays, skeleton, [None] * shared + [0] * (len(arrays) - shared), count)
     if any(map(is_traced, arrays)) or is_in_trace():

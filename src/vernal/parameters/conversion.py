@@ -38,9 +38,7 @@ def _is_real(dtype: Any) -> bool:
 
 def chosen_width(values: list[Any]) -> Any:
     """The widest dtype among the float arrays, or None: numbers and lists have no width."""
-    widths = {
-        leaf.dtype for leaf in jax.tree.leaves(values) if is_float(leaf) and not is_weak(leaf)
-    }
+    widths = {x.dtype for x in jax.tree.leaves(values) if is_float(x) and not is_weak(x)}
     return _widest(frozenset(widths), jax.enable_x64.value) if widths else None
 
 

@@ -48,7 +48,7 @@ def shrinkage(divisor: Any, dtype: Any) -> Floats:
 def divide(x: Any, y: Any) -> Any:
     """`x / y`, with a gradient that does not overflow by squaring a small `y`."""
     shrink = shrinkage(abs(y), jnp.result_type(x, y))  # XLA multiplies by 1 / y if y is shared.
-    return (x * shrink) / (y * shrink)
+    return x / (y * shrink) * shrink  # JAX 0.10 would store a quotient that several steps read.
 
 
 @divide.defjvp

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
 
+from vernal.core.trees import is_symbolic
 from vernal.special.elementary import Floats
 
 _Constants = Callable[[], tuple[Floats, ...]]
@@ -22,7 +23,8 @@ _FEWEST_SHARERS = 8  # With fewer points for each constant, copying the constant
 def hoisted(points: Floats, *constants: Floats) -> tuple[Floats, ...]:
     """Two or more constants, from one kernel of their own if many of the `points` share them."""
     shape = jnp.broadcast_shapes(*(constant.shape for constant in constants))
-    if math.prod(shape) * _FEWEST_SHARERS > math.prod(jnp.broadcast_shapes(points.shape, shape)):
+    own, total = math.prod(shape), math.prod(jnp.broadcast_shapes(points.shape, shape))
+    if is_symbolic(total) or own * _FEWEST_SHARERS > total:
         return constants
     # A stack ends a kernel, unless XLA sees that it is only taken apart again.
     return jnp.unstack(optimization_barrier(jnp.stack(jnp.broadcast_arrays(*constants))))

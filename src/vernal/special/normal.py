@@ -4,8 +4,10 @@ import functools
 import math
 
 import jax.numpy as jnp
+import numpy as np
 from jax import jit
 from jax.lax import erfc, optimization_barrier
+from numpy.polynomial import chebyshev
 
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
 from vernal.special.partials import Sloped, forward_partials, with_partials
@@ -13,11 +15,13 @@ from vernal.special.quadrature import short_integral
 
 # (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
 _ERFCX_SERIES = [float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(10)]
+_DOUBLE_SERIES_START = 15.0
+_POLE = 2.0  # The one with which float32 rounds least.
 
 
 def _series_start(x: Floats) -> float:
     """From here the series is exact to rounding; until here `erfc(x) ** 2` does not underflow."""
-    return 15.0 if is_double(x) else 5.5
+    return _DOUBLE_SERIES_START if is_double(x) else 5.5
 
 
 def _erfcx_series(x: Floats) -> Floats:
@@ -26,8 +30,25 @@ def _erfcx_series(x: Floats) -> Floats:
     return polynomial(terms, inverse * inverse / 2) * inverse / math.sqrt(math.pi)
 
 
+@functools.cache
+def _erfcx_polynomial() -> list[float]:
+    """Interpolate (x + pole) erfcx(x) at Chebyshev points in (x - pole) / (x + pole), to 3e-8."""
+
+    def scaled(t: float) -> float:
+        x = _POLE * (1 + t) / (1 - t)
+        if x < _DOUBLE_SERIES_START:
+            return (x + _POLE) * math.exp(x * x) * math.erfc(x)
+        series = np.polynomial.polynomial.polyval(0.5 / x**2, _ERFCX_SERIES)
+        return (1 + _POLE / x) * series / math.sqrt(math.pi)
+
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(scaled), 10)).tolist()
+
+
 def erfcx(x: Floats) -> Floats:
     """`exp(x^2) erfc(x)` for x >= 0. JAX's own gives 0 just below where it turns to a series."""
+    if not is_double(x):
+        inverse = 1 / (x + _POLE)
+        return polynomial(_erfcx_polynomial(), 1 - 2 * _POLE * inverse) * inverse
     start = _series_start(x)
     near, far = jnp.where(x < start, x, 0), jnp.where(x < start, start, x)
     return jnp.where(x < start, jnp.exp(near * near) * erfc(near), _erfcx_series(far))

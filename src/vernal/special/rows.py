@@ -11,9 +11,11 @@ import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 
+from vernal.core.trees import is_symbolic
 from vernal.special.elementary import Floats, log_or_minus_inf
 
 _SHORT = 32
+_FEW_ROWS = 256
 
 
 def _is_short(x: Any) -> bool:
@@ -47,5 +49,11 @@ def row_peak(x: Floats) -> Floats:
 
 def log_sum_exp(x: Floats) -> Floats:
     """`log(sum(exp(x)))`, with gradient 0 where every term is -inf."""
+    rows = math.prod(x.shape[:-1])
+    if not is_symbolic(rows) and rows <= _FEW_ROWS:
+        # `row_max` would compile the formula of x once for each column, which so few do not repay.
+        peak = stop_gradient(x).max(-1, initial=-math.inf)
+        peak = jnp.where(jnp.isfinite(peak), peak, 0)
+        return log_or_minus_inf(jnp.exp(x - peak[..., None]).sum(-1)) + peak
     peak = row_peak(x)
     return log_or_minus_inf(row_sum(jnp.exp(x - peak))) + peak[..., 0]

@@ -117,16 +117,19 @@ def _large_df_expansion(a: Floats, w: Floats, u: Floats, terms: int) -> Floats:
         jnp.sqrt(jnp.where(is_small, 1, u)),
     )
     rate = a - 0.25
-    root_rate = jnp.sqrt(rate)
-    gamma = math.sqrt(math.pi) * erfcx(root_rate * root_u)
-    power = root_rate * root_u
-    total = gamma
+    inverse = 1 / rate
+    # Each incomplete gamma function is a multiple of the first, plus one of sqrt(u).
+    of_first, of_root, power = 1.0, 0.0, 1.0
+    sum_of_first, sum_of_root = 1.0, 0.0
     for order in range(1, 2 * terms - 1):
-        gamma = ((order - 0.5) * gamma + power) * (1 / rate)
+        of_first = (order - 0.5) * of_first * inverse
+        of_root = ((order - 0.5) * of_root + power) * inverse
         power = power * u
         if order % 2 == 0:
-            total = total + _EXPANSION[order // 2] * gamma
-    return total * jnp.exp(u / 4) / root_rate
+            sum_of_first += _EXPANSION[order // 2] * of_first
+            sum_of_root += _EXPANSION[order // 2] * of_root
+    first = erfcx(jnp.sqrt(rate) * root_u) * jnp.sqrt(math.pi * inverse)
+    return (sum_of_first * first + sum_of_root * root_u) * jnp.exp(u / 4)
 
 
 def tail_quantile(df: Floats, tail: Floats, scale: Floats) -> Floats:

@@ -16,7 +16,7 @@ from vernal.special.elementary import (
     Floats,
     divide,
     is_lost,
-    log1mexp,
+    log1p,
     log_or_minus_inf,
     times_capped_exp,
 )
@@ -98,7 +98,7 @@ class StudentT(LocationScaleUnits):
     def _log_mass_below(self, gap: Floats) -> Floats:
         is_upper = gap > 0
         log_tail = student.log_tail(self.df, *self._distance(jnp.where(is_upper, gap, -gap)))
-        return jnp.where(is_upper, log1mexp(log_tail), log_tail)
+        return jnp.where(is_upper, log1p(-jnp.exp(log_tail)), log_tail)
 
     def _log_cdf(self, x: Floats) -> Floats:
         return self._log_mass_below(x - self.loc)
