@@ -1,5 +1,6 @@
 """Reading a user's data: arrays, lists and data frames, alone or in tuples and dicts."""
 
+import functools
 import numbers
 import warnings
 from typing import Any
@@ -56,7 +57,7 @@ def count_rows(dataset: Any, name: str = "data") -> Size:
 
 def as_array(value: Any, name: str) -> Any:
     """One array of numbers, in which missing values are NaN. Integers stay integers."""
-    if isinstance(value, jax.Array):
+    if (type(value) is np.ndarray and value.dtype.kind in "fiub") or isinstance(value, jax.Array):
         return value
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
@@ -173,18 +174,21 @@ def _finite_array(value: Any, name: str) -> Any:
 
 
 def checked_finite(array: Any, name: str, source: Any) -> Any:
-    if is_traced(array) or not jnp.issubdtype(array.dtype, jnp.inexact):
+    if is_traced(array) or not _is_inexact(array.dtype):
         return array
     given = np.asarray(array)
-    is_bad = ~np.isfinite(given)
-    if not np.count_nonzero(is_bad):
+    if np.count_nonzero(is_finite := np.isfinite(given)) == given.size:
         return array
+    is_bad = ~is_finite
     index = first_true(is_bad)
     shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"
     raise ValueError(
         f"{name} holds {shown}{_place(index, source)}; {is_bad.sum()} of its values are not "
         "finite. Drop those rows, or fill in the values."
     )
+
+
+_is_inexact = functools.cache(lambda dtype: jnp.issubdtype(dtype, jnp.inexact))
 
 
 def first_true(flags: np.ndarray) -> tuple[int, ...]:

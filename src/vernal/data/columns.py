@@ -4,6 +4,7 @@ import weakref
 from typing import Any
 
 import jax
+import numpy as np
 
 from vernal.core.partition import partition
 from vernal.data.arrays import is_frame, is_table
@@ -49,7 +50,7 @@ def expected_columns(model: Any) -> Columns:
 
 
 def check_inputs(model: Any, inputs: Any, name: str) -> None:
-    if given := columns_of(inputs):
+    if not isinstance(inputs, np.ndarray) and (given := columns_of(inputs)):
         check_columns(expected_columns(model), given, name)
 
 

@@ -11,6 +11,7 @@ from vernal.core.batched import Shape, broadcast_shapes
 from vernal.core.chunks import Rows, in_chunks, padded_size
 from vernal.core.placement import is_in_trace, is_on_one_device
 from vernal.core.skeleton import Packed, Skeleton, packed_kernel, split
+from vernal.core.trees import is_traced
 
 _REMEMBERED_SHAPES = 256
 
@@ -22,13 +23,12 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
     """
     packed = Packed((d, x, *settings))
     arrays, skeleton = packed.arrays, packed.skeleton
-    if not all(map(is_on_one_device, arrays)) or is_in_trace():
+    if is_in_trace() or any(map(is_traced, arrays)):
         return function(d, x, *settings)
-    compiled = _quick_to_compile(function)
-    notes = _notes(skeleton, *[array.shape for array in arrays])
+    compiled, notes = _quick_to_compile(function), _notes(skeleton, *[a.shape for a in arrays])
     if not notes:
         notes.append(_longest_axis(d, x, len(arrays)))
-    if cut := notes[0]:
+    if (cut := notes[0]) and all(map(is_on_one_device, arrays)):
         rows = Rows(arrays, skeleton, cut.axes, cut.length)
         if size := padded_size(function, rows):
             return in_chunks(lambda *own: compiled(Packed(own)).unpack(), rows, size, cut.axis)
