@@ -4,12 +4,11 @@ Both come from one reduction: x is y 2^n (1 + s) / (1 - s) for a whole n and |s|
 is n log(2) + 2 atanh(s). No ratio is formed that could overflow, and near x = y nothing cancels.
 """
 
-import functools
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.lax import bitcast_convert_type
 
 from vernal.core.kernels import standard_promotion
@@ -18,30 +17,12 @@ from vernal.special.logs import Positive, value_of
 from vernal.special.partials import Sloped, with_partials
 
 
-@functools.cache
-def _atanh_fraction(levels: int) -> tuple[list[float], list[float]]:
-    """P and Q with 2 atanh(s) = 2 s + s^3 P(s^2) / Q(s^2), from Gauss's continued fraction."""
-    square = np.polynomial.Polynomial([0, 1])
-    above, below = square**0, (2 * levels - 1) * square**0
-    for k in reversed(range(1, levels)):
-        above, below = below, (2 * k - 1) * below - k * k * square * above
-    return (2 * (above - below).coef[1:] / below(0)).tolist(), (below.coef / below(0)).tolist()
-
-
-def twice_atanh(gap: Floats, total: Floats) -> tuple[Floats, Floats]:
-    """2 s and 2 atanh(s) - 2 s, for s = gap / total up to 1/3 and a total near 1.
-
-    Each division comes last, so that XLA keeps a whole density in one kernel.
-    """
-    above, below = _atanh_fraction(11 if is_double(total) else 5)
-    small, large = gap * gap, total * total
-
-    def homogeneous(coefficients: list[float]) -> Floats:
-        *lower, highest = coefficients
-        terms = [c * large ** (len(lower) - k) for k, c in enumerate(lower)]
-        return polynomial([*terms, highest], small)
-
-    return 2 * gap / total, gap * small * homogeneous(above) / (total * homogeneous(below))
+def twice_atanh(gap: Floats, total: Floats, reach: float = 0.2) -> tuple[Floats, Floats]:
+    """2 s and 2 atanh(s) - 2 s, for s = gap / total of a size up to `reach`."""
+    first = gap / total * 2  # XLA would store a quotient that several steps read.
+    terms = int(math.log(jnp.finfo(first.dtype).eps) / math.log(reach**2))
+    series = polynomial([1 / (4 ** (k + 1) * (2 * k + 3)) for k in range(terms)], first * first)
+    return first, first * (first * first) * series
 
 
 def reduced(x: Floats, y: Floats, doublings: Any = None) -> tuple[Floats, Floats, Floats]:

@@ -106,13 +106,13 @@ def gamma_log_prob(a: Floats, rate: Floats, x: Floats) -> Sloped:
     at_zero = jnp.where(a == 1, 0, (a - 1) * jnp.inf)
 
     unit = jnp.maximum(a, 1)
-    slopes = lazily_hoisted(x, lambda: (log_minus_digamma(a) - jnp.log(a / unit), a / rate))
+    slopes = lazily_hoisted(x, lambda: (log_minus_digamma(a), jnp.log(a / unit), a / rate))
     partials = (
         lambda: (
             jnp.where(is_zero, 0, log_product_ratio(jnp.where(is_zero, 1, x), rate, unit))
-            + slopes()[0]
+            + (slopes()[0] - slopes()[1])
         ),
-        lambda: slopes()[1] - x,
+        lambda: slopes()[2] - x,
         lambda: jnp.where(is_zero, -rate, _over(a - 1 - y, x)),
     )
     value = constant - jnp.where(is_zero, at_zero, misfit)

@@ -20,7 +20,8 @@ def _log_prob(gap: Floats, scale: Floats) -> Sloped:
     z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
     side = jnp.where(z < 0, -1, 1)
     odds = jnp.exp(-side * z)
-    value = -abs(z) - 2 * jnp.add(*twice_atanh(odds, 2 + odds)) - log_scale  # The log of 1 + odds.
+    log_total = jnp.add(*twice_atanh(odds, 2 + odds, reach=1 / 3))  # The log of 1 + odds.
+    value = -abs(z) - 2 * log_total - log_scale
     # Each has its own division, which XLA would otherwise store.
     partials = (
         lambda: side * (odds - 1) / (1 + odds) * inverse,

@@ -12,12 +12,12 @@ from vernal.constraints import domains
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import normal
 from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, log_or_minus_inf, sqrt_or_zero
 from vernal.special.logs import Tails, both_tails
+from vernal.special.partials import by_partials
 from vernal.special.quadrature import points_until, quadratic_reach
 from vernal.special.roots import on_level
 
@@ -34,6 +34,11 @@ class _Stretch(NamedTuple):
         """In units of the density at the peak."""
         down, up = (normal.mass_from(self.steepness, length) for length in self.lengths)
         return down + up
+
+
+def _log_density(x: Floats, peak: Floats, slope: Floats, scale: Floats, log_peak: Any) -> Floats:
+    z = divide(x - peak, scale)
+    return log_peak - z * (slope + z / 2)
 
 
 class TruncatedNormal(Distribution):
@@ -85,13 +90,12 @@ class TruncatedNormal(Distribution):
 
     def _log_height(self, x: Floats, whole: _Stretch) -> Floats:
         """The log density at x, less that at the peak."""
-        z = self._standardize(x, whole.peak)
-        return -z * (whole.slope + z / 2)
+        return _log_density(x, whole.peak, whole.slope, self.scale, 0)
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         whole = self._stretch(self.low, self.high)
-        return self._log_height(x, whole) - jnp.log(whole.mass()) - jnp.log(self.scale)
+        log_peak = -jnp.log(whole.mass()) - jnp.log(self.scale)
+        return by_partials(_log_density, x, whole.peak, whole.slope, self.scale, log_peak)
 
     def _log_mass(self) -> Floats:
         """What the whole normal has between the bounds."""

@@ -7,7 +7,6 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, divide, log_or_minus_inf, with_value
@@ -40,7 +39,6 @@ class Uniform(Distribution):
     def _half_width(self) -> Floats:
         return self.high / 2 - self.low / 2  # The whole width may overflow.
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return -self._entropy()
 

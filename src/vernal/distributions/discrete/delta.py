@@ -6,7 +6,6 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
@@ -35,7 +34,6 @@ class Delta(Distribution):
     def _atom_count(self, x: Floats) -> int:
         return 1
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return jnp.zeros_like(x)
 

@@ -1,5 +1,7 @@
 """The multivariate normal distribution whose covariance is diagonal plus low rank."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -8,12 +10,40 @@ from vernal import random
 from vernal.constraints import domains
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape, padded_to
+from vernal.core.kernels import standard_promotion
 from vernal.distributions.kl_registry import register_kl
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.elementary import HALF_LOG_2PI, Floats
 from vernal.special.rows import row_sum
+
+
+def _along_and_across(basis: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
+    """The coordinates of (z, 0) in an orthonormal basis, and the two parts of what is left."""
+    upper, lower = jnp.split(basis, [z.shape[-1]], -2)
+    along = linalg.multiply(upper.mT, z)
+    return along, z - linalg.multiply(upper, along), -linalg.multiply(lower, along)
+
+
+def _half_square(*parts: Floats) -> Floats:
+    return jnp.add(*(row_sum(part / 2 * part) for part in parts))
+
+
+@jax.custom_jvp
+def _half_square_across(basis: Floats, z: Floats) -> Floats:
+    return _half_square(*_along_and_across(basis, z)[1:])
+
+
+@_half_square_across.defjvp
+@standard_promotion()
+def _half_square_across_jvp(primals: Any, tangents: Any) -> tuple[Floats, Floats]:
+    """The coordinates minimise the result, so their own change does not count."""
+    (along, first, second), (d_basis, d_z) = _along_and_across(*primals), tangents
+    d_upper, d_lower = jnp.split(-d_basis, [d_z.shape[-1]], -2)
+    change = (first * (d_z + linalg.multiply(d_upper, along))).sum(-1)
+    change += (second * linalg.multiply(d_lower, along)).sum(-1)
+    return _half_square(first, second), change
 
 
 class LowRankMultivariateNormal(Gaussian):
@@ -54,10 +84,7 @@ class LowRankMultivariateNormal(Gaussian):
         return -log_volume - row_sum(jnp.log(self.cov_diag)) / 2 - self._size * HALF_LOG_2PI
 
     def _energy(self, gap: Floats) -> Floats:
-        basis, z = self._whitened()[0], gap * jax.lax.rsqrt(self.cov_diag)
-        z = jnp.concatenate([z, jnp.zeros((*z.shape[:-1], basis.shape[-1]), z.dtype)], -1)
-        across = z - linalg.multiply(basis, linalg.multiply(basis.mT, z))
-        return row_sum(across / 2 * across)
+        return _half_square_across(self._whitened()[0], gap * jax.lax.rsqrt(self.cov_diag))
 
     def _precision_diagonal(self) -> Floats:
         return (1 - (self._whitened()[0][..., : self._size, :] ** 2).sum(-1)) / self.cov_diag
