@@ -68,6 +68,9 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     safe = jnp.where(keep, x, support._example(x.shape, working))
     result, outside = (_log_formula(d, safe), -jnp.inf) if log else (d._hooks._prob(safe), 0.0)
     is_valid, is_nan = d._is_valid(), _has_nan(x, support.event_rank)
+    if is_valid.size != 1 and any(array.ndim > is_valid.ndim for array in split(d)[0]):
+        # Below, each kernel of a gradient would check every row's vectors again.
+        return _finish_at(d, jnp.where(is_inside, result, outside), x, dtype)
     # A product spoils the gradient too. With the choice last, XLA stores one array for a sum.
     result = jnp.where(
         (is_inside & ~is_nan) | ~is_valid,

@@ -136,7 +136,8 @@ def _row_keys(key: Any, count: Any) -> _Keys:
     )
     if is_symbolic(count) or not (is_default and is_on_one_device(key)) or is_in_trace():
         return _Keys(_words(key, count), kind)
-    return _Keys(np.asarray(_words(key, 16 ** math.ceil(math.log(count, 16))))[:count], kind)
+    made = 1 if count == 1 else max(_UNPADDED_CHUNK, 1 << (count - 1).bit_length())
+    return _Keys(np.asarray(_words(key, made))[:count], kind)
 
 
 @functools.partial(jax.jit, static_argnums=1)

@@ -106,7 +106,8 @@ def _confidence_and_hits(pred: Distribution, y: Floats) -> tuple[Floats, Floats]
     probs = class_probs(pred)
     is_binary = probs.shape[-1] == 2
     confidence, label = (probs[..., 1], 1) if is_binary else (probs.max(-1), probs.argmax(-1))
-    return confidence, spoiled_if_unknown((y == label).astype(y.dtype), probs, y)
+    hits = spoiled_if_unknown((y == label).astype(y.dtype), probs, y)
+    return jnp.broadcast_to(confidence, y.shape), hits
 
 
 @reduction

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.core.annotations import Numeric, Scalar
-from vernal.core.batched import spread
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
@@ -65,8 +64,7 @@ def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conform
     if is_traced(mass):
         raise TypeError("mass decides a rank, so it cannot be traced. Pass a Python number.")
     mass = float(read_mass(mass))
-    if not pred.batch_shape:
-        pred, y = spread(pred, (1,)), y[None]
+    y = y[None] if y.shape == pred.event_shape else y
     share = fractions.Fraction(str(mass))  # In floats, 100 * 0.55 is above 55.
     rank = math.ceil((len(y) + 1) * share)
     if rank > len(y):

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from vernal.core.batched import Shape, spread
+from vernal.core.batched import Shape
 from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
 from vernal.distributions import Distribution
 from vernal.distributions.structure import describe
 from vernal.metrics.labels import class_count
-from vernal.parameters.conversion import is_float
+from vernal.parameters.conversion import as_float, is_float, on_device
 
 Pair = tuple[Distribution, Float[Array, "..."]]
 
@@ -45,15 +45,15 @@ def read_pair(pred: Any, y: Any, caller: str, *, are_labels: bool = False) -> Pa
     warn_of_lost_digits(given, "y")
     if not pred.batch_shape and given.ndim > len(pred.event_shape):
         check_target_shape(pred, given.shape, given.shape[:1])
-        pred = spread(pred, given.shape[:1])
-    check_target_shape(pred, given.shape, ())
+    else:
+        check_target_shape(pred, given.shape, ())
     count = pred._class_count if are_labels else class_count(pred)
     if count and not is_traced(array):
         _check_labels(np.asarray(array), count)
     dtype = pred._float_type
     if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
         dtype = max(dtype, at_least_float32(array.dtype), key=lambda kind: kind.itemsize)
-    return pred._cast(dtype), jnp.asarray(array.reshape(given.shape), dtype)
+    return pred._cast(dtype), on_device(as_float(array.reshape(given.shape), dtype))
 
 
 def read_labels(pred: Any, y: Any, caller: str) -> Pair:

@@ -10,8 +10,10 @@ from jaxtyping import Array, Float
 
 from vernal.core.annotations import Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
+from vernal.core.placement import is_on_host, like_on_device
 from vernal.core.trees import is_traced
 from vernal.distributions import Bernoulli, Categorical, Distribution
+from vernal.distributions.by_rows import by_rows
 from vernal.distributions.structure import families
 from vernal.metrics.inputs import read_classifier, read_labels
 from vernal.metrics.labels import class_log_probs, one_hot
@@ -19,6 +21,7 @@ from vernal.parameters.conversion import as_numbers
 from vernal.special.elementary import Floats
 from vernal.special.roots import invert_increasing
 
+_LEAST_LENGTH = 1024
 _FAULTS = (
     "The prediction holds NaN. Look for invalid parameters inside `with vn.checks():`.",
     "The prediction gives some label in y a probability of 0, which no temperature changes. "
@@ -45,28 +48,52 @@ def fit_temperature(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     2.0
     """
     pred = read_classifier(pred, "fit_temperature", "fit_conformal")
-    temperature, faults = _best_temperature(*read_labels(pred, y, "fit_temperature"))
+    pred, y = read_labels(pred, y, "fit_temperature")
+    temperature, faults = _best_temperature(*_padded(by_rows(_log_probs, pred, y), y))
     if not is_traced(faults) and np.any(faults):
         raise ValueError(_FAULTS[np.argmax(faults)])
     return temperature
 
 
 @numeric_kernel
-def _best_temperature(pred: Distribution, y: Floats) -> tuple[Floats, Any]:
-    """With gaps measured from the top logit, the best temperature expects the gap observed."""
+def _log_probs(pred: Distribution, y: Floats) -> Floats:
     logits = class_log_probs(pred)
+    return jnp.broadcast_to(logits, y.shape + logits.shape[-1:])
+
+
+def _padded(logits: Floats, y: Floats) -> tuple[Any, Any, Any]:
+    """With copies of the last label, up to one of a few lengths, and which labels are real."""
+    if not (is_on_host(logits) and is_on_host(y)):
+        return logits, y, jnp.ones(y.shape, bool)
+    length = _LEAST_LENGTH
+    while length < y.size:
+        length *= 2
+    places = np.arange(length)
+    rows = np.minimum(places, y.size - 1)
+    tables = np.asarray(logits).reshape(y.size, -1)[rows], np.asarray(y).ravel()[rows]
+    return *like_on_device(list(tables), [logits], lazily=True), places < y.size
+
+
+@numeric_kernel
+def _best_temperature(logits: Floats, y: Floats, is_real: Any) -> tuple[Floats, Any]:
+    """With gaps measured from the top logit, the best temperature expects the gap observed."""
+
+    def average(values: Floats) -> Floats:
+        return values.mean(where=is_real)
+
     is_possible, is_label = logits > -jnp.inf, one_hot(y, logits.shape[-1])
     gaps = jnp.where(is_possible, logits.max(-1, keepdims=True) - logits, 0)
-    observed = jnp.where(is_label, gaps, 0).sum(-1).mean()
+    observed = average(jnp.where(is_label, gaps, 0).sum(-1))
 
     def expected(coldness: Floats) -> tuple[Floats, Floats]:
         """Minus the log of the mean expected gap, and its slope."""
         probs = softmax(jnp.where(is_possible, -coldness * gaps, -jnp.inf))
-        mean = (probs * gaps).sum(-1, keepdims=True)
-        variance = (probs * (gaps - mean) * (gaps - mean)).sum(-1)
-        return -jnp.log(mean.mean()), variance.mean() / mean.mean()
+        mean = (probs * gaps).sum(-1)
+        offsets = gaps - mean[..., None]
+        variance = (probs * offsets * offsets).sum(-1)
+        return -jnp.log(average(mean)), average(variance) / average(mean)
 
-    by_chance = (gaps.sum(-1) / is_possible.sum(-1, y.dtype)).mean()
+    by_chance = average(gaps.sum(-1) / is_possible.sum(-1, y.dtype))
     is_ruled_out = ~(is_label & is_possible).any(-1).all()
     faults = jnp.stack(
         [jnp.isnan(logits).any(), is_ruled_out, observed == 0, observed >= by_chance]
@@ -95,11 +122,11 @@ def apply_temperature(pred: Distribution, temperature: Scalar) -> Distribution:
             f"temperature must be one finite number above 0, not {temperature}. Get it from "
             "fit_temperature(pred, y)."
         )
-    return _tempered(pred, jnp.asarray(value, pred._float_type))
+    return by_rows(_tempered, pred, None, jnp.asarray(value, pred._float_type))
 
 
 @numeric_kernel
-def _tempered(pred: Distribution, temperature: Floats) -> Distribution:
+def _tempered(pred: Distribution, _: None, temperature: Floats) -> Distribution:
     logits = class_log_probs(pred)
     temperature = jnp.where(temperature > 0, temperature, jnp.nan)
     # An infinity must stay out of what is differentiated.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vernal.core.annotations import Numeric
+from vernal.core.batched import spread
 from vernal.data.arrays import as_array, checked_finite
 from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
@@ -39,6 +40,7 @@ def bands(
     pred = read_prediction(pred, "bands")
     if y is not None:
         pred, y = read_pair(pred, y, "bands")
+        pred = spread(pred, y.shape[: y.ndim - len(pred.event_shape)])
     if class_count(pred):
         raise TypeError("bands draws intervals, which labels do not have. Use plot.calibration.")
     shape = pred.batch_shape + pred.event_shape

@@ -11,7 +11,6 @@ from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, log_or_minus_inf
 from vernal.special.logs import Tails, both_tails
-from vernal.special.partials import by_partials
 from vernal.special.rows import log_sum_exp
 from vernal.special.saddle import log_beta_binomial_mass
 from vernal.special.sums import summation_rule
@@ -42,7 +41,7 @@ class BetaBinomial(Trials):
 
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         a, b = self.concentration1, self.concentration0
-        return by_partials(log_beta_binomial_mass, a, b, successes, failures, self._trials())
+        return log_beta_binomial_mass(a, b, successes, failures, self._trials())
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         a, b = self.concentration1, self.concentration0
