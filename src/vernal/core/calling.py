@@ -78,6 +78,11 @@ def takes_key(module: Any) -> bool:
     return any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
+def splits_alike(key: Any) -> bool:
+    """Whether `split(key, n)[i]` is the same for every n."""
+    return jax.random.key_impl(key) == "threefry2x32" and jax.threefry_partitionable.value
+
+
 def split_key(key: Any, count: Size) -> Any:
     """`count` keys, or None if there is no key to split."""
     return None if key is None else jax.random.split(checked_key(key), count)

@@ -75,7 +75,7 @@ def _shrunk(size: int, cost: _Cost) -> int:
 
 def _cost_unless_watched(function: Callable[..., Any], rows: Rows, size: int) -> _Cost | None:
     """Someone who debugs with `jit` replaced or off must see no trial run and no padding."""
-    if jax.config.jax_disable_jit or find_override("jit") or find_override("vmap"):
+    if jax.config.values["jax_disable_jit"] or find_override("jit") or find_override("vmap"):
         return None
     return _cost(function, rows.skeleton, rows.stand_ins(size))
 

@@ -70,7 +70,9 @@ def is_on_host(array: Any) -> bool:
     """Whether NumPy can read an array where it lies."""
     if not isinstance(array, jax.Array):
         return True
-    return is_on_one_device(array) and array.device.platform == "cpu" and not is_key(array)
+    if not is_on_one_device(array) or is_key(array):
+        return False
+    return all(device.platform == "cpu" for device in array.devices())
 
 
 def like_on_device(arrays: list[Any], sources: list[Any], *, lazily: bool = False) -> list[Any]:

@@ -33,7 +33,7 @@ class Table:
         leading = (length or len(rows), *rows.shape[1:])
 
         def taken(source: np.ndarray, row: jax.ShapeDtypeStruct) -> Any:
-            array = _aligned_zeros(leading + source.shape[1:], source.dtype)
+            array: Any = _aligned_zeros(leading + source.shape[1:], source.dtype)
             source.take(rows, 0, array[: len(rows)], "clip")  # The default mode buffers the result.
             return jax.random.wrap_key_data(array, dtype=row.dtype) if is_key(row) else array
 

@@ -14,7 +14,7 @@ from jaxtyping import PyTree
 from vernal import lax
 from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.axes import MappedArrays
-from vernal.core.calling import BATCH_AXIS, call, checked_key, split_key
+from vernal.core.calling import BATCH_AXIS, call, checked_key, split_key, splits_alike
 from vernal.core.chunks import Rows, exact_size, in_chunks, in_scanned_chunks, padded_size
 from vernal.core.counts import positive_count
 from vernal.core.explicit_axes import explicit_mesh
@@ -130,12 +130,9 @@ class _Keys:
 def _row_keys(key: Any, count: Any) -> _Keys:
     """Row i gets `split(key, count)[i]`."""
     kind = key.dtype if is_key(key) else None
-    # The default generator's keys do not depend on how many are made, so few counts need compiling.
-    is_default = (
-        kind == jax.random.key_dtype("threefry2x32") and jax.config.jax_threefry_partitionable
-    )
-    if is_symbolic(count) or not (is_default and is_on_one_device(key)) or is_in_trace():
+    if is_symbolic(count) or is_in_trace() or not (is_on_one_device(key) and splits_alike(key)):
         return _Keys(_words(key, count), kind)
+    # Making more keys than rows leaves few counts to compile for.
     made = 1 if count == 1 else max(_UNPADDED_CHUNK, 1 << (count - 1).bit_length())
     return _Keys(np.asarray(_words(key, made))[:count], kind)
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from vernal.core.calling import BATCH_AXIS, call
+from vernal.core.calling import BATCH_AXIS, call, splits_alike
 from vernal.core.module import Module
 from vernal.core.partition import combine, updatable_state
 from vernal.core.precision import at_least_float32
@@ -67,7 +67,7 @@ def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
         return False
     if not isinstance(batch, tuple):
         return True  # The model sees no rows.
-    if not answer(_splits_alike, key):
+    if not answer(splits_alike, key):
         return False
     row = shapes_of(batch[0], lambda shape: shape[1:])
     try:
@@ -78,11 +78,6 @@ def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
     except Exception:
         return False  # If the model itself is at fault, tracing it as usual will say so.
     return alone == among_rows and not alone.is_observable
-
-
-def _splits_alike(key: Any) -> bool:
-    """Whether `split(key, n)[i]` is the same for every n."""
-    return jax.random.key_impl(key) == "threefry2x32" and jax.config.jax_threefry_partitionable
 
 
 def _on_row(model: Any, x: Any, key: Any) -> Any:

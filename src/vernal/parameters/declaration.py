@@ -13,6 +13,7 @@ from vernal.core.module import field
 
 _DECLARATION = "vernal_parameter"
 _TINY, _EPS, _FLOAT32_MAX = 2.0**-126, 2.0**-23, 3.4e38
+_Fact = TypeVar("_Fact")
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
 if TYPE_CHECKING:
@@ -107,12 +108,17 @@ def parameter(
     )
 
 
+def _once_for_each_class(function: Callable[[type], _Fact]) -> Callable[[type], _Fact]:
+    """A type checker takes a class that defines `__hash__` for one that cannot be a key."""
+    return functools.cache(function)
+
+
 def _unchanged(value: Any) -> Any:
     """Having a converter tells runtime type checkers that `__init__` takes more than arrays."""
     return value
 
 
-@functools.cache
+@_once_for_each_class
 def declarations(family: type) -> dict[str, Declaration]:
     """A family's parameters by their public names, in order."""
     return {
@@ -122,7 +128,7 @@ def declarations(family: type) -> dict[str, Declaration]:
     }
 
 
-@functools.cache
+@_once_for_each_class
 def ordinary_fields(family: type) -> list[str]:
     """The fields that are neither parameters nor static."""
     return [
@@ -132,7 +138,7 @@ def ordinary_fields(family: type) -> list[str]:
     ]
 
 
-@functools.cache
+@_once_for_each_class
 def alternatives(family: type) -> dict[str, str]:
     """The field of each parameter that is one of several ways to give the same thing."""
     return {name: d.field for name, d in declarations(family).items() if d.is_alternative}

@@ -11,6 +11,7 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from vernal.core.annotations import Size
 from vernal.core.batched import Shape
+from vernal.core.calling import splits_alike
 from vernal.core.trees import is_symbolic
 from vernal.random.stages import has_stages, staged, staged_words
 
@@ -48,8 +49,7 @@ def _rotated(word: Words, turn: int) -> Words:
 def streams(key: PRNGKeyArray, count: int = 1) -> Stream:
     """Independent streams along a first axis, from a key of any implementation."""
     words = jax.random.bits(key, (count, 2), jnp.uint32)  # It also marks the key as used.
-    is_default = jax.random.key_impl(key) == "threefry2x32" and jax.threefry_partitionable.value
-    if not (is_default and has_stages()):
+    if not (splits_alike(key) and has_stages()):
         return words
     # The same words, without the loop that JAX takes over them.
     positions = jnp.arange(2 * count, dtype=jnp.uint32).reshape(count, 2)

@@ -38,7 +38,7 @@ def _erfcx_polynomial() -> list[float]:
         x = _POLE * (1 + t) / (1 - t)
         if x < _DOUBLE_SERIES_START:
             return (x + _POLE) * math.exp(x * x) * math.erfc(x)
-        series = np.polynomial.polynomial.polyval(0.5 / x**2, _ERFCX_SERIES)
+        series = sum(c * (0.5 / x**2) ** n for n, c in enumerate(_ERFCX_SERIES))
         return (1 + _POLE / x) * series / math.sqrt(math.pi)
 
     return chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(scaled), 10)).tolist()

@@ -33,8 +33,8 @@ class Arrays(NamedTuple):
 
     @classmethod
     def of(cls, state: TrainState) -> "Arrays":
-        trees = map(jax.tree.leaves, (state.params, state.state, state.opt_state))
-        return cls(*trees, state.key, state.step, state.skipped)
+        params, own, optimizer = map(jax.tree.leaves, (state.params, state.state, state.opt_state))
+        return cls(params, own, optimizer, state.key, state.step, state.skipped)
 
 
 class Chunk(NamedTuple):

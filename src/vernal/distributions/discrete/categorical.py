@@ -155,8 +155,9 @@ class Categorical(Distribution):
         return _log_share(*self._shares(x), _at_label(running_log_sum(self._log_masses()), x))
 
     def _log_sf(self, x: Floats) -> Floats:
+        below, above = self._shares(x)
         logs = _after_each(running_log_sum(self._log_masses(), reverse=True), -jnp.inf)
-        return _log_share(*self._shares(x)[::-1], _at_label(logs, x))
+        return _log_share(above, below, _at_label(logs, x))
 
     def _mean(self) -> Floats:
         return self._average(self._labels())
