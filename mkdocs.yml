@@ -21,6 +21,7 @@ nav:
       - modules.md
       - training.md
       - metrics.md
+      - latency.md
       - checkpoints.md
       - scale.md
       - transforms.md

@@ -65,14 +65,15 @@ def measure(case, arguments, with_gradient):
 
 def families(names):
     print_header("family", *MODES, "compile, s", "peer's")
-    ratios = []
+    ratios, compiles = [], []
     for name in names:
         settings = inputs(CASES[name], (), POINTS), inputs(CASES[name], (POINTS,), ())
         row = np.array([measure(CASES[name], a, g) for a in settings for g in (False, True)])
         cells = (f"{1e9 * time / POINTS:.1f} ({ratio:.2f})" for time, ratio in row[:, :2])
         print_row(name, *cells, *row[:, 2:].mean(0).round(2))
         ratios.append(row[:, 1])
-    print_row("geometric mean", *np.exp(np.log(ratios).mean(0)).round(2), "", "")
+        compiles.append(row[:, 2:].mean(0))
+    print_row("geometric mean", *np.exp(np.log(np.hstack([ratios, compiles])).mean(0)).round(3))
 
 
 def of_sequences(name):
