@@ -13,6 +13,7 @@ from tests.support import compilations, regression_data
 from vernal import distributions as dist
 from vernal import metrics, nn
 from vernal.core import chunks
+from vernal.ensemble import batching
 
 RNG = np.random.default_rng(0)
 LOC = RNG.normal(size=(700, 2)).astype(np.float32)
@@ -103,16 +104,45 @@ def test_row_i_takes_the_ith_split_of_the_key(make_key, rows):
     assert_array_equal(vn.predict(noise, X[:rows], make_key(3)), expected)
 
 
-def test_a_model_that_reads_its_batch_sees_only_real_rows():
-    centred = vn.predict(lambda x: x - jax.lax.pmean(x, vn.BATCH_AXIS), Y[:5])
-    assert_allclose(centred, Y[:5] - Y[:5].mean(), atol=1e-6)
+def test_a_model_that_reads_its_batch_sees_it_whole_and_unpadded(monkeypatch):
+    def centred(x):
+        try:
+            return x - jax.lax.pmean(x * jnp.ones(2**12), vn.BATCH_AXIS).mean()
+        except NameError:
+            return x
+
+    monkeypatch.setattr(chunks, "_LARGEST_BYTES", 2**15)
+    assert_allclose(vn.predict(centred, Y[:5]), Y[:5] - Y[:5].mean(), atol=1e-6)
 
 
-def test_a_model_with_effects_sees_only_real_rows():
+@pytest.mark.parametrize("is_pure", [False, True])
+def test_a_callback_sees_only_real_rows(is_pure):
     seen = []
-    vn.predict(lambda x: jax.debug.callback(seen.append, x), np.arange(5))
+
+    def note(x):
+        seen.append(int(x))
+        return x
+
+    def model(x):
+        if is_pure:
+            return jax.pure_callback(note, x, x, vmap_method="sequential")
+        return jax.debug.callback(note, x)
+
+    jax.block_until_ready(vn.predict(model, np.arange(5)))
     jax.effects_barrier()
-    assert sorted(map(int, seen)) == [0, 1, 2, 3, 4]
+    assert sorted(seen) == [0, 1, 2, 3, 4]
+
+
+def test_a_model_may_return_its_key(key):
+    found = vn.predict(lambda x, key: key, X[:300], key)
+    assert (found == jax.random.split(key, 300)).all()
+
+
+def test_arrays_on_the_device_pass_a_transfer_guard():
+    d, y = mixture(300), jnp.asarray(Y[:300])
+    with jax.transfer_guard("disallow"):
+        sines, levels = vn.predict(jnp.sin, y), d.cdf(y)
+    assert_allclose([sines, levels], [np.sin(y), mixture_cdf(y)], rtol=1e-5, atol=1e-7)
 
 
 def test_a_debugger_sees_only_real_rows():
@@ -133,9 +163,13 @@ def test_the_chunk_follows_the_size_of_the_model(is_jitted, monkeypatch):
     def wide(x):
         return jnp.cumsum(x * jnp.arange(2.0**12))[-1]
 
-    monkeypatch.setattr(chunks, "_LARGEST_BYTES", 2**17)
-    sizes, run = [], chunks._shrunk
-    monkeypatch.setattr(chunks, "_shrunk", lambda *a: sizes.append(run(*a)) or sizes[-1])
+    def spy(run):
+        return lambda function, rows, size: sizes.append(size) or run(function, rows, size)
+
+    sizes = []
+    monkeypatch.setattr(chunks, "_LARGEST_BYTES", 2**17)  # 8 rows of the widest array.
+    for name in ("in_chunks", "in_scanned_chunks"):
+        monkeypatch.setattr(batching, name, spy(getattr(batching, name)))
     predict = eqx.filter_jit(vn.predict) if is_jitted else vn.predict
     assert_allclose(predict(wide, Y[:21]), Y[:21] * 2.0**11 * (2**12 - 1), rtol=1e-4)
     assert sizes == [8]

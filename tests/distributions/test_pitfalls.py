@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
 
 from tests.distributions.families import Exponential, Geometric, run
 from vernal import distributions as dist
@@ -208,3 +209,12 @@ def test_the_repr_is_one_line_with_both_shapes():
     inner = "loc=float32[500, 3], scale=float32[1, 1]"
     assert repr(d) == f"Normal({inner}, batch_shape=(500, 3), event_shape=())"
     assert str(d.to_event(1)).endswith(f"{inner}), n=1, batch_shape=(500,), event_shape=(3,))")
+
+
+def test_second_derivatives_in_a_shape_hold_on_the_edge_of_the_support():
+    def densities(a):
+        shares = dist.Dirichlet(jnp.stack([2.0, a, 0.4])).log_prob([0.5, 0.0, 0.5])
+        return jnp.stack([dist.Gamma(a, 0.5).log_prob(0.0), dist.Beta(2, a).log_prob(1.0), shares])
+
+    expected = np.append(0, special.polygamma(1, [3, 3.4])) - special.polygamma(1, 1)
+    np.testing.assert_allclose(jax.jit(jax.jacfwd(jax.jacfwd(densities)))(1.0), expected, 1e-5)

@@ -6,8 +6,8 @@ import scoringrules
 
 from tests.metrics import predictions as p
 from tests.metrics.crps_cases import CASES, by_quadrature
+from vernal import constraints, metrics
 from vernal import distributions as dist
-from vernal import metrics
 
 
 def test_the_closed_form_matches_scoringrules_however_the_normals_are_nested():
@@ -88,3 +88,22 @@ def test_a_tail_too_heavy_is_infinite_and_what_is_invalid_is_nan():
     cases = np.array([(1, 0), (0.5, 0), (0.1, 0), (3, np.inf), (-1, 0), (3, np.nan)])
     expected = [np.log(4) / np.pi, np.inf, np.inf, np.inf, np.nan, np.nan]
     np.testing.assert_allclose(score(*cases.T), expected, rtol=1e-5)
+
+
+def test_the_upper_tail_of_a_family_of_ones_own_comes_from_its_own_formula():
+    class Lomax(dist.Distribution):
+        shape: jax.Array = dist.parameter(constraints.positive)
+        support = constraints.nonnegative
+
+        def _log_prob(self, x):
+            return jnp.log(self.shape) - (self.shape + 1) * jnp.log1p(x)
+
+        def _log_sf(self, x):
+            return -self.shape * jnp.log1p(x)
+
+        def _log_cdf(self, x):
+            return jnp.log(-jnp.expm1(self._log_sf(x)))  # It rounds to 0 far out.
+
+    # At y = 0 the score is the integral of sf^2.
+    assert metrics.crps(Lomax([0.6]), [0.0]) == pytest.approx(1 / (2 * 0.6 - 1), rel=1e-4)
+    assert metrics.crps(Lomax([0.5]), [0.0]) == np.inf

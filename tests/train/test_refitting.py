@@ -6,6 +6,7 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import vernal as vn
 from tests.support import assert_trees_close, assert_trees_equal, compilations, regression_data
@@ -88,6 +89,20 @@ def test_an_objective_reads_the_values_outside_it_anew():
         losses = [(Y[:20] - 0.5) ** 2, (Y[20:25] - run.model.level) ** 2]
         actual = [run.history[name][0] for name in ("loss", "validation_loss")]
         assert_allclose(actual, [weight * scales[0] * loss.mean() for loss in losses], rtol=1e-5)
+
+
+def test_a_model_reads_the_values_outside_it_anew():
+    class Scaled(Level):
+        def __call__(self, x):
+            return dist.Normal(self.level * x[0], scale * factors[0])
+
+    factors = np.ones(2, np.float32)
+    for scale, factors[0] in [(1.0, 1), (5.0, 1), (5.0, 3)]:
+        run = fit(Scaled(), (X[:20], Y[:20]), validation=(X[20:25], Y[20:25]), steps=1)
+        errors = Y[:20] - 0.5 * X[:20, 0], Y[20:25] - run.model.level * X[20:25, 0]
+        expected = [-stats.norm.logpdf(e, 0, scale * factors[0]).mean() for e in errors]
+        actual = [run.history[name][0] for name in ("loss", "validation_loss")]
+        assert_allclose(actual, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

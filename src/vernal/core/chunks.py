@@ -18,6 +18,7 @@ from jax.lax import scan
 
 from vernal.core.comparison import is_weak
 from vernal.core.placement import is_on_host, like_on_device
+from vernal.core.programs import is_observable
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Packed, Skeleton, split
 
@@ -50,45 +51,34 @@ class Rows(NamedTuple):
         )
 
 
-def padded_size(function: Callable[..., Any], rows: Rows, most: float = math.inf) -> int | None:
-    """One of the fixed sizes. None if padding could be seen, or the function fails at that size."""
-    size = int(min(next(size for size, served in _SIZES if rows.count_ <= served), most))
-    cost = _cost_unless_watched(function, rows, size)
-    return None if cost is None or cost.has_effects else _shrunk(size, cost)
+class Plan(NamedTuple):
+    size: int  # The most rows that keep every array within its limit.
+    jaxpr: Any
+    is_observable: bool
 
 
-def exact_size(function: Callable[..., Any], rows: Rows, most: int) -> int:
-    """A size that needs no padding."""
-    size = min(rows.count_, most)
-    cost = _cost_unless_watched(function, rows, size)
-    return size if cost is None else _shrunk(size, cost)
+def fixed_size(count: int, most: float = math.inf) -> int:
+    return int(min(next(size for size, served in _SIZES if count <= served), most))
 
 
-class _Cost(NamedTuple):
-    excess: float  # The size of the largest array, over what is allowed.
-    has_effects: bool
-
-
-def _shrunk(size: int, cost: _Cost) -> int:
-    return size if cost.excess <= 1 else 2 ** max(1, math.floor(math.log2(size / cost.excess)))
-
-
-def _cost_unless_watched(function: Callable[..., Any], rows: Rows, size: int) -> _Cost | None:
-    """Someone who debugs with `jit` replaced or off must see no trial run and no padding."""
+def plan(function: Callable[..., Any], rows: Rows, size: int) -> Plan | None:
+    """From a trial trace for chunks of this size. None if that fails, or would be watched."""
     if jax.config.values["jax_disable_jit"] or find_override("jit") or find_override("vmap"):
         return None
-    return _cost(function, rows.skeleton, rows.stand_ins(size))
+    return _plan(function, rows.skeleton, rows.stand_ins(size), size)
 
 
 @functools.lru_cache(_REMEMBERED_PLANS)
-def _cost(function: Callable[..., Any], skeleton: Skeleton, arrays: Any) -> _Cost | None:
+def _plan(function: Callable[..., Any], skeleton: Skeleton, arrays: Any, size: int) -> Plan | None:
     try:  # A jitted function keeps this trace for the call itself.
-        program = make_jaxpr(lambda *own: Packed(function(*skeleton.join(own))))(*arrays)
+        jaxpr = make_jaxpr(lambda *own: Packed(function(*skeleton.join(own))))(*arrays).jaxpr
     except Exception:
         return None
     # An array as large as a weight may not shrink with the chunk.
-    allowed = max(_LARGEST_BYTES, *map(_bytes, arrays))
-    return _Cost(max(_sizes_in(program.jaxpr), default=0) / allowed, bool(program.effects))
+    excess = max(_sizes_in(jaxpr), default=0) / max(_LARGEST_BYTES, *map(_bytes, arrays))
+    if excess > 1:
+        size = min(size, 2 ** max(1, math.floor(math.log2(size / excess))))
+    return Plan(size, jaxpr, is_observable(jaxpr))
 
 
 def _sizes_in(jaxpr: Any) -> Iterator[int]:
@@ -110,9 +100,9 @@ def in_chunks(function: Callable[..., Any], rows: Rows, size: int, axis: int = 0
 
     def call(start: int) -> tuple[list[Any], Skeleton]:
         pieces = sources.with_arrays(lambda array, axis: _piece(array, axis, start, size))
-        return split(
-            function(*rows.skeleton.join(like_on_device(pieces, rows.arrays, lazily=True)))
-        )
+        pieces = like_on_device(pieces, rows.arrays, lazily=True)
+        with jax.transfer_guard_host_to_device("allow"):  # NumPy has cut the caller's arrays.
+            return split(function(*rows.skeleton.join(pieces)))
 
     # The last chunk overlaps the one before, so that only a lone chunk needs padding.
     starts = [*range(0, rows.count_ - size, size), max(rows.count_ - size, 0)]
@@ -123,7 +113,8 @@ def in_chunks(function: Callable[..., Any], rows: Rows, size: int, axis: int = 0
             return pieces[0]
         *whole, last = map(_to_cut, pieces)
         last = _part(last, axis, len(whole) * size - starts[-1], rows.count_ - starts[-1])
-        return last.__array_namespace__().concat([*whole, last], axis=axis) if whole else last
+        join = np.concatenate if isinstance(last, np.ndarray) else jnp.concatenate
+        return join([*whole, last], axis) if whole else last
 
     flags = _shared_flags(function, rows, size, first, axis)
     results = list(map(joined, flags, first, *(arrays for arrays, _ in others)))

@@ -55,7 +55,7 @@ def fingerprint(jaxpr: Any) -> Fingerprint:
 
     def read(atoms: Any) -> Hashable:
         return tuple(
-            (atom.aval, _contents(atom.val)) if isinstance(atom, Literal) else numbers[atom]
+            (atom.aval, contents(atom.val)) if isinstance(atom, Literal) else numbers[atom]
             for atom in atoms
         )
 
@@ -84,14 +84,14 @@ def _setting(value: Any) -> Hashable:
     if isinstance(value, float | complex):
         return type(value), repr(value)  # As numbers 0.0 equals -0.0, and NaN does not equal NaN.
     if eqx.is_array(value):
-        return value.dtype, value.shape, _contents(value)
+        return value.dtype, value.shape, contents(value)
     # A rule that is traced later may read other values then, so its own equality is too weak.
     if isinstance(value, WrappedFun) or not _is_hashable(value):
         return _Identity(value)
     return type(value), value
 
 
-def _contents(value: Any) -> Hashable:
+def contents(value: Any) -> Hashable:
     if not hasattr(value, "shape"):
         return repr(value)
     return hashlib.blake2b(to_host(value).tobytes()).digest()

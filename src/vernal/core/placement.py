@@ -3,10 +3,11 @@
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.extend.core import get_opaque_trace_state, take_current_trace
+from jax.extend.core import get_opaque_trace_state
 from jax.sharding import SingleDeviceSharding
 
 from vernal.core.trees import is_traced
@@ -55,7 +56,7 @@ def is_in_trace() -> bool:
 
 
 _nothing = jax.jit(lambda: 0)
-with take_current_trace():
+with jax.core.eval_context():
     _OUTSIDE_ANY_TRANSFORM = get_opaque_trace_state()
 
 

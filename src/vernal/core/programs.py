@@ -14,7 +14,7 @@ import jax
 from jax import jit, make_jaxpr
 from jax.extend.core import ClosedJaxpr, Literal, Var, jaxpr_as_fun, subjaxprs
 
-from vernal.core.fingerprints import Fingerprint, fingerprint
+from vernal.core.fingerprints import Fingerprint, contents, fingerprint
 from vernal.core.placement import is_in_trace
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.core.trees import has_shape, is_traced
@@ -36,8 +36,7 @@ class Program:
 
     @property
     def is_observable(self) -> bool:
-        """Whether running it does more than give a result, as a print or a check does."""
-        return bool(self._jaxpr.effects) or _calls_python(self._jaxpr)
+        return is_observable(self._jaxpr)
 
 
 class Traced(NamedTuple):
@@ -45,18 +44,23 @@ class Traced(NamedTuple):
     constants: list[Any]
     result: Skeleton
 
+    def identity(self) -> Hashable:
+        """Equal for traces that compute the same, down to the values of their constants."""
+        return self.program.fingerprint, *map(contents, self.constants)
+
 
 def trace(
     function: Callable[..., Any],
     *args: Any,
-    remembers: bool = False,
+    remembers: Hashable = False,
     hoists_numbers: bool = False,
     axes: tuple[tuple[str, int], ...] = (),
 ) -> Traced:
     """Trace a call. Each `ShapeDtypeStruct` in `args` is an input, and each array a constant.
 
     Args:
-        remembers: Reuse the trace of an earlier call with equal arguments, as `jit` would.
+        remembers: Reuse the trace of an earlier call with equal arguments, as `jit` would. A value
+            other than True must be equal too.
         hoists_numbers: Make constants of single numbers too. The compiler cannot fold them then.
         axes: The names and sizes of mapped axes that the function may use.
     """
@@ -64,7 +68,7 @@ def trace(
     is_input = tuple(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves)
     given = [leaf for leaf, flag in zip(leaves, is_input, strict=True) if not flag]
     inputs = [leaf for leaf, flag in zip(leaves, is_input, strict=True) if flag]
-    on_arrays = (_remembered if remembers else _on_arrays)(function, skeleton, is_input)
+    on_arrays = (_remembered if remembers else _on_arrays)(function, skeleton, is_input, remembers)
     closed, result = make_jaxpr(on_arrays, axis_env=axes or None, return_shape=True)(given, inputs)
     jaxpr, constants = closed.jaxpr, [*closed.consts, *given]
     opened = jaxpr.replace(constvars=[], invars=[*jaxpr.constvars, *jaxpr.invars])
@@ -74,7 +78,7 @@ def trace(
     return Traced(Program(fingerprint(jaxpr), opened), constants, result.skeleton)
 
 
-def _on_arrays(function: Any, skeleton: Skeleton, is_input: tuple[bool, ...]) -> Any:
+def _on_arrays(function: Any, skeleton: Skeleton, is_input: tuple[bool, ...], _: Hashable) -> Any:
     """A new function, of which JAX has no trace."""
 
     def on_arrays(given: list[Any], inputs: list[Any]) -> Packed:
@@ -102,6 +106,11 @@ def _without_numbers(jaxpr: Any) -> tuple[Any, list[Any]]:
     outvars = [*map(hoisted, jaxpr.outvars)]
     invars = [*numbers, *jaxpr.invars]
     return jaxpr.replace(invars=invars, eqns=eqns, outvars=outvars), [*numbers.values()]
+
+
+def is_observable(jaxpr: Any) -> bool:
+    """Whether running it does more than give a result, as a print or a callback does."""
+    return bool(jaxpr.effects) or _calls_python(jaxpr)
 
 
 def _calls_python(jaxpr: Any) -> bool:

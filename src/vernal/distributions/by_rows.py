@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 
 from vernal.core.batched import Shape, broadcast_shapes
-from vernal.core.chunks import Rows, in_chunks, padded_size
+from vernal.core.chunks import Rows, fixed_size, in_chunks, plan
 from vernal.core.placement import is_in_trace, is_on_one_device
 from vernal.core.skeleton import Packed, Skeleton, packed_kernel, split
 from vernal.core.trees import is_traced
@@ -30,8 +30,10 @@ def by_rows(function: Callable[..., Any], d: Any, x: Any, *settings: Any) -> Any
         notes.append(_longest_axis(d, x, len(arrays)))
     if (cut := notes[0]) and all(map(is_on_one_device, arrays)):
         rows = Rows(arrays, skeleton, cut.axes, cut.length)
-        if size := padded_size(function, rows):
-            return in_chunks(lambda *own: compiled(Packed(own)).unpack(), rows, size, cut.axis)
+        trial = plan(function, rows, fixed_size(cut.length))
+        if trial and not trial.is_observable:
+            run = lambda *own: compiled(Packed(own)).unpack()  # noqa: E731
+            return in_chunks(run, rows, trial.size, cut.axis)
     return compiled(packed).unpack()
 
 

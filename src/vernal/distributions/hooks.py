@@ -210,10 +210,9 @@ class DistributionHooks(Parametrized):
         raise self._no_cdf()
 
     @property
-    def _has_log_cdf(self) -> bool:
-        """Whether `log_cdf` keeps its digits near 0, and so gives the upper tail too."""
-        own = self._defines("_log_cdf", "_log_tails")
-        return own and all(part._has_log_cdf for part in self._wrapped())
+    def _log_cdf_gives_sf(self) -> bool:
+        """Whether `log_cdf` is known to keep its digits near 0, and so gives the upper tail too."""
+        return False
 
     def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
         """`sf` where `is_upper` and `cdf` elsewhere, at any x, from one formula if that will do."""
@@ -221,7 +220,7 @@ class DistributionHooks(Parametrized):
         def tail(hook: str) -> Floats:
             return evaluation.tail(self, x, x.dtype, hook)
 
-        if self._has_log_cdf:
+        if self._log_cdf_gives_sf:
             return tail_from_log_cdf(tail("_log_cdf"), is_upper)
         return jnp.where(is_upper, tail("_sf"), tail("_cdf"))
 

@@ -15,9 +15,10 @@ from vernal import lax
 from vernal.core.annotations import Count, KeyLike, Model
 from vernal.core.axes import MappedArrays
 from vernal.core.calling import BATCH_AXIS, call, checked_key, split_key, splits_alike
-from vernal.core.chunks import Rows, exact_size, in_chunks, in_scanned_chunks, padded_size
+from vernal.core.chunks import Plan, Rows, fixed_size, in_chunks, in_scanned_chunks, plan
 from vernal.core.counts import positive_count
 from vernal.core.explicit_axes import explicit_mesh
+from vernal.core.fingerprints import fingerprint
 from vernal.core.partition import combine, updatable_state
 from vernal.core.placement import is_in_trace, is_key, is_on_one_device
 from vernal.core.skeleton import kernel, split
@@ -99,16 +100,22 @@ def predict(
     arrays, skeleton = split(arguments)
     shared = len(arrays) - len(jax.tree.leaves(arguments[1:]))
     rows = Rows(arrays, skeleton, [None] * shared + [0] * (len(arrays) - shared), count)
-    if any(map(is_traced, arrays)) or is_in_trace():
-        size = exact_size(_infer_as_batch, rows, most or _UNPADDED_CHUNK)
-        return in_scanned_chunks(_infer_as_batch, rows, size)
-    # A model that reads the other rows of its batch would see the padding. It fails to trace here.
-    is_local = all(map(is_on_one_device, arrays))
-    if is_local and (size := padded_size(_infer, rows, most or math.inf)):
-        return in_chunks(_infer, rows, size)
-    return in_chunks(
-        _infer_as_batch, rows, exact_size(_infer_as_batch, rows, most or _UNPADDED_CHUNK)
-    )
+    is_staged = any(map(is_traced, arrays)) or is_in_trace()
+    if not is_staged and all(map(is_on_one_device, arrays)):
+        trial = _plan_for_separate_rows(rows, fixed_size(count, most or math.inf))
+        if trial and not trial.is_observable:
+            return in_chunks(_infer_as_batch, rows, trial.size)
+    size = min(count, most or _UNPADDED_CHUNK)
+    if (trial := plan(_infer_as_batch, rows, size)) and trial.size < size:
+        size = trial.size if _plan_for_separate_rows(rows, size) else size
+    return (in_scanned_chunks if is_staged else in_chunks)(_infer_as_batch, rows, size)
+
+
+def _plan_for_separate_rows(rows: Rows, size: int) -> Plan | None:
+    """None for a model that reads its batch, and so would notice padding or a smaller chunk."""
+    named, unnamed = (plan(infer, rows, size) for infer in (_infer_as_batch, _infer))
+    is_alike = named and unnamed and fingerprint(named.jaxpr) is fingerprint(unnamed.jaxpr)
+    return named if is_alike else None
 
 
 @jax.tree_util.register_dataclass

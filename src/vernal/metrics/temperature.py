@@ -61,17 +61,17 @@ def _log_probs(pred: Distribution, y: Floats) -> Floats:
     return jnp.broadcast_to(logits, y.shape + logits.shape[-1:])
 
 
-def _padded(logits: Floats, y: Floats) -> tuple[Any, Any, Any]:
+def _padded(logits: Floats, y: Floats) -> list[Any]:
     """With copies of the last label, up to one of a few lengths, and which labels are real."""
     if not (is_on_host(logits) and is_on_host(y)):
-        return logits, y, jnp.ones(y.shape, bool)
+        return [logits, y, jnp.ones(y.shape, bool)]
     length = _LEAST_LENGTH
     while length < y.size:
         length *= 2
     places = np.arange(length)
     rows = np.minimum(places, y.size - 1)
     tables = np.asarray(logits).reshape(y.size, -1)[rows], np.asarray(y).ravel()[rows]
-    return *like_on_device(list(tables), [logits], lazily=True), places < y.size
+    return like_on_device([*tables, places < y.size], [logits])
 
 
 @numeric_kernel

@@ -5,6 +5,7 @@ NaN where that is not.
 """
 
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -37,6 +38,15 @@ class Padded(Module):
 
 def is_ready_made(objective: Any) -> bool:
     return objective is nll or isinstance(objective, BetaNLL)
+
+
+def current_meaning(objective: Any, model: Any, batch: Any, key: Any) -> Hashable:
+    """A key under which the longer traces of a ready-made objective can be kept; for others None.
+
+    A model may read a value from outside that has changed. A short trace of its loss shows that.
+    """
+    objective = objective.objective if isinstance(objective, Padded) else objective
+    return trace(objective, model, batch, key).identity() if is_ready_made(objective) else None
 
 
 def row_losses(

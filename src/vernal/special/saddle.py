@@ -84,8 +84,8 @@ def _exact_gamma_constant(a: Floats) -> Floats:
 
 
 def _log_over(x: Floats, a: Floats) -> Floats:
-    """`log(x / a)` in a derivative by the shape, where x = 0 counts for nothing."""
-    return log_ratio(jnp.where(is_lost(x), a, x), a)
+    """`log(x / a)` in a derivative by the shape, where the log of x = 0 counts for nothing."""
+    return log_ratio(jnp.where(is_lost(x), 1, x), a)
 
 
 def _over(a: Floats, x: Floats) -> Floats:
@@ -105,14 +105,14 @@ def gamma_log_prob(a: Floats, rate: Floats, x: Floats) -> Sloped:
     misfit = deviance_of_reduced(a - 1, excess, is_large, reduced(x, mode, exponent))
     at_zero = jnp.where(a == 1, 0, (a - 1) * jnp.inf)
 
-    unit = jnp.maximum(a, 1)
-    slopes = lazily_hoisted(x, lambda: (log_minus_digamma(a), jnp.log(a / unit), a / rate))
+    unit = jnp.where(a > 1, a, 1)
+    slopes = lazily_hoisted(x, lambda: (log_minus_digamma(a), jnp.log(a / unit), 1 / rate))
     partials = (
         lambda: (
             jnp.where(is_zero, 0, log_product_ratio(jnp.where(is_zero, 1, x), rate, unit))
             + (slopes()[0] - slopes()[1])
         ),
-        lambda: slopes()[2] - x,
+        lambda: jnp.where(is_zero, 1, a) * slopes()[2] - x,
         lambda: jnp.where(is_zero, -rate, _over(a - 1 - y, x)),
     )
     value = constant - jnp.where(is_zero, at_zero, misfit)

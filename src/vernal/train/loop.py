@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.lax import dynamic_index_in_dim, dynamic_update_index_in_dim, while_loop
 
 from vernal.core.programs import Program, Traced, compiled, trace
-from vernal.objectives.padding import Padded, is_ready_made
+from vernal.objectives.padding import current_meaning
 from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.state import TrainState
 from vernal.train.step import advance, choose
@@ -63,10 +63,9 @@ class Step:
         *,
         is_shared: bool = False,
     ) -> None:
-        # An objective of the user's may read other values from outside than it did last time.
-        is_fixed = isinstance(objective, Padded) or is_ready_made(objective)
+        meaning = current_meaning(objective, member.model, batch, member.key)
         arguments = objective, optimizer, member, batch
-        program, self.constants, _ = placed(trace(_step, *arguments, remembers=is_fixed), layout)
+        program, self.constants, _ = placed(trace(_step, *arguments, remembers=meaning), layout)
         self.rows = jax.tree.leaves(batch)[0].shape[0]
         self.loop = functools.cache(
             functools.partial(compiled, _run_chunk, program, layout, is_shared)

@@ -21,7 +21,7 @@ from jax.lax import dynamic_slice_in_dim, dynamic_update_slice_in_dim, fori_loop
 
 from vernal.core.programs import Program, Traced, compiled, shapes_of, trace
 from vernal.data.table import Table
-from vernal.objectives.padding import can_pad, is_ready_made, row_losses
+from vernal.objectives.padding import can_pad, current_meaning, row_losses
 from vernal.train.loop import Arrays, placed
 from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.state import TrainState
@@ -58,14 +58,16 @@ class Scorer:
             model = member.params, member.state, member._static
             first_row = jax.ShapeDtypeStruct((), np.int32)
             arguments = objective, model, table.shapes(rows), first_row, *more
-            return placed(trace(function, *arguments, remembers=is_ready_made(objective)), layout)
+            return placed(trace(function, *arguments, remembers=meaning), layout)
 
         self._size, self._block, self._layout = size, block, layout
         self._on_batch = functools.cache(functools.partial(traced, _on_batch))
         self._on_rows, self._tries_single_rows = None, False
         model, key = eqx.nn.inference_mode(member.model), shapes_of(jax.random.key(0))
+        meaning = None
         # If the objective itself is at fault, tracing it for the true rows will say so.
         with contextlib.suppress(Exception):
+            meaning = current_meaning(objective, model, table.shapes(block), key)
             if can_pad(objective, model, table.shapes(1), key):
                 places = jax.ShapeDtypeStruct((block,), np.int32)
                 self._on_rows = traced(_on_rows, block, places, size)

@@ -225,11 +225,10 @@ class Mixture(Distribution):
         )
 
     def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
-        if not self._has_log_cdf:
-            return super()._tail_mass(x, is_upper)
-
         def tail(component: Any, x: Floats, is_upper: Any) -> list[Floats]:
-            return [tail_from_log_cdf(component.log_cdf(x), is_upper)]
+            if all(part._log_cdf_gives_sf for part in self._wrapped()):
+                return [tail_from_log_cdf(component.log_cdf(x), is_upper)]
+            return [jnp.where(is_upper, component.sf(x), component.cdf(x))]
 
         return self._averages(tail, x, is_upper)[0]
 

@@ -106,6 +106,10 @@ class StudentT(LocationScaleUnits):
     def _log_sf(self, x: Floats) -> Floats:
         return self._log_mass_below(self.loc - x)
 
+    @property
+    def _log_cdf_gives_sf(self) -> bool:
+        return type(self) is StudentT  # A subclass may have changed one tail.
+
     def _offset(self, q: Floats, solve: Callable[..., Floats] = student.tail_quantile) -> Floats:
         """icdf(q) - loc."""
         gap = solve(self.df, smaller_side(q), self.scale)
