@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.extend.core import get_opaque_trace_state
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import NamedSharding
 
 from vernal.core.trees import is_traced
 
@@ -64,7 +64,9 @@ def is_on_one_device(array: Any) -> bool:
     """Whether an array is concrete, and not spread over a mesh."""
     if is_traced(array):
         return False
-    return not isinstance(array, jax.Array) or isinstance(array.sharding, SingleDeviceSharding)
+    if not isinstance(array, jax.Array):
+        return True
+    return not isinstance(array.sharding, NamedSharding) and array.sharding.num_devices == 1
 
 
 def is_on_host(array: Any) -> bool:

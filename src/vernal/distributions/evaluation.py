@@ -123,9 +123,10 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
 
 
 def _statistic(d: Any, hook: str, event_shape: Shape, dtype: Any) -> Array:
+    shape = d.batch_shape + event_shape  # First, since it says what is wrong with a broken tree.
     d, _ = in_working_precision(d, d._float_type)
     result = over_batch(d, hook, [], len(event_shape)) if d._held_ranks else getattr(d, hook)()
-    return finish(d, result, d.batch_shape + event_shape, len(event_shape), dtype)
+    return finish(d, result, shape, len(event_shape), dtype)
 
 
 statistic = numeric_kernel(_statistic)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from vernal.core.annotations import Numeric
 from vernal.core.batched import padded_to
 from vernal.core.kernels import numeric_kernel
+from vernal.core.trees import is_symbolic
 from vernal.distributions import Distribution
 from vernal.distributions.by_rows import by_rows
 from vernal.metrics.blocks import in_blocks
@@ -45,9 +46,10 @@ def _crps(pred: Distribution, y: Floats) -> Floats:
     pred = pred._coordinates()
     if (normals := pred._as_normals()) is None:
         scores = integrated_crps(pred, y)
-    elif y.size <= (most := max(1, _MOST_PAIRS // normals.shape[-1] ** 2)):
+    elif is_symbolic(y.size) or y.size * normals.shape[-1] ** 2 <= _MOST_PAIRS:
         scores = _closed_form(pred, y)
     else:
+        most = max(1, _MOST_PAIRS // normals.shape[-1] ** 2)
         scores = in_blocks(lambda *block: checkpoint(lambda: _closed_form(*block))(), pred, y, most)
     return scores * jnp.where(pred._is_valid(), 1.0, jnp.nan)
 

@@ -17,7 +17,6 @@ from vernal.core.module import Module
 from vernal.core.partition import combine, updatable_state
 from vernal.core.precision import at_least_float32
 from vernal.core.programs import answer, shapes_of, trace
-from vernal.core.scopes import find_override
 from vernal.objectives.beta import BetaNLL
 from vernal.objectives.likelihood import nll, predict_targets
 from vernal.transforms.vmap import filter_vmap
@@ -60,20 +59,20 @@ def row_losses(
 
 
 def _apply_apart(places: Any, size: int, model: Any, xs: Any, key: Any) -> tuple[Any, Any]:
-    """`apply`, without the axis through which rows could see each other."""
+    """`apply`, for a model whose rows do not see each other, with the keys of these `places`."""
 
     def on_example(x: Any, key: Any) -> tuple[Any, Any]:
         y, updated = call(model, x, key=key)
         return y, updatable_state(updated)
 
     keys = jax.random.split(key, size)[places]
-    ys, state = filter_vmap(on_example, out_axes=(0, None))(xs, keys)
+    ys, state = filter_vmap(on_example, out_axes=(0, None), axis_name=BATCH_AXIS)(xs, keys)
     return ys, combine(state, model)
 
 
 def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
     """Whether copies of rows would go unnoticed. All arrays are given as their shapes."""
-    if not is_ready_made(objective) or find_override("vmap") is not None:
+    if not is_ready_made(objective):
         return False
     if not isinstance(batch, tuple):
         return True  # The model sees no rows.

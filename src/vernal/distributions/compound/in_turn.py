@@ -33,7 +33,7 @@ def averages(
     shape = broadcast_shapes(components.batch_shape[:-1], masses.shape[:-1], x.shape)
 
     def spread(array: Any) -> Any:
-        return jnp.broadcast_to(array, shape if array.size > 1 else (1,) * len(shape))
+        return jnp.broadcast_to(array, shape if array.size != 1 else (1,) * len(shape))
 
     @jit  # So that it is traced once for both calls.
     def weighted(mass: Floats, *own: Any) -> list[Floats]:
