@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+from jax import jit
 
 from vernal.core.batched import Shape, broadcast_shapes
 from vernal.core.chunks import Rows, fixed_size, in_chunks, plan
@@ -75,5 +76,5 @@ def _quick_to_compile(function: Callable[..., Any]) -> Callable[[Packed], Packed
     """On a CPU, LLVM's first level of optimisation compiles faster, and runs as fast."""
     option = "xla_backend_optimization_level"
     is_ours = jax.default_backend() == "cpu" and option not in os.environ.get("XLA_FLAGS", "")
-    jit = functools.partial(jax.jit, compiler_options={option: 1} if is_ours else None)
-    return packed_kernel(function, jit)
+    options = {option: 1} if is_ours else None
+    return packed_kernel(function, functools.partial(jit, compiler_options=options))

@@ -21,6 +21,8 @@ from vernal.objectives.beta import BetaNLL
 from vernal.objectives.likelihood import nll, predict_targets
 from vernal.transforms.vmap import filter_vmap
 
+_AMONG_ROWS = ((BATCH_AXIS, 2),)
+
 
 class Padded(Module):
     """An objective for batches in which the first `count` rows repeat."""
@@ -42,10 +44,21 @@ def is_ready_made(objective: Any) -> bool:
 def current_meaning(objective: Any, model: Any, batch: Any, key: Any) -> Hashable:
     """A key under which the longer traces of a ready-made objective can be kept; for others None.
 
-    A model may read a value from outside that has changed. A short trace of its loss shows that.
+    A model may read a value from outside that has changed. A short trace of one row shows that.
     """
     objective = objective.objective if isinstance(objective, Padded) else objective
-    return trace(objective, model, batch, key).identity() if is_ready_made(objective) else None
+    if not is_ready_made(objective):
+        return None
+    try:
+        if not isinstance(batch, tuple):
+            return trace(objective, model, batch, key).identity()
+        return trace(_on_row, model, _one_row(batch), key, axes=_AMONG_ROWS).identity()
+    except Exception:
+        return None  # If the model is at fault, tracing it as usual will say so.
+
+
+def _one_row(batch: Any) -> Any:
+    return shapes_of(batch[0], lambda shape: shape[1:])
 
 
 def row_losses(
@@ -78,11 +91,10 @@ def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
         return True  # The model sees no rows.
     if not answer(splits_alike, key):
         return False
-    row = shapes_of(batch[0], lambda shape: shape[1:])
     try:
         alone, among_rows = (
-            trace(_on_row, model, row, key, remembers=True, axes=axes).program
-            for axes in ((), ((BATCH_AXIS, 2),))
+            trace(_on_row, model, _one_row(batch), key, remembers=True, axes=axes).program
+            for axes in ((), _AMONG_ROWS)
         )
     except Exception:
         return False  # If the model itself is at fault, tracing it as usual will say so.

@@ -64,10 +64,9 @@ class Scorer:
         self._on_batch = functools.cache(functools.partial(traced, _on_batch))
         self._on_rows, self._tries_single_rows = None, False
         model, key = eqx.nn.inference_mode(member.model), shapes_of(jax.random.key(0))
-        meaning = None
+        meaning = current_meaning(objective, model, table.shapes(1), key)
         # If the objective itself is at fault, tracing it for the true rows will say so.
         with contextlib.suppress(Exception):
-            meaning = current_meaning(objective, model, table.shapes(block), key)
             if can_pad(objective, model, table.shapes(1), key):
                 places = jax.ShapeDtypeStruct((block,), np.int32)
                 self._on_rows = traced(_on_rows, block, places, size)
