@@ -12,10 +12,11 @@ def with_numpyro(x, y, members, width):
     """Returns `train(steps)`. Its steps are scanned under one jit, which `SVI.run` would redo."""
     keys = jax.random.split(jax.random.key(0), members)
     networks = eqx.filter_vmap(lambda key: eqx.nn.MLP(FEATURES, 2, width, 2, key=key))(keys)
-    initial, static = eqx.partition(networks, eqx.is_array)
+    params, static = eqx.partition(networks, eqx.is_array)
+    initial, structure = jax.tree.flatten(params)  # NumPyro would call a module for a first value.
 
     def model(x, y):
-        networks = eqx.combine(numpyro.param("networks", initial), static)
+        networks = eqx.combine(structure.unflatten(numpyro.param("networks", initial)), static)
         outputs = eqx.filter_vmap(lambda network, x: jax.vmap(network)(x))(networks, x)
         normal = numpyro.distributions.Normal(outputs[..., 0], jax.nn.softplus(outputs[..., 1]))
         numpyro.sample("y", normal.to_event(2), obs=y)
