@@ -77,7 +77,7 @@ def measure(case):
     Path("/proc/self/clear_refs").write_text("5")  # Forget the peak so far.
     before, began = mib("VmRSS"), time.perf_counter()
     jax.block_until_ready(eqx.filter(job(), eqx.is_array))
-    print_row(case.__doc__, f"{mib('VmHWM') - before:.0f}", f"{time.perf_counter() - began:.1f}")
+    print_row(case.__doc__, round(mib("VmHWM") - before), f"{time.perf_counter() - began:.1f}")
 
 
 CASES = {case.__name__: case for case in (crps, categorical, fit, predict, save)}
