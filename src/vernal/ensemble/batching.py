@@ -49,7 +49,11 @@ def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree
     """
     check_inputs(model, xs, "xs")
     xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
-    keys = split_key(key, MappedArrays(xs, 0, "xs").size("apply"))
+    return apply_with_keys(model, xs, split_key(key, MappedArrays(xs, 0, "xs").size("apply")))
+
+
+def apply_with_keys(model: Any, xs: Any, keys: Any) -> tuple[Any, Any]:
+    """`apply` to checked rows, with a key for each."""
 
     def on_example(x: Any, key: Any) -> tuple[Any, Any]:
         y, updated = call(model, x, key=key)

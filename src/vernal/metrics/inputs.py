@@ -43,10 +43,8 @@ def read_pair(pred: Any, y: Any, caller: str, *, are_labels: bool = False) -> Pa
     if jnp.iscomplexobj(array):
         raise TypeError("y is complex. Give its real and imaginary parts as columns.")
     warn_of_lost_digits(given, "y")
-    if not pred.batch_shape and given.ndim > len(pred.event_shape):
-        check_target_shape(pred, given.shape, given.shape[:1])
-    else:
-        check_target_shape(pred, given.shape, ())
+    serves_all_rows = not pred.batch_shape and given.ndim > len(pred.event_shape)
+    check_target_shape(pred, given.shape, given.shape[:1] if serves_all_rows else ())
     count = pred._class_count if are_labels else class_count(pred)
     if count and not is_traced(array):
         _check_labels(np.asarray(array), count)

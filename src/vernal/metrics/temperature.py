@@ -65,10 +65,7 @@ def _padded(logits: Floats, y: Floats) -> list[Any]:
     """With copies of the last label, up to one of a few lengths, and which labels are real."""
     if not (is_on_host(logits) and is_on_host(y)):
         return [logits, y, jnp.ones(y.shape, bool)]
-    length = _LEAST_LENGTH
-    while length < y.size:
-        length *= 2
-    places = np.arange(length)
+    places = np.arange(max(_LEAST_LENGTH, 1 << (y.size - 1).bit_length()))
     rows = np.minimum(places, y.size - 1)
     tables = np.asarray(logits).reshape(y.size, -1)[rows], np.asarray(y).ravel()[rows]
     return like_on_device([*tables, places < y.size], [logits])

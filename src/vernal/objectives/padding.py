@@ -4,7 +4,6 @@ One program then serves any number of rows. A copy has the key of its original t
 NaN where that is not.
 """
 
-import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,12 +13,11 @@ from jaxtyping import Array, Float
 
 from vernal.core.calling import BATCH_AXIS, call, splits_alike
 from vernal.core.module import Module
-from vernal.core.partition import combine, updatable_state
 from vernal.core.precision import at_least_float32
 from vernal.core.programs import answer, shapes_of, trace
+from vernal.ensemble.batching import apply_with_keys
 from vernal.objectives.beta import BetaNLL
 from vernal.objectives.likelihood import nll, predict_targets
-from vernal.transforms.vmap import filter_vmap
 
 _AMONG_ROWS = ((BATCH_AXIS, 2),)
 
@@ -65,22 +63,13 @@ def row_losses(
     objective: Any, model: Any, batch: Any, key: Any, places: Any, size: int
 ) -> tuple[Float[Array, " rows"], Any]:
     """The losses of rows that lie at these `places` of a batch of at most this `size`."""
-    run = functools.partial(_apply_apart, places, size)
+
+    def run(model: Any, xs: Any, key: Any) -> tuple[Any, Any]:
+        return apply_with_keys(model, xs, jax.random.split(key, size)[places])
+
     prediction, y, model = predict_targets(model, batch, key, run)
     losses = -prediction.log_prob(y) if objective is nll else objective.losses(prediction, y, model)
     return losses.mean(tuple(range(1, losses.ndim)), at_least_float32(losses.dtype)), model
-
-
-def _apply_apart(places: Any, size: int, model: Any, xs: Any, key: Any) -> tuple[Any, Any]:
-    """`apply`, for a model whose rows do not see each other, with the keys of these `places`."""
-
-    def on_example(x: Any, key: Any) -> tuple[Any, Any]:
-        y, updated = call(model, x, key=key)
-        return y, updatable_state(updated)
-
-    keys = jax.random.split(key, size)[places]
-    ys, state = filter_vmap(on_example, out_axes=(0, None), axis_name=BATCH_AXIS)(xs, keys)
-    return ys, combine(state, model)
 
 
 def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
