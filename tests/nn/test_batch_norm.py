@@ -98,3 +98,17 @@ def test_misuse_is_explained():
 def test_invalid_options_are_refused(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         nn.BatchNorm(2, **option)
+
+
+def test_a_large_constant_is_normalised_to_zero_in_both_modes():
+    xs = np.tile(np.float32([12345.678, -9.87654e8]), (64, 1))
+    ys, norm = apply(nn.BatchNorm(2), xs)
+    assert not ys.any()
+    assert not vn.predict(norm, xs).any()
+
+
+def test_a_variance_that_overflows_spoils_neither_the_batch_nor_the_running_statistics():
+    _, before = apply(nn.BatchNorm(1), np.array([[9.0], [11.0]]))
+    ys, after = apply(before, np.array([[-1e20], [1e20]]))
+    assert_allclose(ys, [[-1], [1]], rtol=1e-6)
+    assert (after.running_mean, after.running_var) == (10, 2)

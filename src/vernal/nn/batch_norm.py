@@ -4,6 +4,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+from jax.lax import rsqrt, stop_gradient
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
@@ -13,6 +14,8 @@ from vernal.core.counts import positive_count
 from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, field, state_field
 from vernal.core.precision import at_least_float32
+
+_LARGEST_PLAIN_SPREAD = 2.0**30  # Beyond it, a sum of squares may overflow in float32.
 
 
 class BatchNorm(Module):
@@ -81,15 +84,15 @@ class BatchNorm(Module):
         # Features last, to broadcast against the statistics.
         x = jnp.moveaxis(x, 0, -1).astype(at_least_float32(dtype))
         if self.inference:
-            mean, variance, updated = self.running_mean, self.running_var, self
+            y, updated = (x - self.running_mean) * rsqrt(self.running_var + self.eps), self
         else:
-            mean, variance, updated = self._observe(x)
-        y = (x - mean) * jax.lax.rsqrt(variance + self.eps)
+            y, updated = self._observe(x)
         if self.weight is not None and self.bias is not None:
             y = y * self.weight + self.bias
         return jnp.moveaxis(y, -1, 0).astype(dtype), updated
 
-    def _observe(self, x: Float[Array, "..."]) -> tuple[Array, Array, Self]:
+    def _observe(self, x: Float[Array, "..."]) -> tuple[Array, Self]:
+        """`x` normalised by its batch, and the layer with its new statistics."""
         size = _batch_size() * math.prod(x.shape[:-1])
         if size < 2:
             raise ValueError(
@@ -100,8 +103,15 @@ class BatchNorm(Module):
         def batch_mean(values: Array) -> Array:
             return jax.lax.pmean(values.mean(tuple(range(x.ndim - 1))), BATCH_AXIS)
 
-        mean = batch_mean(x)
-        variance = batch_mean((x - mean) ** 2)
+        # A sum of large values is rounded, so the mean is refined by that of what it leaves.
+        rough = batch_mean(stop_gradient(x))
+        offsets = x - rough
+        correction, spread = batch_mean(offsets), batch_mean(abs(stop_gradient(offsets)))
+        unit = jnp.where(spread > _LARGEST_PLAIN_SPREAD, spread, 1)
+        centred = (offsets - correction) / unit
+        variance = batch_mean(centred**2)
+        y = centred * rsqrt(variance + self.eps / unit / unit)
+        mean, variance = rough + correction, variance * unit * unit * (size / (size - 1))
         count = self.count + 1
         # The newest batch's share of all weights so far: 1 at first, 1 - momentum in the end.
         decay = math.log(self.momentum) if self.momentum else -math.inf
@@ -109,14 +119,16 @@ class BatchNorm(Module):
         share = jnp.where(count == 1, 1, share)
 
         def blend(running: Array, new: Array) -> Array:
-            return (1 - share) * running + share * jax.lax.stop_gradient(new).astype(running.dtype)
+            blended = (1 - share) * running + share * stop_gradient(new).astype(running.dtype)
+            # An infinity would stay for good.
+            return jnp.where(jnp.isinf(variance), running, blended)
 
         updated = self.replace(
             running_mean=blend(self.running_mean, mean),
-            running_var=blend(self.running_var, variance * (size / (size - 1))),
+            running_var=blend(self.running_var, variance),
             count=count,
         )
-        return mean, variance, updated
+        return y, updated
 
 
 def _batch_size() -> int:
