@@ -118,3 +118,15 @@ def test_predict_checks_its_arguments():
         vn.predict(Counter(), XS, batch_size=0)
     with pytest.raises(TypeError, match=r"jax\.random\.key"):
         vn.predict(Counter(), XS, 0)
+
+
+def test_a_random_model_without_a_key_is_told_to_pass_one():
+    def noisy(x, *, key):
+        return x + jax.random.normal(key)
+
+    for run in (vn.predict, vn.apply):
+        with pytest.raises(TypeError, match=r"is random, but got no key.*key=jax\.random\.key"):
+            run(noisy, XS)
+    assert_array_equal(vn.predict(lambda x, *, key: x, XS), XS)
+    with pytest.raises(TypeError, match="incompatible shapes"):
+        vn.predict(lambda x, *, key: x + jnp.ones(2), XS)

@@ -19,7 +19,15 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
     """Call any module or function, and return `(output, new_module)` whatever its kind."""
     if takes_key(module):
         kwargs["key"] = key
-    result = (module if kwargs.get("key") is None else given_one_key(module))(*args, **kwargs)
+    try:
+        result = (module if kwargs.get("key") is None else given_one_key(module))(*args, **kwargs)
+    except (TypeError, AttributeError, ValueError) as error:
+        if "key" in kwargs and key is None and _works_with_a_key(module, args, kwargs):
+            raise TypeError(
+                f"This {type(_owner(module)).__name__} is random, but got no key. Pass one, as in "
+                "vn.predict(model, xs, key=jax.random.key(0))."
+            ) from error
+        raise
     owner = _owner(module)
     name = type(owner).__name__
     returns_self = isinstance(result, tuple) and len(result) == 2 and type(result[1]) is type(owner)
@@ -44,6 +52,19 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
             "A call may change only the contents of arrays."
         )
     return output, updated if owner is module else eqx.tree_at(_owner, module, updated)
+
+
+def _works_with_a_key(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """A signature cannot tell: many layers demand a key, and ignore it in inference mode."""
+
+    def with_key() -> None:
+        given_one_key(module)(*args, **kwargs | {"key": jax.random.key(0)})
+
+    try:
+        jax.eval_shape(with_key)
+    except Exception:
+        return False
+    return True
 
 
 def given_one_key(module: Any) -> Any:
