@@ -67,7 +67,7 @@ def test_targets_never_broadcast_against_predictions(model, batch, message):
     ("batch", "message"),
     [
         (X, r"pair \(x, y\)"),
-        ((X, Y, Y), "tuple of 3"),
+        ((X, Y, Y, Y), "tuple of 4"),
         ({"x": X, "y": Y}, "not as a dict"),
         ((X, None), "not None"),
         ((X, {"y": Y}), "not a dict"),

@@ -6,8 +6,19 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from vernal import _typecheck  # noqa: F401 - first, so that it sees the other imports.
 
 # isort: split
-from vernal import bijectors, constraints, distributions, lax, metrics, nn, objectives, overrides
+from vernal import (
+    bijectors,
+    constraints,
+    data,
+    distributions,
+    lax,
+    metrics,
+    nn,
+    objectives,
+    overrides,
+)
 from vernal.checkpoint.tree import load, save
+from vernal.core.arrays import cast, stop_gradient
 from vernal.core.batched import Batched
 from vernal.core.calling import BATCH_AXIS
 from vernal.core.checks import checks
@@ -17,8 +28,10 @@ from vernal.core.partition import combine, partition
 from vernal.core.stacking import stack, unstack
 from vernal.ensemble.batching import apply, predict
 from vernal.ensemble.members import Ensemble
-from vernal.train.fit import Run, fit
+from vernal.train.fit import fit
 from vernal.train.mesh import make_mesh
+from vernal.train.optimizers import on_validation
+from vernal.train.run import Progress, Run
 from vernal.train.state import TrainState
 from vernal.train.step import make_step
 from vernal.transforms.branches import filter_cond, filter_switch
@@ -55,13 +68,16 @@ __all__ = [
     "Ensemble",
     "Frozen",
     "Module",
+    "Progress",
     "Run",
     "TrainState",
     "apply",
     "bijectors",
+    "cast",
     "checks",
     "combine",
     "constraints",
+    "data",
     "distributions",
     "field",
     "filter_associative_scan",
@@ -86,6 +102,7 @@ __all__ = [
     "metrics",
     "nn",
     "objectives",
+    "on_validation",
     "override_context",
     "overrides",
     "partition",
@@ -95,6 +112,7 @@ __all__ = [
     "stack",
     "state_field",
     "stats",
+    "stop_gradient",
     "testing",
     "unstack",
 ]

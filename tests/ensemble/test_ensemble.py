@@ -146,8 +146,33 @@ def test_misuse_is_explained(key):
         vn.Ensemble(head, 0, key=key)
     with pytest.raises(ValueError, match="nothing with arrays"):
         vn.Ensemble(lambda _: None, 3, key=key)
-    with pytest.raises(TypeError, match="mixes distributions"):
-        vn.predict(vn.Ensemble(lambda k: eqx.nn.Linear(3, 1, key=k), 2, key=key), X)
+
+
+def test_an_ensemble_is_made_from_a_list_or_a_stack_of_members(key):
+    members = [head(k) for k in jax.random.split(key, 3)]
+    for given in (members, tuple(members), iter(members), vn.stack(members)):
+        ensemble = vn.Ensemble.from_members(given)
+        assert len(ensemble) == 3
+        assert_trees_equal(ensemble[2], members[2])
+    with pytest.raises(ValueError, match=r"same leading axis.*\[model\]"):
+        vn.Ensemble.from_members(eqx.nn.MLP(3, 1, 4, 1, key=key))
+    with pytest.raises(ValueError, match="Cannot stack"):
+        vn.Ensemble.from_members([eqx.nn.Linear(2, n, key=key) for n in (1, 2)])
+
+
+def test_arrays_of_members_are_stacked_last_by_a_call_and_first_by_map(key):
+    layers = [eqx.nn.Linear(3, 2, key=k) for k in jax.random.split(key, 4)]
+    ensemble = vn.Ensemble.from_members(layers)
+    expected = np.stack([X @ np.asarray(layer.weight).T + layer.bias for layer in layers])
+    np.testing.assert_allclose(vn.predict(ensemble, X), np.moveaxis(expected, 0, -1), atol=1e-6)
+    np.testing.assert_allclose(ensemble.map(lambda m: jax.vmap(m)(X)), expected, atol=1e-6)
+    mapped = ensemble.map(lambda m, other, n: n * (m.bias + other.bias), ensemble, jnp.arange(4.0))
+    np.testing.assert_allclose(mapped, [2 * n * m.bias for n, m in enumerate(layers)], rtol=1e-6)
+
+
+def test_members_from_an_rbg_key_are_those_that_its_split_makes():
+    key = jax.random.key(0, impl="rbg")
+    assert_trees_close(vn.Ensemble(head, 3, key=key)[2], head(jax.random.split(key, 3)[2]))
 
 
 def test_an_ensemble_for_other_data_compiles_nothing_and_has_their_statistics(key):

@@ -18,7 +18,8 @@ from vernal import metrics, nn
 def test_the_public_names():
     scores = "nll rmse crps coverage interval_width pit accuracy brier calibration_error evaluate"
     others = "decompose_variance decompose_entropy fit_conformal Conformal fit_temperature"
-    assert metrics.__all__ == sorted(f"{scores} {others} apply_temperature".split())
+    more = "apply_temperature energy_score interval_score pinball_loss"
+    assert metrics.__all__ == sorted(f"{scores} {others} {more}".split())
     assert vn.plot.__all__ == ["bands", "calibration", "training_curves"]
 
 

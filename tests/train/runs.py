@@ -1,6 +1,6 @@
 """One small run, for tests in this process and in others.
 
-Usage: python -m tests.train.runs (killed FOLDER | long FOLDER | shared FOLDER PORT ID)
+Usage: python -m tests.train.runs ((killed | hooked | long) FOLDER | shared FOLDER PORT ID)
 """
 
 import functools
@@ -10,11 +10,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import equinox as eqx
 import jax
+import jax.numpy as jnp
 import optax
 
 import vernal as vn
 from tests.support import Net, child_environment, regression_data
+from vernal.train import resume
 
 X, Y = regression_data(200)
 ADAM = optax.adam(0.01)
@@ -31,8 +34,30 @@ def fit(data=(X, Y), model=None, **options):
     return vn.fit(nets() if model is None else model, data, **usual | options)
 
 
+def annealed(model, batch, key, *, step):
+    loss, model = vn.objectives.nll(model, batch, key)
+    size = (model.linear.weight**2).sum()
+    return loss + jnp.minimum(step / 1000, 0.1) * size, model, {"size": size}
+
+
+def clip(model, step):
+    return eqx.tree_at(lambda m: m.linear.weight, model, replace_fn=lambda w: w.clip(-0.4, 0.4))
+
+
+HOOKS = {"objective": annealed, "after_step": clip, "average": 0.9}
+
+
 def fit_long(folder):
-    return fit(steps=60_000, optimizer=None, checkpoint=folder)
+    return fit(steps=60_000, optimizer=None, checkpoint=folder, **HOOKS)
+
+
+def die_at_second_check(folder):
+    def die(progress):
+        if progress.step == 50:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    resume.Folder.is_due = lambda self: True
+    fit(checkpoint=folder, callback=die, **HOOKS)
 
 
 def everything(run):
@@ -79,9 +104,17 @@ def share_a_run(folder, port, number):
     turned = jax.sharding.Mesh(mesh.devices.T, mesh.axis_names)
     fit(steps=25, mesh=mesh, checkpoint=f"{folder}/run")
     run = fit(mesh=turned, checkpoint=f"{folder}/run")
+    # One process's callback stops them all.
+    stopped = fit(mesh=mesh, callback=lambda progress: number == "1", **HOOKS)
+    assert stopped.history["size"].shape == (25, 2)
     vn.save(f"{folder}/{number}", everything(run))
 
 
 if __name__ == "__main__":
-    modes = {"killed": die_in_second_write, "long": fit_long, "shared": share_a_run}
+    modes = {
+        "killed": die_in_second_write,
+        "hooked": die_at_second_check,
+        "long": fit_long,
+        "shared": share_a_run,
+    }
     modes[sys.argv[1]](*sys.argv[2:])

@@ -47,3 +47,16 @@ def test_neither_a_stack_nor_a_padded_bias_makes_an_offset_decay(key):
     for conv, norm in (plain.layers, stacked.layers.layers):
         assert conv.weight.all()
         assert not any(leaf.any() for leaf in jax.tree.leaves((conv.bias, norm)))
+
+
+def test_gains_of_any_rank_and_marked_fields_are_spared(key):
+    class Noisy(vn.Module):
+        weight: jax.Array
+        log_sigma: jax.Array = vn.field(metadata={"weight_decay": False})
+
+    normed = eqx.nn.WeightNorm(eqx.nn.Linear(2, 2, key=key))
+    model = Noisy(*jnp.ones((2, 2, 2))), normed, eqx.nn.LayerNorm((2, 2)), eqx.nn.RMSNorm((2, 2))
+    noisy, normed, *norms = descend(vn.partition(model)[0], 0.0, 3)
+    assert noisy.weight.all()
+    assert normed.layer.weight.all()
+    assert not any(leaf.any() for leaf in jax.tree.leaves((noisy.log_sigma, normed.g, norms)))

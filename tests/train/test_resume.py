@@ -130,3 +130,33 @@ def test_a_checkpoint_that_is_no_folder_is_refused(finished):
         fit(checkpoint=finished / "run.safetensors")
     with pytest.raises(TypeError, match="path of a folder"):
         fit(checkpoint=True)
+
+
+def test_a_second_run_in_a_folder_is_refused_while_the_first_goes_on(tmp_path, uninterrupted):
+    def start_another(progress):
+        with pytest.raises(RuntimeError, match="Another run of fit is using"):
+            fit(checkpoint=tmp_path)
+
+    assert_trees_equal(everything(fit(checkpoint=tmp_path, callback=start_another)), uninterrupted)
+
+
+@pytest.mark.exhaustive
+def test_a_killed_run_with_every_hook_leaves_no_lock_and_resumes_to_the_same_bits(tmp_path):
+    process = runs.start("hooked", tmp_path)
+    try:
+        assert process.wait(300) == -signal.SIGKILL
+    finally:
+        process.kill()
+    seen = []
+    resumed = fit(checkpoint=tmp_path, callback=lambda now: seen.append(now.step), **runs.HOOKS)
+    assert 25 not in seen
+    assert 60 in seen
+    assert_trees_equal(everything(resumed), everything(fit(**runs.HOOKS)))
+
+
+def test_a_save_is_flushed_from_the_drives_cache_where_the_system_can(tmp_path, monkeypatch):
+    fcntl, asked = pytest.importorskip("fcntl"), []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: asked.append(command))
+    vn.save(tmp_path / "array.safetensors", X)
+    assert asked == [51, 51]  # The file, and then its folder.

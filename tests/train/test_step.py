@@ -97,7 +97,8 @@ def test_weight_decay_moves_neither_frozen_arrays_nor_state():
         return 0 * model.weight + model.frozen, moved
 
     model = Parts(*[jnp.array(2.0)] * 3)
-    model = one_step(model, objective, optax.adamw(0.1, weight_decay=0.5))[0].model
+    with pytest.warns(UserWarning, match="model.frozen"):
+        model = one_step(model, objective, optax.adamw(0.1, weight_decay=0.5))[0].model
     assert (model.frozen, model.average) == (2, 3)
     assert model.weight == pytest.approx(2 * (1 - 0.1 * 0.5))
 

@@ -100,3 +100,46 @@ def test_an_objective_may_reshape_for_itself_or_compare_rows_on_purpose():
 
     for size, objective in ((1, reshaping), ("scalar", ranking)):
         assert callable(check_targets(eqx.nn.Linear(3, size, key=KEY), objective, (X, Y), "data"))
+
+
+def test_a_pairwise_term_beside_targets_that_the_objective_reshapes_is_no_mistake():
+    def contrastive(model, batch, key):
+        outputs = jax.vmap(model)(batch[0])
+        return ((outputs[:, 0] - batch[1]) ** 2).mean() + (outputs @ outputs.T).mean(), model
+
+    assert callable(check_targets(eqx.nn.Linear(3, 1, key=KEY), contrastive, (X, Y), "data"))
+
+
+@pytest.mark.exhaustive_after(3)
+@pytest.mark.parametrize(
+    ("family", "y", "value", "support", "remedy"),
+    [
+        (dist.Gamma, abs(Y) + 1, 0.0, "at least 0", "ZeroInflated"),
+        (dist.Poisson, LABELS + 1, 2.5, "whole number", "Gamma"),
+        (dist.Bernoulli, LABELS % 2, 0.3, "whole number .* at most 1", "Beta"),
+        (dist.Beta, (LABELS + 1) / 4, 1.0, "at most 1", "Censored"),
+        (dist.LogNormal, abs(Y), -1.0, "0", "StudentT"),
+        (dist.Weibull, abs(Y) + 1, 0.0, "at least 0", "ZeroInflated"),
+        (dist.Binomial(4, probs=0.5), LABELS, 5.0, "at most 4", "Poisson"),
+        (dist.Censored(dist.Normal(0.0, 1.0), low=0.0), abs(Y), -1.0, "at least 0", "Normal"),
+    ],
+    ids=lambda value: getattr(value, "__name__", type(value).__name__),
+)
+def test_a_target_outside_the_support_is_refused_with_a_family_that_fits(
+    make, family, y, value, support, remedy
+):
+    y = np.where(np.arange(8) == 5, value, y)
+    model = make(lambda k: nn.Regressor(X, y, family=family, width=4, depth=1, key=k))
+    with pytest.raises(ValueError, match=f"row 5 of data is {value}.*support.*{support}.*{remedy}"):
+        fit(model, (X, y))
+    assert callable(check_targets(model, nll, (X, y, np.arange(8) != 5), "data"))
+
+
+@pytest.mark.exhaustive
+def test_an_edge_of_finite_density_and_a_bound_that_is_learned_are_left_to_training():
+    y = np.r_[0, abs(Y[1:])]
+    inflated = dist.ZeroInflated(dist.Gamma(2.0, 1.0), gate=0.1)
+    for start in (dist.Exponential(1.0), inflated, dist.Uniform(0.1, 0.2)):
+        assert callable(check_targets(nn.Learnable(start), nll, y, "data"))
+    with pytest.raises(ValueError, match=r"row 0 of data is 0\.0"):
+        fit(nn.Learnable(dist.Gamma(1.0, 1.0)), y)

@@ -22,16 +22,27 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 shutil.copymode(path, partial)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
     if os.name == "posix":  # The new name is durable only once its folder is synced too.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            _sync(folder)
         finally:
             os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if os.name == "posix":
+        import fcntl
+
+        # On macOS, `fsync` leaves the data in the drive's cache. Not every file system can do more.
+        if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(descriptor, full_sync)
 
 
 def remove_partial_writes(path: Path) -> None:

@@ -23,6 +23,13 @@ class SupportsArray(Protocol):
     def __array__(self) -> np.ndarray: ...
 
 
+@runtime_checkable
+class HasLogProb(Protocol):
+    """A distribution of Vernal's, or of another library such as NumPyro or Distrax."""
+
+    def log_prob(self, x: Any, /) -> Any: ...
+
+
 Numeric: TypeAlias = ArrayLike | Sequence[Any] | SupportsArray
 """A number, an array, nested lists of numbers, a series or a data frame."""
 
@@ -46,6 +53,7 @@ Remat: TypeAlias = bool | Callable[..., object]
 __all__ = [
     "Count",
     "FilePath",
+    "HasLogProb",
     "KeyLike",
     "Model",
     "Numeric",

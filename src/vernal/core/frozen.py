@@ -1,12 +1,11 @@
 """Freezing a layer that one did not write."""
 
-import jax
 from jaxtyping import PyTree
 
 from vernal.core.annotations import KeyLike
+from vernal.core.arrays import stop_gradient
 from vernal.core.calling import call, conventional
 from vernal.core.module import Module, frozen_field
-from vernal.core.skeleton import Packed
 
 
 class Frozen(Module):
@@ -28,6 +27,6 @@ class Frozen(Module):
     def __call__(self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree) -> PyTree:
         """What the layer returns, with this unchanged in place of its new self."""
         # For `jax.grad` and `eqx.filter_grad`, which do not read field markers.
-        layer = jax.lax.stop_gradient(Packed(self.layer)).unpack()
+        layer = stop_gradient(self.layer)
         output, _ = call(layer, *args, key=key, **kwargs)
         return conventional(output, self)

@@ -5,6 +5,7 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.core
+import jax.numpy as jnp
 
 Path = tuple[Any, ...]
 
@@ -35,6 +36,18 @@ def has_shape(leaf: Any) -> bool:
 
 def is_none(node: Any) -> bool:
     return node is None
+
+
+def choose(condition: Any, new: Any, old: Any) -> Any:
+    """`new` where the condition holds and else `old`, in the dtypes of `old`."""
+
+    def pick(new: Any, old: Any) -> Any:
+        if new is old:
+            return old
+        is_same_type = getattr(new, "dtype", None) == old.dtype
+        return jnp.where(condition, new if is_same_type else jnp.asarray(new, old.dtype), old)
+
+    return jax.tree.map(pick, new, old)
 
 
 def first_few(names: list[str]) -> str:

@@ -1,1 +1,5 @@
-"""The host side of data: reading and checking it. It knows no model. Internal."""
+"""Kinds of data that plain arrays cannot express."""
+
+from vernal.data.between import Between
+
+__all__ = ["Between"]

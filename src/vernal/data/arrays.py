@@ -116,7 +116,7 @@ def _unboxed(cells: np.ndarray, name: str) -> np.ndarray:
             index = _first_word(cells) or index
             kind = "text" if isinstance(cells[index], str | bytes) else f"a {type(cell).__name__}"
             raise TypeError(
-                f"{name} holds {kind}, not numbers: {cells[index]!r}{_place(index)}. Convert it "
+                f"{name} holds {kind}, not numbers: {cells[index]!r}{place_of(index)}. Convert it "
                 "(pandas.get_dummies for inputs, pandas.factorize for labels), or drop it."
             )
     return np.array(values).reshape(cells.shape)
@@ -145,7 +145,7 @@ def narrowed(array: Any, name: str, source: Any) -> Any:
     if is_lost.any():
         index = first_true(is_lost)
         raise ValueError(
-            f"{name} holds {array[index]}{_place(index, source)}, which is too large for "
+            f"{name} holds {array[index]}{place_of(index, source)}, which is too large for "
             f"{narrow.dtype}. {'Convert it to floats' if is_integer else 'Rescale it'}, or turn on "
             "jax_enable_x64."
         )
@@ -173,17 +173,19 @@ def _finite_array(value: Any, name: str) -> Any:
     return checked_finite(narrowed(as_array(value, name), name, value), name, value)
 
 
-def checked_finite(array: Any, name: str, source: Any) -> Any:
+def checked_finite(array: Any, name: str, source: Any, is_masked: np.ndarray | None = None) -> Any:
     if is_traced(array) or not _is_inexact(array.dtype):
         return array
     given = np.asarray(array)
     if np.count_nonzero(is_finite := np.isfinite(given)) == given.size:
         return array
-    is_bad = ~is_finite
+    is_bad = ~is_finite if is_masked is None else ~is_finite & ~is_masked
+    if not is_bad.any():
+        return array
     index = first_true(is_bad)
     shown = "NaN (a missing value)" if np.isnan(given[index]) else f"{given[index]} (infinity)"
     raise ValueError(
-        f"{name} holds {shown}{_place(index, source)}; {is_bad.sum()} of its values are not "
+        f"{name} holds {shown}{place_of(index, source)}; {is_bad.sum()} of its values are not "
         "finite. Drop those rows, or fill in the values."
     )
 
@@ -195,7 +197,7 @@ def first_true(flags: np.ndarray) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
 
 
-def _place(index: tuple[int, ...], source: Any = None) -> str:
+def place_of(index: tuple[int, ...], source: Any = None) -> str:
     """Positions, and beside them the labels that a data frame or series shows."""
     if not index:
         return ""

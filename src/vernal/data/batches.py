@@ -9,7 +9,8 @@ import numpy as np
 
 from vernal.core.trees import path_name
 from vernal.data import columns
-from vernal.data.arrays import as_dataset, is_frame
+from vernal.data.arrays import is_frame
+from vernal.data.targets import as_examples
 
 
 def yields_batches(data: Any) -> bool:
@@ -65,7 +66,7 @@ class Batches:
         if self.given is None:
             raise ValueError("data yields no batches. If it is an iterator, it may be used up.")
         # A copy, since a loader may write its next batch over this one.
-        self.first = jax.tree.map(np.array, as_dataset(self.given, "batch 0"))
+        self.first = jax.tree.map(np.array, as_examples(self.given, "batch 0"))
 
     def skip(self, count: int) -> int:
         """Pass over this many batches, and return how many there were."""
@@ -77,7 +78,7 @@ class Batches:
         if given is self:
             return None
         columns.check_columns(columns.columns_of(self.given), columns.columns_of(given), name)
-        batch = as_dataset(given, name)
+        batch = as_examples(given, name)
         ranks = [{n: len(s) for n, s in row_shapes(b).items()} for b in (batch, self.first)]
         if ranks[0] != ranks[1]:
             raise ValueError(

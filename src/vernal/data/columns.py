@@ -45,7 +45,7 @@ def remembered_columns(model: Any) -> Columns:
 
 
 def expected_columns(model: Any) -> Columns:
-    own = getattr(getattr(model, "members", model), "_input_columns", ())
+    own = getattr(model, "_input_columns", ())
     return own or remembered_columns(model)
 
 

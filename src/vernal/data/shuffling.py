@@ -10,7 +10,6 @@ import jax
 import numpy as np
 from jaxtyping import Array, Int
 
-from vernal.core.placement import is_key
 from vernal.data.permutation import Permutation
 
 # Short epochs are shuffled many at a time, up to about this many rows.
@@ -23,35 +22,46 @@ _HOLD_OUT, _SHUFFLE = 0, 1
 class Rows:
     """Every member's split of the data, and its endless run of shuffled epochs.
 
+    `keys` decide both, unless there are other keys for the `order` of the epochs.
+
     Attributes:
         is_listed: Whether each member keeps a list of all rows. The two ways give different orders,
             so a resumed run sets this, before it draws any.
     """
 
-    def __init__(self, keys: Array, total: int, held_out: int, batch_size: int) -> None:
-        self._seeds, self._sizes = seeds(keys), (total, held_out, batch_size)
-        self.member_shape = np.shape(keys) if is_key(keys) else np.shape(keys)[:-1]
+    def __init__(
+        self, keys: Array, total: int, held_out: int, batch_size: int, order: Array | None = None
+    ) -> None:
+        self._seeds = list(zip(seeds(keys), seeds(keys if order is None else order), strict=True))
+        self.members, self._sizes = len(self._seeds), (total, held_out, batch_size)
         self.is_listed = total <= _MOST_LISTED_ROWS
 
     @functools.cached_property
     def _members(self) -> "list[MemberRows | ComputedRows]":
         kind = MemberRows if self.is_listed else ComputedRows
-        return [kind(seed, *self._sizes) for seed in self._seeds]
+        return [kind(seed, *self._sizes, order) for seed, order in self._seeds]
 
-    def batches(self, first_step: int, count: int) -> Int[np.ndarray, "count *members batch"]:
+    def batches(self, first_step: int, count: int) -> Int[np.ndarray, "count members batch"]:
         each = [member.batches(first_step, count) for member in self._members]
-        return np.stack(each, 1, dtype=np.int32).reshape(count, *self.member_shape, -1)
+        return np.stack(each, 1, dtype=np.int32)
 
-    def held_out(self, start: int, stop: int) -> Int[np.ndarray, "*members rows"]:
+    def held_out(self, start: int, stop: int) -> Int[np.ndarray, "members rows"]:
         each = [member.held_out(start, stop) for member in self._members]
-        return np.stack(each, dtype=np.int32).reshape(*self.member_shape, -1)
+        return np.stack(each, dtype=np.int32)
 
 
 class MemberRows:
     """One member's rows, as shuffled lists."""
 
-    def __init__(self, seed: list[int], total: int, held_out: int, batch_size: int) -> None:
-        self._seed, self._batch_size = seed, batch_size
+    def __init__(
+        self,
+        seed: list[int],
+        total: int,
+        held_out: int,
+        batch_size: int,
+        order: list[int] | None = None,
+    ) -> None:
+        self._seed, self._batch_size = order or seed, batch_size
         rows = np.arange(total, dtype=np.intp)  # NumPy shuffles items of this size fastest.
         if held_out:
             _generator(seed, _HOLD_OUT, 0).shuffle(rows)
@@ -81,10 +91,19 @@ class MemberRows:
 class ComputedRows:
     """One member's rows, computed when they are asked for."""
 
-    def __init__(self, seed: list[int], total: int, held_out: int, batch_size: int) -> None:
+    def __init__(
+        self,
+        seed: list[int],
+        total: int,
+        held_out: int,
+        batch_size: int,
+        order: list[int] | None = None,
+    ) -> None:
         self._batch_size, self._held_out, self._training = batch_size, held_out, total - held_out
         self._split = Permutation(total, _generator(seed, _HOLD_OUT, 0))
-        self._epoch = functools.lru_cache(1)(functools.partial(_epoch, seed, self._training))
+        self._epoch = functools.lru_cache(1)(
+            functools.partial(_epoch, order or seed, self._training)
+        )
 
     def batches(self, first_step: int, count: int) -> Int[np.ndarray, "count batch"]:
         parts = _parts(first_step * self._batch_size, count * self._batch_size, self._training)

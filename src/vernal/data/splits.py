@@ -7,8 +7,9 @@ import jax
 
 from vernal.core.trees import is_traced
 from vernal.data import columns
-from vernal.data.arrays import as_dataset, count_rows
+from vernal.data.arrays import count_rows
 from vernal.data.batches import Batches, as_pair, row_shapes, yields_batches
+from vernal.data.targets import as_examples
 
 
 class Data(NamedTuple):
@@ -42,7 +43,7 @@ def read_data(model: Any, data: Any, validation: Any, usual_share: float) -> Dat
         data, validation = as_pair(data), usual_share if is_auto else validation
     inputs = data[:-1] if isinstance(data, tuple) and len(data) > 1 else data
     columns.check_inputs(model, inputs, "data")
-    dataset = as_dataset(data, "data") if batches is None else batches.first
+    dataset = as_examples(data, "data") if batches is None else batches.first
     refuse_traced(dataset)
     held_out, explicit = _read_validation(as_pair(validation), data, dataset)
     return Data(dataset, batches, columns.columns_of(inputs), held_out, explicit)
@@ -72,7 +73,7 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
         return held_out, None
 
     columns.check_columns(columns.columns_of(data), columns.columns_of(validation), "validation")
-    explicit = as_dataset(validation, "validation")
+    explicit = as_examples(validation, "validation")
     if row_shapes(dataset) != row_shapes(explicit):
         raise ValueError(
             f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation "

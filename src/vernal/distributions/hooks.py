@@ -17,7 +17,7 @@ from jaxtyping import Array, PRNGKeyArray
 from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
-from vernal.distributions import evaluation
+from vernal.distributions import between, evaluation
 from vernal.distributions.over_batch import OverBatch
 from vernal.distributions.units import Units
 from vernal.parameters.parametrized import Parametrized
@@ -223,6 +223,14 @@ class DistributionHooks(Parametrized):
         if self._log_cdf_gives_sf:
             return tail_from_log_cdf(tail("_log_cdf"), is_upper)
         return jnp.where(is_upper, tail("_sf"), tail("_cdf"))
+
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        """The log probability of low <= X <= high, at any ends; `log_prob` where they are equal."""
+        if self.support.event_rank:
+            raise self._no_formula(
+                "probability of a box", "Censored targets need independent coordinates."
+            )
+        return between.log_probability(self, low, high)
 
     def _no_cdf(self) -> NotImplementedError:
         return self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from vernal import lax
-from vernal.core.annotations import Count, KeyLike, Model
+from vernal.core.annotations import Count, KeyLike, Model, Size
 from vernal.core.axes import MappedArrays
 from vernal.core.calling import BATCH_AXIS, call, checked_key, split_key, splits_alike
 from vernal.core.chunks import Plan, Rows, fixed_size, in_chunks, in_scanned_chunks, plan
@@ -47,17 +47,25 @@ def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree
     >>> bool((ys[0] == ys[1]).all())
     False
     """
+    xs, count = read_rows(model, xs)
+    return apply_with_keys(model, xs, split_key(key, count))
+
+
+def read_rows(model: Any, xs: Any) -> tuple[Any, Size]:
+    """Inputs as arrays, and the number of their rows."""
     check_inputs(model, xs, "xs")
     xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
-    return apply_with_keys(model, xs, split_key(key, MappedArrays(xs, 0, "xs").size("apply")))
+    return xs, MappedArrays(xs, 0, "xs").size("apply")
 
 
-def apply_with_keys(model: Any, xs: Any, keys: Any) -> tuple[Any, Any]:
-    """`apply` to checked rows, with a key for each."""
+def apply_with_keys(
+    model: Any, xs: Any, keys: Any, then: Callable[[Any], Any] = lambda y: y
+) -> tuple[Any, Any]:
+    """`apply` to checked rows, with a key for each. `then` is called on each row's output."""
 
     def on_example(x: Any, key: Any) -> tuple[Any, Any]:
         y, updated = call(model, x, key=key)
-        return y, updatable_state(updated)
+        return then(y), updatable_state(updated)
 
     try:
         ys, state = filter_vmap(on_example, out_axes=(0, None), axis_name=BATCH_AXIS)(xs, keys)

@@ -1,6 +1,6 @@
 """Many copies of a network, stacked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -8,14 +8,15 @@ import numpy as np
 from jax import jit
 from jaxtyping import PRNGKeyArray, PyTree
 
-from vernal.core.annotations import Count, KeyLike, Numeric
+from vernal.core.annotations import Count, KeyLike, Numeric, Self
 from vernal.core.calling import call, checked_key, conventional, split_key
 from vernal.core.copies import make_stacked, warn_if_identical
 from vernal.core.counts import positive_count
-from vernal.core.module import Module
+from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
-from vernal.core.trees import is_traced
-from vernal.data.columns import remember_columns, remembered_columns
+from vernal.core.stacking import stack
+from vernal.core.trees import has_shape, is_traced
+from vernal.data.columns import Columns, check_columns, remember_columns, remembered_columns
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.transforms.vmap import filter_vmap
 
@@ -29,7 +30,8 @@ class Ensemble(Module):
     """Networks of one architecture that are trained apart and predict together.
 
     `members` is one network whose arrays have a leading member axis. A call returns the
-    equal-weight `Mixture` of the members' predictions.
+    equal-weight `Mixture` of the members' predictions. Arrays that they return are stacked on a
+    last axis.
 
     Args:
         make_member: Makes one network from a key. It is traced once, so all its randomness must
@@ -52,6 +54,54 @@ class Ensemble(Module):
         if not split(self.members)[0]:
             raise ValueError("make_member returned nothing with arrays in it. Return a module.")
         warn_if_identical(self.members, "members of this Ensemble", "make_member")
+
+    @classmethod
+    def from_members(cls, members: Iterable[PyTree] | PyTree) -> Self:
+        """An ensemble of networks that exist already, such as ones that were trained apart.
+
+        Args:
+            members: A list or tuple of networks of one architecture, or one network whose arrays
+                have a leading member axis, as from `stack`.
+
+        >>> layers = [eqx.nn.Linear(2, 3, key=k) for k in jax.random.split(key)]
+        >>> len(vn.Ensemble.from_members(layers))
+        2
+        """
+        columns = ()
+        if isinstance(members, list | tuple | Iterator | Ensemble):
+            listed = list(members)
+            members, columns = stack(listed), remembered_columns(listed[0])
+            for index, member in enumerate(listed):
+                check_columns(columns, remembered_columns(member), f"member {index}")
+        sizes = {array.shape[:1] for array in split(members, has_shape)[0]}
+        if len(sizes) != 1 or sizes & {(), (0,)}:
+            raise ValueError(
+                "members must be a list of networks, or a stack of them in which every array has "
+                f"the same leading axis, but its arrays begin with {sorted(sizes)}. For an "
+                "ensemble of one, pass [model]."
+            )
+        ensemble = copy_with(object.__new__(cls), {"members": members})
+        remember_columns(ensemble, columns)
+        return ensemble
+
+    def map(self, function: Callable[..., PyTree], *args: PyTree) -> PyTree:
+        """`function(member, *args)` for each member, stacked on a first axis.
+
+        Args:
+            function: What to do with one member.
+            *args: Further arguments with an entry for each member, such as keys or another
+                ensemble. Close over those that all members share.
+
+        >>> critics = vn.Ensemble(lambda k: eqx.nn.Linear(3, "scalar", key=k), 5, key=key)
+        >>> critics.map(lambda critic: vn.predict(critic, jnp.ones((7, 3)))).shape
+        (5, 7)
+        """
+        stacks = (arg.members if isinstance(arg, Ensemble) else arg for arg in (self, *args))
+        return filter_vmap(function)(*stacks)
+
+    @property
+    def _input_columns(self) -> Columns:
+        return getattr(self.members, "_input_columns", ())
 
     def __len__(self) -> int:
         return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
@@ -78,14 +128,16 @@ class Ensemble(Module):
             lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)
         )
         outputs, members = each(self.members, split_key(key, len(self)))
-        mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: isinstance(x, Distribution))
+        mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: hasattr(x, "log_prob"))
         return conventional(mixed, self.replace(members=members))
 
-    def _mix(self, predictions: Any) -> Mixture:
+    def _mix(self, predictions: Any) -> Any:
+        if not hasattr(predictions, "log_prob"):
+            return predictions
         if not isinstance(predictions, Distribution):
             raise TypeError(
-                "An Ensemble mixes distributions, but its members return something else. End them "
-                "with nn.Head, or get their raw outputs with "
-                "vn.filter_vmap(lambda m: vn.predict(m, xs))(ensemble.members)."
+                f"An Ensemble mixes Vernal's distributions, but its members return another "
+                f"library's {type(predictions).__name__}. Reach each member's with ensemble.map, "
+                "or with a loop over the ensemble."
             )
         return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)

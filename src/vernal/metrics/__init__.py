@@ -2,6 +2,8 @@
 
 from vernal.metrics.calibration import calibration_error, pit
 from vernal.metrics.conformal import Conformal, fit_conformal
+from vernal.metrics.energy import energy_score
+from vernal.metrics.quantiles import interval_score, pinball_loss
 from vernal.metrics.ranked import crps
 from vernal.metrics.scores import accuracy, brier, coverage, interval_width, nll, rmse
 from vernal.metrics.summary import evaluate
@@ -18,11 +20,14 @@ __all__ = [
     "crps",
     "decompose_entropy",
     "decompose_variance",
+    "energy_score",
     "evaluate",
     "fit_conformal",
     "fit_temperature",
+    "interval_score",
     "interval_width",
     "nll",
+    "pinball_loss",
     "pit",
     "rmse",
 ]

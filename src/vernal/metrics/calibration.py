@@ -10,10 +10,11 @@ from vernal.core.annotations import Count, KeyLike, Numeric
 from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
 from vernal.core.kernels import numeric_kernel
+from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.by_rows import by_rows
 from vernal.distributions.structure import describe
-from vernal.metrics.inputs import read_pair
+from vernal.metrics.inputs import read_pair, read_weighted
 from vernal.metrics.labels import class_count, class_probs
 from vernal.metrics.reductions import reduction
 from vernal.metrics.scores import spoiled_if_unknown
@@ -75,7 +76,9 @@ def _cdf_and_jump(pred: Distribution, y: Floats) -> tuple[Floats, Floats]:
     return top, jnp.minimum(jnp.where(pred._atom_count(y) > 0, pred.prob(y), 0), top)
 
 
-def calibration_error(pred: Distribution, y: Numeric, *, bins: Count = 15) -> Float[Array, ""]:
+def calibration_error(
+    pred: Distribution, y: Numeric, *, bins: Count = 15, weights: Numeric | None = None
+) -> Float[Array, ""]:
     """The mean gap between predicted and observed frequencies; 0 is best.
 
     For labels it is the expected calibration error over `bins` equal bins: of the probability of 1
@@ -87,18 +90,20 @@ def calibration_error(pred: Distribution, y: Numeric, *, bins: Count = 15) -> Fl
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         bins: The number of bins, or of levels.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.calibration_error(dist.Bernoulli(probs=0.75), [1, 1, 0, 0]))
     0.25
     """
-    return calibration_curve(*read_pair(pred, y, "calibration_error"), bins).error()
+    pred, y, weights = read_weighted(pred, y, weights, "calibration_error")
+    return calibration_curve(pred, y, bins, weights).error()
 
 
-def calibration_curve(pred: Distribution, y: Floats, bins: Any) -> Curve:
+def calibration_curve(pred: Distribution, y: Floats, bins: Any, weights: Any = None) -> Curve:
     bins = positive_count(bins, "bins")
     if class_count(pred):
-        return _curve_of_labels(*by_rows(_confidence_and_hits, pred, y), bins)
-    return _curve_of_numbers(*by_rows(_cdf_and_jump, pred, y), bins)
+        return _curve_of_labels(*by_rows(_confidence_and_hits, pred, y), bins, weights)
+    return _curve_of_numbers(*by_rows(_cdf_and_jump, pred, y), bins, weights)
 
 
 @numeric_kernel
@@ -111,24 +116,34 @@ def _confidence_and_hits(pred: Distribution, y: Floats) -> tuple[Floats, Floats]
 
 
 @reduction
-def _curve_of_labels(xp: Any, confidence: Any, hits: Any, bins: int) -> Curve:
+def _curve_of_labels(xp: Any, confidence: Any, hits: Any, bins: int, weights: Any) -> Curve:
     edges = xp.asarray([edge / bins for edge in range(1, bins)], hits.dtype)
     # A bin includes its upper edge, as in scikit-learn.
     is_in = (confidence.reshape(-1, 1) > edges).sum(1) == xp.arange(bins)[:, None]
+    weights = _for_each(xp, weights, hits)
     counts, predicted, observed = (
-        xp.where(is_in, values.ravel(), 0).sum(1)
-        for values in (xp.ones_like(hits), confidence, hits)
+        xp.where(is_in & (weights != 0), values * weights, 0).sum(1)
+        for values in (1, confidence.ravel(), hits.ravel())
     )
-    sizes = xp.maximum(counts, 1)
-    return Curve(predicted / sizes, observed / sizes, counts / hits.size)
+    sizes = xp.where(counts == 0, 1, counts)
+    return Curve(predicted / sizes, observed / sizes, counts / weights.sum())
+
+
+def _for_each(xp: Any, weights: Any, values: Any) -> Any:
+    """A flat array of the weight of each value."""
+    ones = xp.ones_like(values)
+    return (
+        ones if weights is None else ones * aligned(weights.astype(ones.dtype), ones.ndim)
+    ).ravel()
 
 
 @reduction
-def _curve_of_numbers(xp: Any, top: Any, jump: Any, bins: int) -> Curve:
-    top, jump = top.ravel(), jump.ravel()
+def _curve_of_numbers(xp: Any, top: Any, jump: Any, bins: int, weights: Any) -> Curve:
+    weights, top, jump = _for_each(xp, weights, top), top.ravel(), jump.ravel()
     levels = (xp.arange(bins, dtype=top.dtype) + 0.5) / bins
     excess = top - levels[:, None]
     share_of_jump = xp.clip(1 - excess / xp.where(jump > 0, jump, 1), 0, 1)
     below = xp.where(jump > 0, share_of_jump, (excess <= 0).astype(top.dtype))
-    observed = xp.where(xp.isnan(top), xp.nan, below).mean(1)
+    below = xp.where(xp.isnan(top) & (weights != 0), xp.nan, xp.where(weights == 0, 0, below))
+    observed = (below * weights).sum(1) / weights.sum()
     return Curve(levels, observed, xp.full_like(levels, 1 / bins))

@@ -10,13 +10,18 @@ from jaxtyping import Array, Float
 from vernal.core.batched import Shape
 from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
-from vernal.data.arrays import as_array, as_dataset, first_true, is_table, warn_of_lost_digits
+from vernal.data.arrays import as_array, count_rows, first_true, is_table, warn_of_lost_digits
+from vernal.data.between import Between
+from vernal.data.targets import read_targets
+from vernal.data.weights import aligned, read_weights, without_masked
 from vernal.distributions import Distribution
 from vernal.distributions.structure import describe
 from vernal.metrics.labels import class_count
+from vernal.metrics.likelihood import is_foreign
 from vernal.parameters.conversion import as_float, is_float, on_device
 
 Pair = tuple[Distribution, Float[Array, "..."]]
+Weighted = tuple[Distribution, Float[Array, "..."], Array | np.ndarray | None]
 
 
 def read_prediction(pred: Any, caller: str) -> Distribution:
@@ -36,26 +41,68 @@ def read_prediction(pred: Any, caller: str) -> Distribution:
 
 def read_pair(pred: Any, y: Any, caller: str, *, are_labels: bool = False) -> Pair:
     """A prediction and float targets of its shape and width. One with no batch serves all rows."""
+    return read_weighted(pred, y, None, caller, are_labels=are_labels)[:2]
+
+
+def read_weighted(
+    pred: Any, y: Any, weights: Any, caller: str, *, are_labels: bool = False
+) -> Weighted:
+    """`read_pair` and the weights, if there are any. Masked targets are replaced by real ones."""
     pred = read_prediction(pred, caller)
+    if isinstance(y, Between):
+        raise TypeError(
+            f"{caller} needs exact targets, not a Between. Censored ones are scored by metrics.nll."
+        )
     refuse_groups(y)
     given = as_array(y, "y")
-    array = as_dataset(y if given.ndim else given[None], "y")
-    if jnp.iscomplexobj(array):
+    if jnp.iscomplexobj(given):
         raise TypeError("y is complex. Give its real and imaginary parts as columns.")
-    warn_of_lost_digits(given, "y")
-    serves_all_rows = not pred.batch_shape and given.ndim > len(pred.event_shape)
-    check_target_shape(pred, given.shape, given.shape[:1] if serves_all_rows else ())
+    weights = read_score_weights(weights, given.shape)
+    array = read_targets(y if given.ndim else given[None], "y", weights)
+    count_rows(array, "y")
+    _check_rows(pred, given.shape)
     count = pred._class_count if are_labels else class_count(pred)
-    if count and not is_traced(array):
-        _check_labels(np.asarray(array), count)
+    if count and not (is_traced(array) or is_traced(weights)):
+        _check_labels(np.asarray(array), count, weights)
+    if weights is not None:
+        array = without_masked(array, weights)
+    if not is_traced(weights):
+        warn_of_lost_digits(given if weights is None else without_masked(given, weights), "y")
     dtype = pred._float_type
     if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
         dtype = max(dtype, at_least_float32(array.dtype), key=lambda kind: kind.itemsize)
-    return pred._cast(dtype), on_device(as_float(array.reshape(given.shape), dtype))
+    return pred._cast(dtype), on_device(as_float(array.reshape(given.shape), dtype)), weights
 
 
-def read_labels(pred: Any, y: Any, caller: str) -> Pair:
-    return read_pair(read_classifier(pred, caller), y, caller, are_labels=True)
+def read_for_likelihood(pred: Any, y: Any, weights: Any, caller: str) -> tuple[Any, Any, Any]:
+    """`read_weighted` that also takes censored targets, and another library's distribution."""
+    if not (is_foreign(pred) or isinstance(y, Between)):
+        return read_weighted(pred, y, weights, caller)
+    refuse_groups(y)
+    shape = y.shape if isinstance(y, Between) else as_array(y, "y").shape
+    weights = read_score_weights(weights, shape)
+    y = read_targets(y, "y", weights)
+    if not is_foreign(pred):
+        pred = read_prediction(pred, caller)
+        _check_rows(pred, shape)
+    return pred, y if weights is None else without_masked(y, weights), weights
+
+
+def read_score_weights(weights: Any, shape: Shape) -> Any:
+    """A score of no targets is NaN under a trace, where it cannot be refused."""
+    if weights is None:
+        return None
+    weights = read_weights(weights, shape, "weights")
+    return jnp.where(weights.any(), weights, jnp.nan) if is_traced(weights) else weights
+
+
+def _check_rows(pred: Distribution, shape: Shape) -> None:
+    serves_all_rows = not pred.batch_shape and len(shape) > len(pred.event_shape)
+    check_target_shape(pred, shape, shape[:1] if serves_all_rows else ())
+
+
+def read_labels(pred: Any, y: Any, weights: Any, caller: str) -> Weighted:
+    return read_weighted(read_classifier(pred, caller), y, weights, caller, are_labels=True)
 
 
 def read_classifier(pred: Any, caller: str, instead: str = "metrics.evaluate") -> Distribution:
@@ -102,8 +149,10 @@ def check_target_shape(pred: Distribution, shape: Shape, rows: Shape) -> None:
     )
 
 
-def _check_labels(y: np.ndarray, count: int) -> None:
+def _check_labels(y: np.ndarray, count: int, weights: Any) -> None:
     is_bad = ~np.isin(y.astype(np.float64), np.arange(count))
+    if weights is not None:
+        is_bad &= aligned(weights != 0, y.ndim)
     if is_bad.any():
         index = first_true(is_bad)
         raise ValueError(

@@ -15,7 +15,7 @@ from vernal.core.trees import is_symbolic
 from vernal.distributions import Distribution
 from vernal.distributions.by_rows import by_rows
 from vernal.metrics.blocks import in_blocks
-from vernal.metrics.inputs import read_pair
+from vernal.metrics.inputs import read_weighted
 from vernal.metrics.integration import integrated_crps
 from vernal.metrics.reductions import mean
 from vernal.special.elementary import Floats, divide
@@ -24,7 +24,7 @@ _MOST_PAIRS = 2**21  # Of normals, in a block of rows.
 _FAR = 40.0  # This many standard deviations out, the density is 0 in float64.
 
 
-def crps(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def crps(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
     """The mean continuous ranked probability score, over rows and coordinates.
 
     It is the integral over x of (cdf(x) - [y <= x])^2: a proper score in the units of `y`, which
@@ -34,11 +34,13 @@ def crps(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> round(float(metrics.crps(dist.Normal(0.0, 1.0), [0.0])), 4)
     0.2337
     """
-    return mean(by_rows(_crps, *read_pair(pred, y, "crps")))
+    pred, y, weights = read_weighted(pred, y, weights, "crps")
+    return mean(by_rows(_crps, pred, y), 1.0, weights)
 
 
 @numeric_kernel

@@ -10,6 +10,7 @@ import numpy as np
 from vernal.core.kernels import numeric_kernel
 from vernal.core.placement import is_in_trace, is_on_host, like_on_device
 from vernal.core.skeleton import split
+from vernal.data.weights import aligned
 
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,6 +29,15 @@ def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     return on_either
 
 
+def average(xp: Any, values: Any, weights: Any) -> Any:
+    """The mean, with weights for the leading axes or None. It is 0 if they are all 0."""
+    if weights is None:
+        return values.mean()
+    weights = aligned(weights.astype(values.dtype), values.ndim)
+    share = weights.mean()
+    return (xp.where(weights == 0, 0, values) * weights).mean() / xp.where(share == 0, 1, share)
+
+
 @reduction
-def mean(xp: Any, values: Any, factor: float = 1.0) -> Any:
-    return factor * values.mean()
+def mean(xp: Any, values: Any, factor: float = 1.0, weights: Any = None) -> Any:
+    return factor * average(xp, values, weights)

@@ -5,56 +5,75 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from vernal.core.annotations import Numeric, Scalar
+from vernal.core.annotations import HasLogProb, Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
+from vernal.data.arrays import as_array
+from vernal.data.between import Between
+from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.by_rows import by_rows
-from vernal.metrics.inputs import read_labels, read_mass, read_pair, read_prediction
+from vernal.metrics.inputs import (
+    read_for_likelihood,
+    read_labels,
+    read_mass,
+    read_prediction,
+    read_score_weights,
+    read_weighted,
+)
 from vernal.metrics.labels import class_probs, one_hot
-from vernal.metrics.reductions import mean, reduction
+from vernal.metrics.likelihood import log_likelihood
+from vernal.metrics.reductions import average, mean, reduction
 from vernal.special.elementary import Floats
 
 
-def nll(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def nll(
+    pred: HasLogProb, y: Numeric | Between, *, weights: Numeric | None = None
+) -> Float[Array, ""]:
     """The mean negative log-likelihood of a row, in nats. For a vector it is the joint one.
 
     Args:
-        pred: The predicted distribution, with a batch axis of rows.
-        y: The observed targets, one for each row.
+        pred: The predicted distribution, with a batch axis of rows. It may be another library's.
+        y: The observed targets, one for each row, or a `data.Between` for censored ones.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> round(float(metrics.nll(dist.Normal([0.0, 1.0], 1.0), [0.0, 1.0])), 4)
     0.9189
     """
-    pred, y = read_pair(pred, y, "nll")
-    return mean(pred.log_prob(y), -1.0)
+    pred, y, weights = read_for_likelihood(pred, y, weights, "nll")
+    return mean(log_likelihood(pred, y, weights), -1.0, weights)
 
 
-def rmse(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def rmse(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
     """The root mean squared error of the predicted mean, over all rows and coordinates.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.rmse(dist.Normal([0.0, 1.0], 1.0), [2.0, -1.0]))
     2.0
     """
-    pred, y = read_pair(pred, y, "rmse")
-    return _rmse(pred.mean(), y)
+    pred, y, weights = read_weighted(pred, y, weights, "rmse")
+    return _rmse(pred.mean(), y, weights)
 
 
 @reduction
-def _rmse(xp: Any, means: Any, y: Any) -> Any:
+def _rmse(xp: Any, means: Any, y: Any, weights: Any) -> Any:
     errors = means - y
+    if weights is not None:
+        errors = xp.where(aligned(weights, errors.ndim) == 0, 0, errors)
     # In units of a power of 2 near the largest, because squares may overflow or underflow.
     # The floor has no gradient.
     largest = abs(errors).max()
     unit = xp.exp2(xp.clip(xp.floor(xp.log2(xp.where(largest > 0, largest, 1))), -120, 120))
-    square = ((errors * (1 / unit)) ** 2).mean()
+    square = average(xp, (errors * (1 / unit)) ** 2, weights)
     return xp.where(square == 0, 0, unit * xp.sqrt(xp.where(square == 0, 1, square)))
 
 
-def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array, ""]:
+def coverage(
+    pred: Distribution, y: Numeric, mass: Scalar = 0.9, *, weights: Numeric | None = None
+) -> Float[Array, ""]:
     """The share of targets in `pred.interval(mass)`, ends included, over rows and coordinates.
 
     An interval of counts holds more than `mass`, so a correct prediction of counts covers more.
@@ -63,49 +82,59 @@ def coverage(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Float[Array,
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.coverage(dist.Normal(0.0, 1.0), [-1.0, 0.0, 1.0, 2.0]))
     0.75
     """
-    pred, y = read_pair(pred, y, "coverage")
-    return share_inside(y, *pred.interval(read_mass(mass)))
+    pred, y, weights = read_weighted(pred, y, weights, "coverage")
+    return share_inside(y, *pred.interval(read_mass(mass)), weights)
 
 
 @reduction
-def share_inside(xp: Any, y: Any, low: Any, high: Any) -> Any:
+def share_inside(xp: Any, y: Any, low: Any, high: Any, weights: Any) -> Any:
     is_known = xp.isfinite(y) & ~xp.isnan(low) & ~xp.isnan(high)
-    return xp.where(is_known, ((low <= y) & (y <= high)).astype(y.dtype), xp.nan).mean()
+    is_inside = ((low <= y) & (y <= high)).astype(y.dtype)
+    return average(xp, xp.where(is_known, is_inside, xp.nan), weights)
 
 
-def interval_width(pred: Distribution, mass: Scalar = 0.9) -> Float[Array, ""]:
+def interval_width(
+    pred: Distribution, mass: Scalar = 0.9, *, weights: Numeric | None = None
+) -> Float[Array, ""]:
     """The mean width of `pred.interval(mass)`, over rows and coordinates. It takes no targets.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         mass: The probability of the central interval.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.interval_width(dist.Uniform(0.0, [2.0, 6.0]), 0.5))
     2.0
     """
-    return mean_width(*read_prediction(pred, "interval_width").interval(read_mass(mass)))
+    pred = read_prediction(pred, "interval_width")
+    rows = pred.batch_shape or (() if weights is None else as_array(weights, "weights").shape[:1])
+    weights = read_score_weights(weights, rows + pred.event_shape)
+    return mean_width(*pred.interval(read_mass(mass)), weights if pred.batch_shape else None)
 
 
 @reduction
-def mean_width(xp: Any, low: Any, high: Any) -> Any:
-    return (high - low).mean()
+def mean_width(xp: Any, low: Any, high: Any, weights: Any) -> Any:
+    return average(xp, high - low, weights)
 
 
-def accuracy(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def accuracy(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
     """The share of labels that are the most probable one. A tie goes to the lowest label.
 
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.accuracy(dist.Bernoulli(probs=[0.9, 0.2]), [1, 1]))
     0.5
     """
-    return mean(by_rows(_hits, *read_labels(pred, y, "accuracy")))
+    pred, y, weights = read_labels(pred, y, weights, "accuracy")
+    return mean(by_rows(_hits, pred, y), 1.0, weights)
 
 
 @numeric_kernel
@@ -114,7 +143,7 @@ def _hits(pred: Distribution, y: Floats) -> Floats:
     return spoiled_if_unknown((probs.argmax(-1) == y).astype(y.dtype), probs, y)
 
 
-def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def brier(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
     """The mean squared error of the class probabilities. scikit-learn: `brier_score_loss`.
 
     With two classes it is that of the probability of 1, from 0 to 1. With more it is summed over
@@ -123,11 +152,13 @@ def brier(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> float(metrics.brier(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1]))
     0.125
     """
-    return mean(by_rows(_brier, *read_labels(pred, y, "brier")))
+    pred, y, weights = read_labels(pred, y, weights, "brier")
+    return mean(by_rows(_brier, pred, y), 1.0, weights)
 
 
 @numeric_kernel

@@ -9,12 +9,13 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from vernal.core.annotations import Numeric, Scalar
+from vernal.core.annotations import HasLogProb, Numeric, Scalar
 from vernal.core.trees import is_traced
-from vernal.distributions import Distribution
+from vernal.data.between import Between
 from vernal.metrics.calibration import calibration_error
-from vernal.metrics.inputs import read_mass, read_pair
+from vernal.metrics.inputs import read_for_likelihood, read_mass
 from vernal.metrics.labels import class_count
+from vernal.metrics.likelihood import is_foreign
 from vernal.metrics.ranked import crps
 from vernal.metrics.scores import accuracy, brier, mean_width, nll, rmse, share_inside
 
@@ -52,18 +53,22 @@ def _cells(value: Any) -> list[str]:
     return [f"{x:.4f}" if x == 0 or 1e-3 <= abs(x) < 1e6 else f"{x:.3e}" for x in np.ravel(value)]
 
 
-def evaluate(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> dict[str, float | Array]:
+def evaluate(
+    pred: HasLogProb, y: Numeric | Between, mass: Scalar = 0.9, *, weights: Numeric | None = None
+) -> dict[str, float | Array]:
     """The scores that suit the prediction, as a dict of floats that prints as a table.
 
     Labels get `nll`, `accuracy`, `brier` and `calibration_error`. Numbers, counts and vectors get
     `nll`, `rmse`, `crps`, `coverage` and `interval_width` at `mass`, and `calibration_error`. A
     score is left out if the family has no formula for the mean, cdf or quantiles that it needs.
+    Censored targets, and another library's distribution, get `nll` alone.
     From jit and vmap the values are arrays, and a mapped axis prints as columns.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> metrics.evaluate(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1])
     nll                0.3466
@@ -71,20 +76,28 @@ def evaluate(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> dict[str, fl
     brier              0.1250
     calibration_error  0.2500
     """
-    (pred, y), mass = read_pair(pred, y, "evaluate"), read_mass(mass)
-    if class_count(pred):
-        chosen = {"accuracy": accuracy, "brier": brier}
-    else:
-        interval = functools.cache(lambda: pred.interval(mass))
-        chosen = {
-            "rmse": rmse,
-            "crps": crps,
-            "coverage": lambda pred, y: share_inside(y, *interval()),
-            "interval_width": lambda pred, y: mean_width(*interval()),
-        }
+    pred, y, weights = read_for_likelihood(pred, y, weights, "evaluate")
+    mass = read_mass(mass)
     scores = _Scores(note="" if is_traced(mass) else f" ({100 * mass:g}%)")
-    for name, score in {"nll": nll, **chosen, "calibration_error": calibration_error}.items():
+    for name, score in {"nll": nll, **_suitable_scores(pred, y, mass)}.items():
         with contextlib.suppress(NotImplementedError):
-            value = score(pred, y)
+            value = score(pred, y, weights=weights)
             scores[name] = value if is_traced(value) else float(value)
     return scores
+
+
+def _suitable_scores(pred: Any, y: Any, mass: Any) -> dict[str, Any]:
+    if isinstance(y, Between) or is_foreign(pred):
+        return {}
+    if class_count(pred):
+        return {"accuracy": accuracy, "brier": brier, "calibration_error": calibration_error}
+    interval = functools.cache(lambda: pred.interval(mass))
+    return {
+        "rmse": rmse,
+        "crps": crps,
+        "coverage": lambda pred, y, weights: share_inside(y, *interval(), weights),
+        "interval_width": lambda pred, y, weights: mean_width(
+            *interval(), weights if pred.batch_shape else None
+        ),
+        "calibration_error": calibration_error,
+    }

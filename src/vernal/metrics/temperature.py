@@ -12,6 +12,7 @@ from vernal.core.annotations import Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
 from vernal.core.placement import is_on_host, like_on_device
 from vernal.core.trees import is_traced
+from vernal.data.weights import aligned
 from vernal.distributions import Bernoulli, Categorical, Distribution
 from vernal.distributions.by_rows import by_rows
 from vernal.distributions.structure import families
@@ -33,7 +34,9 @@ _FAULTS = (
 )
 
 
-def fit_temperature(pred: Distribution, y: Numeric) -> Float[Array, ""]:
+def fit_temperature(
+    pred: Distribution, y: Numeric, *, weights: Numeric | None = None
+) -> Float[Array, ""]:
     """The temperature that minimises the `nll` of `apply_temperature` on held-out rows.
 
     It is above 1 for a classifier that is too sure of itself. If there is no best temperature,
@@ -42,14 +45,15 @@ def fit_temperature(pred: Distribution, y: Numeric) -> Float[Array, ""]:
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
+        weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> pred = dist.Bernoulli(probs=0.9)  # Odds of 9 to 1, where 3 to 1 would be right.
     >>> round(float(metrics.fit_temperature(pred, [1, 1, 1, 0])), 4)
     2.0
     """
     pred = read_classifier(pred, "fit_temperature", "fit_conformal")
-    pred, y = read_labels(pred, y, "fit_temperature")
-    temperature, faults = _best_temperature(*_padded(by_rows(_log_probs, pred, y), y))
+    pred, y, weights = read_labels(pred, y, weights, "fit_temperature")
+    temperature, faults = _best_temperature(*_padded(by_rows(_log_probs, pred, y), y, weights))
     if not is_traced(faults) and np.any(faults):
         raise ValueError(_FAULTS[np.argmax(faults)])
     return temperature
@@ -61,23 +65,27 @@ def _log_probs(pred: Distribution, y: Floats) -> Floats:
     return jnp.broadcast_to(logits, y.shape + logits.shape[-1:])
 
 
-def _padded(logits: Floats, y: Floats) -> list[Any]:
-    """With copies of the last label, up to one of a few lengths, and which labels are real."""
-    if not (is_on_host(logits) and is_on_host(y)):
-        return [logits, y, jnp.ones(y.shape, bool)]
+def _padded(logits: Floats, y: Floats, weights: Any) -> list[Any]:
+    """With copies of the last label, up to one of a few lengths, and the weight of each label."""
+    weights = np.ones((), y.dtype) if weights is None else weights.astype(y.dtype)
+    weights = aligned(weights, y.ndim)
+    if not all(map(is_on_host, (logits, y, weights))):
+        return [logits, y, jnp.broadcast_to(weights, y.shape)]
     places = np.arange(max(_LEAST_LENGTH, 1 << (y.size - 1).bit_length()))
     rows = np.minimum(places, y.size - 1)
     tables = np.asarray(logits).reshape(y.size, -1)[rows], np.asarray(y).ravel()[rows]
-    return like_on_device([*tables, places < y.size], [logits])
+    weights = np.broadcast_to(weights, y.shape).ravel()[rows] * (places < y.size)
+    return like_on_device([*tables, weights], [logits])
 
 
 @numeric_kernel
-def _best_temperature(logits: Floats, y: Floats, is_real: Any) -> tuple[Floats, Any]:
+def _best_temperature(logits: Floats, y: Floats, weights: Floats) -> tuple[Floats, Any]:
     """With gaps measured from the top logit, the best temperature expects the gap observed."""
 
     def average(values: Floats) -> Floats:
-        return values.mean(where=is_real)
+        return (weights * values).sum() / weights.sum()
 
+    logits = jnp.where(weights[..., None] == 0, 0, logits)
     is_possible, is_label = logits > -jnp.inf, one_hot(y, logits.shape[-1])
     gaps = jnp.where(is_possible, logits.max(-1, keepdims=True) - logits, 0)
     observed = average(jnp.where(is_label, gaps, 0).sum(-1))

@@ -15,7 +15,9 @@ from vernal.core.module import Module, field, frozen_field
 from vernal.core.renames import field_renamed
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, as_dataset, count_rows, warn_of_lost_digits
+from vernal.data.between import Between
 from vernal.data.columns import Columns, check_columns, columns_of, labels
+from vernal.data.targets import read_targets, typical_values
 from vernal.distributions import Categorical, Distribution, StudentT
 from vernal.models.piecewise_linear import PiecewiseLinearEncoding, default_bins
 from vernal.models.units import in_units, standardization, units_of
@@ -77,7 +79,8 @@ class Regressor(_Tabular):
 
     Args:
         x: The training inputs, which the network is standardised for.
-        y: The training targets: (N,) for numbers, or (N, D) for vectors.
+        y: The training targets: (N,) for numbers, or (N, D) for vectors. Those of a
+            `data.Between` are taken to be in its middle, or at its finite end.
         key: Decides the initial weights.
         family: The class predicted, or a template as for `Head`. Targets are standardised for a
             location-scale family, and scaled for one of positive values or counts, such as `Gamma`
@@ -109,7 +112,7 @@ class Regressor(_Tabular):
     def __init__(
         self,
         x: Numeric,
-        y: Numeric,
+        y: Numeric | Between,
         *,
         key: KeyLike,
         family: type[Distribution] | Distribution = StudentT,
@@ -118,6 +121,8 @@ class Regressor(_Tabular):
         bins: Count | None = None,
         components: Count | None = None,
     ) -> None:
+        if isinstance(y, Between):
+            y = typical_values(read_targets(y, "y"))
         targets = _as_floats(y, "y")
         warn_of_lost_digits(y, "y")
         count_rows({"x": _as_floats(x, "x"), "y": targets})
@@ -135,6 +140,10 @@ class Regressor(_Tabular):
                 "one number, or of one whole target."
             )
         self.y_shift, self.y_scale = units_of(targets, example)
+
+    @property
+    def _target_unit(self) -> Float[Array, "..."]:
+        return self.y_scale
 
     def __call__(self, x: Numeric, *, key: KeyLike | None = None) -> Distribution:
         """The distribution of the target of one row."""

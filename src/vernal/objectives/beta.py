@@ -13,8 +13,8 @@ from jaxtyping import Array, Float, PyTree
 from vernal.distributions import Distribution, Independent
 from vernal.distributions.structure import describe
 from vernal.metrics.labels import class_count
-from vernal.models.tabular import Regressor
-from vernal.objectives.likelihood import predict_targets
+from vernal.metrics.likelihood import log_likelihood
+from vernal.objectives.likelihood import Predicted, mean_loss, predict_targets
 
 
 def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""], PyTree]]:
@@ -51,18 +51,19 @@ class BetaNLL:
     beta: float
 
     def __call__(self, model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
-        prediction, y, model = predict_targets(model, batch, key)
-        return self.losses(prediction, y, model).mean(), model
+        predicted = predict_targets(model, batch, key)
+        return mean_loss(self.losses(predicted), predicted.weights), predicted.model
 
-    def losses(self, prediction: Distribution, y: Any, model: Any) -> Float[Array, "..."]:
-        """One for each number in `y`, such that their mean is the loss."""
+    def losses(self, predicted: Predicted) -> Float[Array, "..."]:
+        """One for each number in the targets, such that their mean is the loss."""
+        prediction, y, _, model = predicted
         each = _independent_numbers(prediction)._widened()
         spread = each._spread()
-        losses = -each.log_prob(y)
+        losses = -log_likelihood(each, y)
         # Zero, but with the gradient of the losses.
         changes = losses - stop_gradient(jnp.where(jnp.isinf(losses), 0, losses))
         # In small units the gradients would sink below Adam's epsilon, and nothing be learnt.
-        unit = model.y_scale if isinstance(model, Regressor) else 1
+        unit = getattr(model, "_target_unit", 1)
         weights = stop_gradient(spread / unit) ** (2 * self.beta)
         per_target = stop_gradient(losses) + weights * changes
         return per_target * math.prod(prediction.event_shape)
@@ -71,7 +72,11 @@ class BetaNLL:
         return f"beta_nll({self.beta})"
 
 
-def _independent_numbers(prediction: Distribution) -> Distribution:
+def _independent_numbers(prediction: Any) -> Distribution:
+    if not isinstance(prediction, Distribution):
+        raise TypeError(
+            "beta_nll needs one of Vernal's distributions. For any other, use objectives.nll."
+        )
     while isinstance(prediction, Independent):
         prediction = prediction.base
     if prediction.event_shape or class_count(prediction):

@@ -15,9 +15,10 @@ from vernal.core.calling import BATCH_AXIS, call, splits_alike
 from vernal.core.module import Module
 from vernal.core.precision import at_least_float32
 from vernal.core.programs import answer, shapes_of, trace
-from vernal.ensemble.batching import apply_with_keys
+from vernal.data.weights import aligned
+from vernal.metrics.likelihood import is_foreign
 from vernal.objectives.beta import BetaNLL
-from vernal.objectives.likelihood import nll, predict_targets
+from vernal.objectives.likelihood import log_likelihoods, nll, parts_of, predict_targets
 
 _AMONG_ROWS = ((BATCH_AXIS, 2),)
 
@@ -30,9 +31,30 @@ class Padded(Module):
 
     def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
         places = jnp.arange(size := len(jax.tree.leaves(batch)[0]), dtype=self.count.dtype)
-        losses, model = row_losses(self.objective, model, batch, key, places % self.count, size)
-        total = jnp.where(places < self.count, losses, 0).sum()
-        return total / self.count.astype(total.dtype), model
+        is_real = places < self.count
+        losses, weights, model = row_losses(
+            self.objective, model, batch, key, places % self.count, size
+        )
+        total = jnp.where(is_real, losses, 0).sum()
+        if weights is None:
+            return total / self.count.astype(total.dtype), model
+        weight = jnp.where(is_real, weights, 0).sum()
+        return total / jnp.where(weight == 0, 1, weight), model
+
+
+class Unbiased(Module):
+    """An objective for batches from a table whose weights have a mean of 1.
+
+    A batch's weighted mean alone would let a rare, heavy row count for one batch at most. So the
+    gradient is scaled by the batch's mean weight. The loss stays as it is.
+    """
+
+    objective: Any
+
+    def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
+        loss, model = self.objective(model, batch, key)
+        fixed = jax.lax.stop_gradient(loss)
+        return fixed + batch[2].mean().astype(loss.dtype) * (loss - fixed), model
 
 
 def is_ready_made(objective: Any) -> bool:
@@ -44,15 +66,20 @@ def current_meaning(objective: Any, model: Any, batch: Any, key: Any) -> Hashabl
 
     A model may read a value from outside that has changed. A short trace of one row shows that.
     """
-    objective = objective.objective if isinstance(objective, Padded) else objective
+    while isinstance(objective, Padded | Unbiased):
+        objective = objective.objective
     if not is_ready_made(objective):
         return None
     try:
-        if not isinstance(batch, tuple):
+        if not _has_inputs(batch):
             return trace(objective, model, batch, key).identity()
         return trace(_on_row, model, _one_row(batch), key, axes=_AMONG_ROWS).identity()
     except Exception:
         return None  # If the model is at fault, tracing it as usual will say so.
+
+
+def _has_inputs(batch: Any) -> bool:
+    return isinstance(batch, tuple) and batch[0] is not None
 
 
 def _one_row(batch: Any) -> Any:
@@ -61,22 +88,30 @@ def _one_row(batch: Any) -> Any:
 
 def row_losses(
     objective: Any, model: Any, batch: Any, key: Any, places: Any, size: int
-) -> tuple[Float[Array, " rows"], Any]:
-    """The losses of rows that lie at these `places` of a batch of at most this `size`."""
+) -> tuple[Float[Array, " rows"], Any, Any]:
+    """For rows at these `places` of a batch of at most this `size`: the mean of each one's weighted
+    losses, its mean weight or None, and the new model."""
+    predicted = predict_targets(
+        model, batch, key, lambda key, _: jax.random.split(key, size)[places]
+    )
+    losses = -log_likelihoods(predicted) if objective is nll else objective.losses(predicted)
+    dtype, weights = at_least_float32(losses.dtype), parts_of(batch)[2]
+    if weights is None:
+        return _row_means(losses, dtype), None, predicted.model
+    weights = aligned(weights.astype(dtype), losses.ndim)
+    losses = jnp.where(weights == 0, 0, losses.astype(dtype)) * weights
+    return _row_means(losses, dtype), _row_means(weights, dtype), predicted.model
 
-    def run(model: Any, xs: Any, key: Any) -> tuple[Any, Any]:
-        return apply_with_keys(model, xs, jax.random.split(key, size)[places])
 
-    prediction, y, model = predict_targets(model, batch, key, run)
-    losses = -prediction.log_prob(y) if objective is nll else objective.losses(prediction, y, model)
-    return losses.mean(tuple(range(1, losses.ndim)), at_least_float32(losses.dtype)), model
+def _row_means(values: Any, dtype: Any) -> Float[Array, " rows"]:
+    return values.mean(tuple(range(1, values.ndim)), dtype)
 
 
 def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
     """Whether copies of rows would go unnoticed. All arrays are given as their shapes."""
     if not is_ready_made(objective):
         return False
-    if not isinstance(batch, tuple):
+    if not _has_inputs(batch):
         return True  # The model sees no rows.
     if not answer(splits_alike, key):
         return False
@@ -91,4 +126,7 @@ def can_pad(objective: Any, model: Any, batch: Any, key: Any) -> bool:
 
 
 def _on_row(model: Any, x: Any, key: Any) -> Any:
-    return call(model, x, key=key)
+    output, model = call(model, x, key=key)
+    if is_foreign(output):
+        raise TypeError("Its arrays may lie outside any pytree, where no trace would show them.")
+    return output, model

@@ -1,12 +1,15 @@
 """What `fit` does unless told otherwise."""
 
+import dataclasses
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
 
 from vernal.core.module import Module
+from vernal.core.trees import children
 from vernal.ensemble.members import Ensemble
 from vernal.nn.learnable import Learnable
 from vernal.nn.stacked import Stacked
@@ -17,6 +20,8 @@ VALIDATION_SHARE = 0.1
 _PEAK_RATE = 1e-2
 _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.05
+# The other normalisation layers have only vectors.
+_NEVER_DECAYED = Learnable | eqx.nn.LayerNorm | eqx.nn.RMSNorm
 
 
 def batch_size(rows: int) -> int:
@@ -29,20 +34,36 @@ def reach(steps: int) -> float:
     return _PEAK_RATE * steps / 2
 
 
-def _is_decayed(params: Any, stacked: int = 0) -> Any:
-    """Weight matrices alone. Decay would bias an offset or a learned distribution towards zero."""
+def _is_decayed(node: Any, stacked: int = 0) -> Any:
+    """Weight matrices alone. Decay would bias an offset, a gain or a distribution towards zero."""
+    if (parts := children(node)) is None:
+        return node.ndim - stacked > 1
+    spared, stacked = _spared_fields(node), stacked + isinstance(node, Stacked | Ensemble)
+    flags = [
+        jax.tree.map(lambda _: False, part)
+        if isinstance(node, _NEVER_DECAYED) or getattr(key, "name", None) in spared
+        else _is_decayed(part, stacked)
+        for key, part in parts
+    ]
+    return jax.tree.unflatten(jax.tree.structure(node), jax.tree.leaves(flags))
 
-    def flag(path: Any, node: Any) -> Any:
-        if isinstance(node, Learnable):
-            return jax.tree.map(lambda _: False, node)
-        if isinstance(node, Stacked | Ensemble):
-            parts, structure = jax.tree.flatten(node, is_leaf=lambda part: part is not node)
-            return structure.unflatten(_is_decayed(parts, stacked + 1))
-        return node.ndim - stacked > 1 and not jax.tree_util.keystr(path).endswith(".bias")
 
-    return jax.tree.map_with_path(
-        flag, params, is_leaf=lambda node: isinstance(node, Learnable | Stacked | Ensemble)
-    )
+def _spared_fields(node: Any) -> set[str]:
+    fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
+    marked = {field.name for field in fields if not field.metadata.get("weight_decay", True)}
+    return marked | ({"bias", "g"} if isinstance(node, eqx.nn.WeightNorm) else {"bias"})
+
+
+def with_schedule_rewound(opt_state: Any) -> Any:
+    """The default optimiser's state for a new run. Its moments stay."""
+
+    def is_schedule(node: Any) -> bool:
+        return isinstance(node, optax.ScaleByScheduleState)
+
+    def rewound(node: Any) -> Any:
+        return jax.tree.map(jnp.zeros_like, node) if is_schedule(node) else node
+
+    return jax.tree.map(rewound, opt_state, is_leaf=is_schedule)
 
 
 class DefaultOptimizer(Module):

@@ -1,7 +1,6 @@
 """Putting the batches of many steps on the devices at once. A feed gives the span `at` a step."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,10 +23,10 @@ class TableFeed:
     So the devices never see the table, and nothing that they run depends on its length.
     """
 
-    def __init__(self, table: Table, rows: Rows, step: Step, steps: int, layout: Layout) -> None:
+    def __init__(self, table: Table, rows: Rows, step: Step, steps: range, layout: Layout) -> None:
         self.rows, self._table, self._step = rows, table, step
-        self._steps, self._layout = steps, layout
-        step_bytes = math.prod(rows.member_shape) * step.rows * table.row_bytes
+        self._first, self._steps, self._layout = steps.start, len(steps), layout
+        step_bytes = rows.members * step.rows * table.row_bytes
         self._size = int(np.clip(_WINDOW_BYTES // step_bytes, 1, _TABLE_WINDOW_STEPS))
         self._drawn: dict[int, Span] = {}
 
@@ -41,12 +40,11 @@ class TableFeed:
         return self._drawn[start] if step < self._steps else None
 
     def _window(self, start: int, count: int) -> Any:
-        rows, size = self.rows.batches(start, count), self._step.rows
+        rows, size = self.rows.batches(self._first + start, count), self._step.rows
         if rows.shape[-1] < size:
             rows = rows[..., np.arange(size) % rows.shape[-1]]
-        members = [MEMBERS] * len(self.rows.member_shape)
         axis = DATA if self._layout.divides_batches_of(size) else None
-        return self._layout.place(self._table.take(rows, self._size), None, *members, axis)
+        return self._layout.place(self._table.take(rows, self._size), None, MEMBERS, axis)
 
 
 class BatchFeed:

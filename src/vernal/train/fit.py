@@ -1,9 +1,10 @@
 """`fit`: a whole training run."""
 
-import dataclasses
-from collections.abc import Iterable
-from typing import Any, Generic, Literal, TypeVar
+import contextlib
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
 
+import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
@@ -12,50 +13,35 @@ from vernal.core.annotations import Count, FilePath, KeyLike
 from vernal.core.counts import positive_count
 from vernal.core.placement import to_host
 from vernal.data import columns
-from vernal.data.splits import read_data, refuse_traced
-from vernal.ensemble.members import Ensemble
+from vernal.data.arrays import count_rows
+from vernal.data.shuffling import Rows
+from vernal.data.splits import Data, read_data, refuse_traced
 from vernal.objectives import nll
-from vernal.train import defaults, identity, report
-from vernal.train.best import no_best_yet
-from vernal.train.driver import Job, Progress, train
-from vernal.train.feeding import chosen_batch_sizes, make_feed
+from vernal.train import changes, defaults, feeding, history, identity, report
+from vernal.train.best import Patience, no_best_yet
+from vernal.train.driver import Counters, Job, Standing, train
+from vernal.train.loop import evaluator
+from vernal.train.members import Members
 from vernal.train.mesh import MEMBERS, Layout
+from vernal.train.objective import Objective, at_step, check_objective, with_rows
+from vernal.train.optimizers import Optimizer, check_optimizer, places_of_validation_loss
 from vernal.train.resume import Folder
-from vernal.train.state import Optimizer, TrainState, as_members, from_members
-from vernal.train.step import Objective, check_objective, warn_of_idle_state
+from vernal.train.run import Progress, Run
+from vernal.train.state import TrainState, check_opt_state, first_keys, member_keys, one_member
+from vernal.train.step import AfterStep, Rule, check_after_step
 from vernal.train.undertraining import warn_if_short_of_the_data
+from vernal.train.validation import Validation
 
 _MOST_STEPS = 2**30
+_ROWS_OF_STREAM = (
+    "An iterable has no such number: bind it with functools.partial(objective, rows=)."
+)
 
 _Model = TypeVar("_Model")
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Run(Generic[_Model]):
-    """What `fit` returns.
-
-    Attributes:
-        model: The model with each member's best parameters and state; without validation, its last.
-        history: NumPy arrays. "loss" has a row for each step, and "validation_loss" one for each
-            step in "validation_step". "best_step" is the step that `model` is from, and "skipped"
-            counts steps that were not finite. For an ensemble all but "validation_step" have a
-            last axis of members, and losses are NaN once a member has stopped.
-        train_state: The state after the last step.
-    """
-
-    model: _Model
-    history: dict[str, np.ndarray]
-    train_state: TrainState
-
-    def __repr__(self) -> str:
-        return (
-            f"Run(model={type(self.model).__name__}, steps={len(self.history['loss'])}, "
-            f"best_step={self.history['best_step'].tolist()})"
-        )
-
-
 def fit(
-    model: _Model,
+    model: _Model | TrainState,
     data: PyTree | Iterable[PyTree],
     *,
     key: KeyLike,
@@ -64,7 +50,11 @@ def fit(
     steps: Count | None = None,
     batch_size: Count | None = None,
     validation: float | Literal["auto"] | PyTree | None = "auto",
+    validation_objective: Objective | None = None,
     patience: Count | None = None,
+    after_step: AfterStep | None = None,
+    average: float | None = None,
+    callback: Callable[[Progress[_Model]], object] | None = None,
     checkpoint: FilePath | None = None,
     mesh: Mesh | None = None,
     progress: bool = True,
@@ -72,20 +62,31 @@ def fit(
     """Train a model, or each member of an `Ensemble` as a run of its own.
 
     Args:
-        model: A module that handles one example, or an `Ensemble` of such modules.
-        data: `(x, y)` as arrays, lists or data frames; for an objective of your own, any tuples
-            and dicts of those. Integers stay integers. Or an iterable of such batches, which all
-            members share, and which is started again whenever it ends.
-        key: Decides the validation rows, the batches and the model's noise.
+        model: A module that handles one example, an `Ensemble` of such modules, or a `TrainState`
+            to go on from.
+        data: `(x, y)` or `(x, y, weights)` as arrays, lists or data frames; for an objective of
+            your own, any tuples and dicts of those. Integers stay integers. Or an iterable of such
+            batches, which all members share, and which is started again whenever it ends.
+        key: Decides the validation rows, the batches and the model's noise. A `TrainState` keeps
+            its own validation rows and noise.
         optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
             which suits standardised data.
-        objective: `objective(model, batch, key) -> (loss, model)`, a mean over the rows.
-        steps: The most steps to take, by default 3,000.
+        objective: `objective(model, batch, key)` returns `(loss, model)` or `(loss, model, logs)`,
+            with a mean over the rows. It is also given `step` and `rows` if it declares them.
+        steps: The most steps to take, by default 3,000. From a `TrainState` they are further ones.
         batch_size: Rows in a step, never more than there are. By default 64, or 128 from 4,000
             rows and 256 from 8,000.
         validation: The share of rows that each member holds out, data in memory, or None. By
             default a share of 0.1, or None for an iterable.
+        validation_objective: What judges the validation rows, by default `objective`. Its `step` is
+            always the run's final one.
         patience: Stop a member once this many steps have passed since its best validation loss.
+        after_step: `after_step(model, step) -> model` follows each update. It is traced, and may
+            change any array.
+        average: The decay of a moving average of the parameters, such as 0.999. The average is
+            then what is validated and returned.
+        callback: Called on the host with a `Progress` at each check, which without validation is
+            every 25 steps. Returning True stops the run.
         checkpoint: A folder to save the run in as it goes. The same call resumes from there.
         mesh: From `make_mesh`: the devices to spread the members and each batch over.
         progress: Whether to show a progress bar.
@@ -98,57 +99,120 @@ def fit(
     """
     steps = positive_count(defaults.STEPS if steps is None else steps, "steps")
     check_objective(objective)
-    if steps > _MOST_STEPS:
-        raise ValueError(f"steps must be at most {_MOST_STEPS}, not {steps}.")
+    if validation_objective is not None:
+        check_objective(validation_objective, "validation_objective")
+    _check_arguments(model, data, steps, after_step, callback)
+    refuse_traced((model, key))
     if optimizer is None:
         optimizer = defaults.DefaultOptimizer(np.int32(steps))
-    if callable(data) and not callable(model):
-        raise TypeError("fit takes the model first: fit(model, (x, y), key=key).")
-    refuse_traced((model, key))
-    layout = Layout.checked(mesh, len(model) if isinstance(model, Ensemble) else None)
-    read = read_data(model, data, validation, defaults.VALIDATION_SHARE)
-    sizes = chosen_batch_sizes(read, batch_size)
-    if patience is not None and not read.is_validated:
-        raise ValueError("patience needs a validation loss. Pass validation=, or drop patience.")
-    limit = _MOST_STEPS if patience is None else positive_count(patience, "patience")
+    limit = None if patience is None else positive_count(patience, "patience")
+    given = model.model if isinstance(model, TrainState) else model
+    read = read_data(given, data, validation, defaults.VALIDATION_SHARE)
+    sizes, count = feeding.chosen_sizes(read, batch_size), feeding.training_rows(read)
+    state = _first_state(model, optimizer, key, average)
+    if not read.is_validated:
+        _refuse_what_needs_validation(state, patience, validation_objective)
 
-    state = TrainState.create(model, optimizer, key)
-    feed, checks = make_feed(
-        read, sizes, state, objective, optimizer, steps, min(limit, _MOST_STEPS), layout
+    members, before = Members(state), Counters.of(state)
+    layout = Layout.checked(mesh, members.count)
+    span = range(first := int(before.step.max()), first + steps)
+    rule = Rule(with_rows(objective, count, _ROWS_OF_STREAM), optimizer, after_step)
+    judge = objective if validation_objective is None else validation_objective
+    final = jax.device_put(np.int32(span.stop))
+    at_end = at_step(with_rows(judge, count, _ROWS_OF_STREAM), final)
+    own = None if judge is objective else at_end
+    check = feeding.check_data(read, given, at_step(rule.objective, final), own)
+
+    order, member = (
+        member_keys(state, key) if isinstance(model, TrainState) else None,
+        one_member(state),
     )
-    job = Job(objective, optimizer, layout, steps, checks)
-    placed, best = layout.place((state, None if checks is None else no_best_yet(state)), MEMBERS)
-    # Without the guard, devices would have to tell each other after each step how it went.
-    now = Progress(placed, best, (), 0, is_guarded=mesh is not None)
-    folder = None
-    if checkpoint is not None or layout.spans_processes:
-        facts = identity.facts_of(read, sizes[0], state, job, None if patience is None else limit)
-        identity.check_processes_agree(layout, facts, read, steps, state)
-        if checkpoint is not None:
-            folder = Folder(checkpoint, job, now, facts, state)
-            now = folder.resume(feed, read)
-    now = train(job, now, feed, folder, progress and layout.is_first_process)
+    rows = Rows(first_keys(state), count_rows(read.dataset), read.held_out, sizes.batch, order)
+    feed, checks = feeding.make_feed(read, check, rows, sizes, rule, member, span, layout), None
+    if read.is_validated:
+        waits = Patience(np.int32(min(limit or _MOST_STEPS, _MOST_STEPS)), before.step)
+        held_out = feeding.held_out(read, rows, at_end)
+        checks = Validation(held_out, at_end, member, sizes.batch, sizes.padded, waits, layout)
+    job = Job(members, layout, before, steps, evaluator(member, layout), checks, callback)
 
-    last, best = layout.within_reach((now.state, now.best))
-    report.refuse_untrained(last, is_final=True)
-    chosen = last
-    if best is not None:
-        report.warn_of_no_best(last, np.isinf(best.loss))
-        rewound = as_members(last).replace(params=best.params, state=best.state, step=best.step)
-        chosen = from_members(rewound, last)
-    report.refuse_diverged(last, chosen.params)
-    report.warn_of_skipped_steps(last)
-    warn_of_idle_state(state.model, last.model, _is_unchanged)
+    arrays = members.arrays(state)
+    arrays, best = layout.place((arrays, checks and no_best_yet(arrays)), MEMBERS)
+    # Without the guard, devices would have to tell each other after each step how it went.
+    now, folder = Standing(arrays, best, (), 0, is_guarded=mesh is not None), None
+    with contextlib.ExitStack() as held:
+        if checkpoint is not None or layout.spans_processes:
+            call = identity.Call(rule, judge, judge is not objective, sizes.batch, limit, order)
+            facts = identity.facts_of(call, read, state, job)
+            identity.check_processes_agree(layout, facts, read, steps, state)
+            if checkpoint is not None:
+                folder = Folder(
+                    checkpoint, job, now, facts, identity.summaries_of(call, state, job, now)
+                )
+                held.enter_context(folder.locked())
+                now = folder.resume(feed, read)
+        now = train(job, now, feed, folder, progress and layout.is_first_process)
+    return _finished(job, now, rule, state, read)
+
+
+def _check_arguments(model: Any, data: Any, steps: int, after_step: Any, callback: Any) -> None:
+    if steps > _MOST_STEPS:
+        raise ValueError(f"steps must be at most {_MOST_STEPS}, not {steps}.")
+    if isinstance(model, Run):
+        raise TypeError(
+            "fit takes run.train_state to go on from a run, or run.model to start anew."
+        )
+    if callable(data) and not (callable(model) or isinstance(model, TrainState)):
+        raise TypeError("fit takes the model first: fit(model, (x, y), key=key).")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be one function of the run's progress, not {callback!r}.")
+    check_after_step(after_step)
+
+
+def _first_state(model: Any, optimizer: Any, key: Any, average: Any) -> TrainState:
+    if not isinstance(model, TrainState):
+        return TrainState.create(model, optimizer, key, average=average)
+    check_optimizer(optimizer)
+    check_opt_state(optimizer, model, "fit")
     if isinstance(optimizer, defaults.DefaultOptimizer):
-        if now.taken < steps and now.is_active:
-            report.warn_of_cut_schedule(now.taken, steps)
-        elif objective is nll and read.batches is None:
-            warn_if_short_of_the_data(state.model, last.model, read.dataset, steps)
-    trained_on = read.columns or columns.remembered_columns(model)
-    for trained in (chosen, last):
-        columns.remember_columns(trained.model, trained_on)
-    totals = {"best_step": np.asarray(chosen.step), "skipped": np.asarray(last.skipped)}
-    return Run(chosen.model, report.joined(now.history) | totals, last)
+        model = model.replace(opt_state=defaults.with_schedule_rewound(model.opt_state))
+    return model._with_average(average)
+
+
+def _refuse_what_needs_validation(state: TrainState, patience: Any, objective: Any) -> None:
+    for name, is_given in {
+        "patience": patience is not None,
+        "validation_objective": objective is not None,
+        "on_validation": places_of_validation_loss(state.opt_state),
+    }.items():
+        if is_given:
+            raise ValueError(f"{name} needs a validation loss. Pass validation=, or drop {name}.")
+
+
+def _finished(job: Job, now: Standing, rule: Rule, start: TrainState, data: Data) -> Run[Any]:
+    """The result, and what there is to say about it."""
+    members, counted = job.members, job.counted(now.state)
+    report.refuse_untrained(members, *counted, is_final=True)
+    chosen = job.evaluated(now.state) if now.best is None else now.best
+    arrays, chosen = job.layout.within_reach((now.state, chosen))
+    if now.best is not None:
+        report.warn_of_no_best(members, np.isinf(chosen.loss))
+        report.warn_of_collapsed_rate(members, start.opt_state, arrays.opt_state)
+    report.refuse_diverged(members, chosen.params)
+    report.warn_of_skipped_steps(members, *counted)
+    model, last = members.model(chosen.params, chosen.state), members.train_state(arrays)
+    changes.warn_of_idle_state(changes.idle_state(start.model, last.model, _is_unchanged))
+    if isinstance(rule.optimizer, defaults.DefaultOptimizer) and not now.is_called_off:
+        if now.taken < job.steps and now.is_active:
+            report.warn_of_cut_schedule(now.taken, job.steps)
+        elif rule.objective is nll and data.batches is None:
+            warn_if_short_of_the_data(start.model, last.model, data.dataset, job.steps)
+    trained_on = data.columns or columns.remembered_columns(start.model)
+    for trained in (model, last.model):
+        columns.remember_columns(trained, trained_on)
+    best_step = np.asarray(chosen.step) - job.before.step + job.first_step
+    totals = members.unstacked({"best_step": best_step, "skipped": counted.skipped})
+    logs = members.unstacked_history(history.joined(now.history))
+    return Run(model, logs | totals, last, job.first_step)
 
 
 def _is_unchanged(old: Any, new: Any) -> bool:

@@ -6,24 +6,29 @@ device, is compared by a few numbers that sum up how it behaves.
 
 import math
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.lax import scan
 
 from vernal.checkpoint.file import checksum
+from vernal.core.kernels import standard_promotion
 from vernal.core.placement import is_key, to_host
 from vernal.core.programs import run
+from vernal.core.skeleton import split
+from vernal.core.trees import choose
 from vernal.data.splits import Data
 from vernal.objectives.beta import BetaNLL
+from vernal.train import optimizers
 from vernal.train.defaults import DefaultOptimizer
-from vernal.train.driver import Job
+from vernal.train.driver import Job, Standing
 from vernal.train.mesh import Layout
-from vernal.train.state import TrainState, as_members, member_count
-from vernal.train.step import choose
+from vernal.train.objective import asks_for
+from vernal.train.state import TrainState, as_members
+from vernal.train.step import Rule
 
 _TOLERANCE = 1e-3
 
@@ -40,20 +45,39 @@ def digest(tree: Any) -> int:
     return checksum(np.array([n for a in arrays for n in (*a.shape, checksum(a))], np.int64))
 
 
-def facts_of(
-    data: Data, batch_size: int, state: TrainState, job: Job, patience: Any
-) -> dict[str, Any]:
-    """What must be equal, under the names that a user knows. A dict holds a checksum."""
-    optimizer, objective = job.optimizer, job.objective
+class Call(NamedTuple):
+    """The arguments of `fit` that decide its result. `order` has the keys of further batches."""
+
+    rule: Rule
+    validation_objective: Any
+    has_own_validation: bool
+    batch_size: int
+    patience: int | None
+    order: Any
+
+
+def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, Any]:
+    """What must be equal, under the names that a user knows. A dict holds a checksum.
+
+    An option that is not used is None, as it is in a folder from before the option.
+    """
+    objective, optimizer, after_step = call.rule
+    sees_step = job.validation is not None and asks_for(call.validation_objective, "step")
+    average = state._average and 1 - float(to_host(state._average.rate).max())
     is_table, is_default = data.batches is None, isinstance(optimizer, DefaultOptimizer)
     return {
-        "number of members": member_count(state),
-        "key": {"crc32": digest(state.key)},
+        "number of members": job.members.count,
+        "first step": job.first_step or None,
+        "key": {"crc32": digest((state.key, call.order))},
         "data": {"crc32": digest(data.dataset) if is_table else None},
-        "batch_size": batch_size if is_table else None,
+        "batch_size": call.batch_size if is_table else None,
         "validation rows held out": data.held_out,
         "validation data": {"crc32": digest(data.explicit)},
-        "patience": patience,
+        "patience": call.patience,
+        "average": average,
+        "use of after_step": after_step is not None or None,
+        "use of validation_objective": call.has_own_validation or None,
+        "final step, which validation is given": job.steps if sees_step else None,
         # It changes the gradient alone, so the first loss does not show it.
         "objective's beta": objective.beta if isinstance(objective, BetaNLL) else 0.0,
         "steps of the default optimizer's schedule": int(optimizer.steps) if is_default else None,
@@ -80,6 +104,21 @@ def check_processes_agree(
         )
 
 
+def summaries_of(call: Call, state: TrainState, job: Job, start: Standing) -> dict[str, Any]:
+    """What must nearly agree. The facts say all there is about the default optimiser."""
+    _, optimizer, after_step = call.rule
+    summaries = {"initial model": model_summary(state)}
+    if not isinstance(optimizer, DefaultOptimizer):
+        summaries["optimizer"] = optimizer_summary(optimizer, state)
+    if after_step is not None:
+        changes = run(_probe_after_step, after_step, state)
+        summaries["after_step"] = np.asarray(changes, float).tolist()
+    if call.has_own_validation and job.validation is not None:
+        losses = to_host(job.validation.scores(start.state))[:, 0]
+        summaries["validation_objective"] = [[*losses.tolist(), 0.01]]
+    return summaries
+
+
 def model_summary(state: TrainState) -> list[list[float]]:
     def summary(array: np.ndarray) -> list[float]:
         values = np.nan_to_num(np.real(array).astype(float).ravel(), posinf=1, neginf=-1)
@@ -94,30 +133,50 @@ def optimizer_summary(optimizer: Any, state: TrainState) -> list[list[float]]:
         return np.asarray(run(_probe, optimizer, state, remembers=True), float).tolist()
 
 
+def _wave(array: Any, size: Any, phase: Any) -> Any:
+    angles = jnp.arange(array.size).reshape(array.shape) % 1009 + phase
+    return (size * jnp.cos(angles.astype(jnp.float32))).astype(array.dtype)
+
+
+def _sizes(tree: Any) -> Any:
+    squares = [jnp.sum(abs(array).astype(jnp.float32) ** 2) for array in jax.tree.leaves(tree)]
+    return jnp.sqrt(jnp.stack(squares))
+
+
+def _of_first_member(state: TrainState) -> TrainState:
+    return jax.tree.map(lambda array: array[(0,) * state.step.ndim], as_members(state))
+
+
+@standard_promotion()
+def _probe_after_step(after_step: Any, state: TrainState) -> Any:
+    """How far it moves made-up weights, at the same steps as for the optimiser."""
+    arrays, skeleton = split(_of_first_member(state).model, eqx.is_inexact_array)
+    arrays = [_wave(array, 100, phase) for phase, array in enumerate(arrays)]
+
+    def changes(_: None, step: Any) -> tuple[None, Any]:
+        after = split(after_step(skeleton.join(arrays), step), eqx.is_inexact_array)[0]
+        return None, _sizes([new - old for new, old in zip(after, arrays, strict=True)])
+
+    return scan(changes, None, _COUNTS)[1]
+
+
 def _probe(optimizer: Any, state: TrainState) -> Any:
-    params, opt_state = as_members(state).params, state.opt_state
-    if member_count(state) is not None:
-        params, opt_state = jax.tree.map(lambda array: array[0], (params, opt_state))
+    member = _of_first_member(state)
 
     def waves(size: Any, phase: Any) -> Any:
-        def wave(array: Any) -> Any:
-            angles = jnp.arange(array.size).reshape(array.shape) % 1009 + phase
-            return (size * jnp.cos(angles.astype(jnp.float32))).astype(array.dtype)
-
-        return jax.tree.map(wave, params)
+        return jax.tree.map(lambda array: _wave(array, size, phase), member.params)
 
     def update(opt_state: Any, probe: Any) -> tuple[Any, Any]:
         count, size = probe
         opt_state = jax.tree.map(lambda array: _jumped(array, count), opt_state)
         grads, one = waves(size, count % 7), jnp.float32(1)
         # Large parameters, so that weight decay shows.
-        updates, new = optax.with_extra_args_support(optimizer).update(
-            grads, opt_state, waves(100, 0), value=one, grad=grads, value_fn=lambda _: one
+        updates, new = optimizers.update(
+            optimizer, grads, opt_state, waves(100, 0), one, lambda _: one
         )
-        sizes = [jnp.sum(abs(array).astype(jnp.float32) ** 2) for array in jax.tree.leaves(updates)]
-        return choose(True, new, opt_state), jnp.sqrt(jnp.stack(sizes))
+        return choose(True, new, opt_state), _sizes(updates)
 
-    return scan(update, opt_state, (_COUNTS, _GRADIENT_SIZES))[1]
+    return scan(update, member.opt_state, (_COUNTS, _GRADIENT_SIZES))[1]
 
 
 def _jumped(array: Any, count: Any) -> Any:

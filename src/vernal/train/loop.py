@@ -5,6 +5,8 @@ objective and the optimiser nor the number of rows can make it compile again.
 """
 
 import functools
+import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -12,33 +14,20 @@ import jax.numpy as jnp
 from jax.lax import dynamic_index_in_dim, dynamic_update_index_in_dim, while_loop
 
 from vernal.core.programs import Program, Traced, compiled, trace
+from vernal.core.trees import choose
 from vernal.objectives.padding import current_meaning
+from vernal.train.members import Arrays
 from vernal.train.mesh import DATA, MEMBERS, Layout
+from vernal.train.objective import in_a_row
 from vernal.train.state import TrainState
-from vernal.train.step import advance, choose
+from vernal.train.step import Rule, advance
 
 _row = functools.partial(dynamic_index_in_dim, allow_negative_indices=False)
 _with_row = functools.partial(dynamic_update_index_in_dim, allow_negative_indices=False)
 
 
-class Arrays(NamedTuple):
-    """The leaves of a `TrainState`, in its order."""
-
-    params: Any
-    state: Any
-    opt_state: Any
-    key: Any
-    step: Any
-    skipped: Any
-
-    @classmethod
-    def of(cls, state: TrainState) -> "Arrays":
-        params, own, optimizer = map(jax.tree.leaves, (state.params, state.state, state.opt_state))
-        return cls(params, own, optimizer, state.key, state.step, state.skipped)
-
-
 class Chunk(NamedTuple):
-    """The state at the place `reached` in a window, and a row of losses for each place.
+    """The state at the place `reached` in a window, and each place's loss and logs.
 
     Undoing a step that is not finite adds a tenth to every step of a small network, so a run starts
     without that guard, and takes it up at the first such step. A spoiled chunk ends with that step.
@@ -46,26 +35,24 @@ class Chunk(NamedTuple):
 
     state: Arrays
     reached: Any
-    loss: Any
+    logs: Any
     is_spoiled: Any
 
 
 class Step:
-    """One member's step, traced for the shapes of its state and of a batch of so many `rows`."""
+    """One member's step, traced for the shapes of its state and of a batch of so many `rows`.
+
+    Attributes:
+        names: "loss", and those of the objective's logs.
+    """
 
     def __init__(
-        self,
-        objective: Any,
-        optimizer: Any,
-        member: TrainState,
-        batch: Any,
-        layout: Layout,
-        *,
-        is_shared: bool = False,
+        self, rule: Rule, member: TrainState, batch: Any, layout: Layout, *, is_shared: bool = False
     ) -> None:
-        meaning = current_meaning(objective, member.model, batch, member.key)
-        arguments = objective, optimizer, member, batch
-        program, self.constants, _ = placed(trace(_step, *arguments, remembers=meaning), layout)
+        is_plain = rule.after_step is None
+        meaning = is_plain and current_meaning(rule.objective, member.model, batch, member.key)
+        traced = placed(trace(_step, rule, member, batch, remembers=meaning), layout)
+        program, self.constants, self.names = traced.program, traced.constants, names_in(traced)
         self.rows = jax.tree.leaves(batch)[0].shape[0]
         self.loop = functools.cache(
             functools.partial(compiled, _run_chunk, program, layout, is_shared)
@@ -91,9 +78,31 @@ def placed(traced: Traced, layout: Layout) -> Traced:
     return traced._replace(constants=constants)
 
 
-def _step(objective: Any, optimizer: Any, state: TrainState, batch: Any) -> Any:
-    state, logs = advance(objective, optimizer, state, batch, is_guarded=False)
-    return Arrays.of(state), logs["loss"], logs["skipped"]
+def names_in(traced: Traced) -> tuple[str, ...]:
+    """The last result of a function that ends with `in_a_row`."""
+    return traced.result.join(itertools.repeat(None))[-1]
+
+
+def _step(rule: Rule, state: TrainState, batch: Any) -> Any:
+    state, logs = advance(rule, state, batch, is_guarded=False)
+    return Arrays.of(state), logs.pop("skipped"), *in_a_row(logs.pop("loss"), logs)
+
+
+def evaluator(member: TrainState, layout: Layout) -> Callable[[Arrays], Arrays]:
+    """What puts the parameters of `averaged_model` in place of those in training."""
+    if not member._evaluates_elsewhere:
+        return lambda arrays: arrays
+    program, constants, _ = placed(trace(_evaluated, member, remembers=True), layout)
+    for_all = compiled(_for_all_members, program, layout)
+    return lambda arrays: arrays._replace(params=for_all(constants, arrays))
+
+
+def _evaluated(member: TrainState) -> Any:
+    return member._evaluated().params
+
+
+def _for_all_members(program: Program, layout: Layout, constants: Any, arrays: Arrays) -> Any:
+    return layout.constrain(layout.vmap(functools.partial(program, constants))(arrays), MEMBERS)
 
 
 def run_chunk(span: Span, is_guarded: bool, chunk: Chunk, is_active: Any, stop: Any) -> Chunk:
@@ -112,25 +121,24 @@ def _run_chunk(
     is_active: Any,
     stop: Any,
 ) -> Chunk:
-    each_member = layout.vmap if is_active.ndim else lambda function, *axes: function
-
     def member_step(old: Arrays, batch: Any) -> tuple[Arrays, Any, Any]:
-        *arrays, loss, is_bad = program(constants, old, layout.constrain(batch, DATA))
+        *arrays, is_bad, logs = program(constants, old, layout.constrain(batch, DATA))
         new = jax.tree.unflatten(jax.tree.structure(old), arrays)
         if is_guarded:
-            new = Arrays(*choose(~is_bad, new[:3], old[:3]), *new[3:])
-        return new, loss, is_bad
+            counters = {"key": new.key, "step": new.step, "skipped": new.skipped}
+            new = choose(~is_bad, new, old._replace(**counters))
+        return new, logs, is_bad
 
     def step(chunk: Chunk) -> Chunk:
         index = chunk.reached
         batch = jax.tree.map(lambda array: _row(array, index, keepdims=False), window)
-        each_step = each_member(member_step, (0, None if is_shared else 0))
-        state, loss, is_bad = each_step(chunk.state, batch)
-        losses = _with_row(chunk.loss, loss.astype(chunk.loss.dtype), index, 0)
-        return Chunk(state, index + 1, losses, chunk.is_spoiled if is_guarded else is_bad.any())
+        each_step = layout.vmap(member_step, (0, None if is_shared else 0))
+        state, logs, is_bad = each_step(chunk.state, batch)
+        logs = _with_row(chunk.logs, logs.astype(chunk.logs.dtype), index, 0)
+        return Chunk(state, index + 1, logs, chunk.is_spoiled if is_guarded else is_bad.any())
 
     stop = jnp.where(is_active.any(), stop, 0)
     end = while_loop(lambda chunk: (chunk.reached < stop) & ~chunk.is_spoiled, step, start)
     # Members that have stopped are put back here, which is cheaper than at every step.
-    state = each_member(choose)(is_active, end.state, start.state)
+    state = layout.vmap(choose)(is_active, end.state, start.state)
     return Chunk(layout.constrain(state, MEMBERS), *layout.constrain(end[1:]))

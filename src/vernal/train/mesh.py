@@ -1,10 +1,11 @@
 """Spreading members and batches over devices."""
 
 import dataclasses
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import vmap
 from jax.lax import with_sharding_constraint
@@ -14,6 +15,7 @@ from vernal.core.annotations import Count
 from vernal.core.counts import positive_count
 from vernal.core.explicit_axes import explicit_mesh
 from vernal.core.placement import from_every_process, moved
+from vernal.core.trees import is_none
 
 _AXES = MEMBERS, DATA = "members", "data"
 
@@ -89,13 +91,24 @@ class Layout:
     def is_first_process(self) -> bool:
         return not self.spans_processes or jax.process_index() == 0
 
-    @property
-    def vmap(self) -> Any:
-        """For mapping over the members."""
-        return vmap if self.mesh is None else functools.partial(vmap, spmd_axis_name=MEMBERS)
+    def vmap(self, function: Callable[..., Any], in_axes: Any = 0) -> Callable[..., Any]:
+        """Map over the members. A lone one is called as it is, so its `cond`s stay branches."""
+
+        def mapped(*args: Any) -> Any:
+            if len(jax.tree.leaves(args)[0]) > 1:
+                axis = None if self.mesh is None else MEMBERS
+                return vmap(function, in_axes, spmd_axis_name=axis)(*args)
+
+            def own(axis: int | None, tree: Any) -> Any:
+                return tree if axis is None else jax.tree.map(lambda array: array.squeeze(0), tree)
+
+            result = function(*jax.tree.map(own, in_axes, args, is_leaf=is_none))
+            return jax.tree.map(lambda array: jnp.expand_dims(array, 0), result)
+
+        return mapped
 
     def _sharding(self, axes: tuple[str | None, ...]) -> NamedSharding:
-        # An axis of one device splits nothing, and a single model has no member axis to split.
+        # An axis of one device splits nothing.
         names = [axis if axis and self.mesh.shape[axis] > 1 else None for axis in axes]
         while names and names[-1] is None:
             names.pop()

@@ -1,9 +1,11 @@
 """The folder in which `fit` keeps a run, to go on from there."""
 
+import ast
 import contextlib
 import os
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,14 @@ import numpy as np
 
 from vernal.checkpoint import file
 from vernal.checkpoint.atomic import remove_partial_writes
+from vernal.checkpoint.lock import locked
 from vernal.checkpoint.tree import MismatchError, read_tree, write_tree
 from vernal.data.splits import Data
-from vernal.train import identity, report
-from vernal.train.driver import Job, Progress, first_loss
-from vernal.train.state import TrainState
+from vernal.train import history, identity
+from vernal.train.best import Best
+from vernal.train.driver import Job, Standing, first_loss
+from vernal.train.mesh import MEMBERS
+from vernal.train.objective import VALIDATION
 
 _FILE = "run.safetensors"
 
@@ -25,10 +30,10 @@ _SHARE_AT_RISK, _LONGEST_WAIT, _MOST_COST = 0.1, 60.0, 0.05
 
 
 class Folder:
-    """`facts` are from `identity.facts_of`, and `local` is the first state, on one device."""
+    """`facts` and `summaries` are from `identity`."""
 
     def __init__(
-        self, path: Any, job: Job, start: Progress, facts: dict[str, Any], local: TrainState
+        self, path: Any, job: Job, start: Standing, facts: dict[str, Any], summaries: dict[str, Any]
     ) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise TypeError(f"checkpoint must be the path of a folder, not {path!r}.")
@@ -39,17 +44,27 @@ class Folder:
         if not os.access(self._folder, os.W_OK):
             raise PermissionError(f"The folder {path} cannot be written to. Choose another.")
         self._path, self._job, self._start = self._folder / _FILE, job, start
-        self._run: dict[str, Any] = {
-            "facts": facts,
-            "summaries": {
-                "initial model": identity.model_summary(local),
-                "optimizer": identity.optimizer_summary(job.optimizer, local),
-            },
-        }
+        self._run: dict[str, Any] = {"facts": facts, "summaries": summaries}
         self._saved_step, self._cost = 0, 0.0
         self._began = self._saved_at = time.perf_counter()
 
-    def resume(self, feed: Any, data: Data) -> Progress:
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Only the first process of a run writes, so only that one holds the folder."""
+        layout = self._job.layout
+        with (
+            locked(self._folder)
+            if layout.is_first_process
+            else contextlib.nullcontext(True) as free
+        ):
+            if not layout.compare([free]).all():
+                raise RuntimeError(
+                    f"Another run of fit is using {self._folder}, and one of the two would be "
+                    "lost. Wait for it to end, or give each run a folder of its own."
+                )
+            yield
+
+    def resume(self, feed: Any, data: Data) -> Standing:
         """Where the run had come to, with `feed` wound on to there; or the start."""
         # A table is among the facts, but a stream may come in another order.
         given = None if data.batches is None else identity.digest(data.dataset)
@@ -69,6 +84,7 @@ class Folder:
             )
         self._run["first_batch"], self._saved_step = first_batch, now.taken
         if now.taken and first_batch == given:
+            self._check_logs(now, feed)
             self._check_objective(now, feed)
         goes_on = now.taken < self._job.steps and now.is_active
         if now.taken and first_batch != given:
@@ -84,7 +100,7 @@ class Folder:
         remove_partial_writes(self._path)
         return now
 
-    def _read(self, reader: file.Reader) -> Progress:
+    def _read(self, reader: file.Reader) -> Standing:
         if (saved := reader.manifest.get("run")) is None:
             raise self._refusal(f"its {_FILE} was written by save, not by fit")
         for name, value in self._run["facts"].items():
@@ -93,12 +109,7 @@ class Folder:
                 raise self._refusal(f"the two differ in their {name}{shown}")
         if saved["taken"] > self._job.steps:
             raise self._refusal(f"it has taken {saved['taken']} steps, and steps={self._job.steps}")
-        history = {
-            name: np.empty(entry["shape"], entry["dtype"])
-            for name in report.HISTORY_NAMES
-            for entry in [reader.manifest["arrays"][f"['history']['{name}']"]]
-        }
-        like = _as_tree(self._start, history)
+        like = self._as_tree(self._start, _like_saved_history(reader))
         try:
             tree = read_tree(reader, like, check_settings=True)
         except MismatchError as error:
@@ -109,12 +120,24 @@ class Folder:
             if not identity.agree(saved["summaries"][name], summary):
                 raise self._refusal(f"the two differ in their {name}")
         is_guarded = saved["is_guarded"] or self._start.is_guarded
-        return Progress(tree["last"], tree["best"], (tree["history"],), saved["taken"], is_guarded)
+        members, best = self._job.members, tree["best"]
+        if best is not None:
+            best = members.stacked(Best(*map(jax.tree.leaves, best[:2]), *best[2:]))
+        arrays, best = self._job.layout.place((members.arrays(tree["last"]), best), MEMBERS)
+        logs = members.stacked_history(tree["history"])
+        return Standing(arrays, best, (logs,), saved["taken"], is_guarded)
 
-    def _check_objective(self, now: Progress, feed: Any) -> None:
+    def _check_logs(self, now: Standing, feed: Any) -> None:
+        validation = self._job.validation
+        checked = (VALIDATION + name for name in (validation.names if validation else ["loss"]))
+        if changed := now.history[0].keys() ^ {*feed.at(0).step.names, *checked, history.CHECKS}:
+            raise self._refusal(f"only one of the two logs {', '.join(sorted(changed))}")
+
+    def _check_objective(self, now: Standing, feed: Any) -> None:
         """A function cannot be compared, but the loss of the first step can."""
         start = self._start._replace(is_guarded=now.is_guarded)
         old, new = now.history[0]["loss"][0], first_loss(self._job, start, feed.at(0))
+        old, new = self._job.members.unstacked((old, new))
         if not identity.agree(*([[*np.ravel(loss), 0.01]] for loss in (old, new))):
             raise self._refusal(
                 f"the two differ in their objective (the first loss was {old}, and is now {new})"
@@ -131,15 +154,16 @@ class Folder:
         wait = min(_SHARE_AT_RISK * (now - self._began), _LONGEST_WAIT)
         return now - self._saved_at >= max(wait, self._cost / _MOST_COST)
 
-    def save(self, now: Progress) -> None:
+    def save(self, now: Standing) -> None:
         if now.taken > self._saved_step:
             began = time.perf_counter()
             run = self._run | {"taken": now.taken, "is_guarded": now.is_guarded}
-            write_tree(self._path, _as_tree(now, report.joined(now.history)), {"run": run})
+            logs = self._job.members.unstacked_history(history.joined(now.history))
+            write_tree(self._path, self._as_tree(now, logs), {"run": run})
             self._saved_step, self._saved_at = now.taken, time.perf_counter()
             self._cost = self._saved_at - began
 
-    def save_after(self, error: BaseException, now: Progress) -> None:
+    def save_after(self, error: BaseException, now: Standing) -> None:
         """Keep the progress of a run that was interrupted, without hiding why it was."""
         with contextlib.suppress(OSError):
             self.save(now)
@@ -149,6 +173,18 @@ class Folder:
                 "The same call of fit goes on from there."
             )
 
+    def _as_tree(self, now: Standing, logs: history.History) -> dict[str, Any]:
+        """In the form that a user holds, so that a single model has no member axis in the file."""
+        members, best = self._job.members, self._job.members.unstacked(now.best)
+        if best is not None:
+            best = Best(*members.as_trees(best.params, best.state), *best[2:])
+        return {"last": members.train_state(now.state), "best": best, "history": logs}
 
-def _as_tree(now: Progress, history: report.History) -> dict[str, Any]:
-    return {"last": now.state, "best": now.best, "history": history}
+
+def _like_saved_history(reader: file.Reader) -> history.History:
+    prefix = "['history']["
+    return {
+        ast.literal_eval(name[len(prefix) : -1]): np.empty(entry["shape"], entry["dtype"])
+        for name, entry in reader.manifest["arrays"].items()
+        if name.startswith(prefix)
+    }

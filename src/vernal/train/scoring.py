@@ -22,24 +22,26 @@ from jax.lax import dynamic_slice_in_dim, dynamic_update_slice_in_dim, fori_loop
 from vernal.core.programs import Program, Traced, compiled, shapes_of, trace
 from vernal.data.table import Table
 from vernal.objectives.padding import can_pad, current_meaning, row_losses
-from vernal.train.loop import Arrays, placed
+from vernal.train.loop import names_in, placed
+from vernal.train.members import Arrays
 from vernal.train.mesh import DATA, MEMBERS, Layout
+from vernal.train.objective import evaluate, in_a_row
 from vernal.train.state import TrainState
-from vernal.train.step import evaluate
 
 _ROUNDINGS = 16  # How far a mean may be from the mean of its rows, in ULPs of a typical row.
 
 
 class Piece(NamedTuple):
-    """`count` of all `total` validation rows, repeated to fill `data`.
+    """`count` validation rows, repeated to fill `data`, with a `weight` out of that of all rows.
 
-    `data` and `first_row` have a member axis, unless all members share the rows.
+    All but `count` have a member axis, unless all members share the rows.
     """
 
     data: Any
     first_row: Any
-    count: Any
+    weight: Any
     total: Any
+    count: Any  # pyright: ignore[reportIncompatibleMethodOverride]
 
 
 class Scorer:
@@ -74,13 +76,19 @@ class Scorer:
                 programs = (self._on_batch(rows).program for rows in (1, size))
                 self._tries_single_rows = not any(program.is_observable for program in programs)
 
-    def add(self, loss: Any, state: Arrays, piece: Piece, count: int) -> Any:
-        """Each member's `loss`, plus this piece's share of the mean."""
+    def names(self, count: int) -> tuple[str, ...]:
+        """Those of the scores, for a piece of so many rows."""
+        if self._on_rows is not None:
+            return ("loss",)
+        return names_in(self._on_batch(self._size if self._tries_single_rows else count))
+
+    def add(self, scores: Any, state: Arrays, piece: Piece, count: int) -> Any:
+        """Each member's loss and logs in `scores`, plus this piece's share of their means."""
 
         def by(way: Any, rows: int, *traces: Traced) -> tuple[Any, Any]:
             programs, constants, _ = zip(*traces, strict=True)
             add = compiled(_add, way, rows, programs, self._layout)
-            return add(constants, loss, (state.params, state.state), piece)
+            return add(constants, scores, (state.params, state.state), piece)
 
         if self._on_rows is not None:
             return by(_rows, self._block, self._on_rows)[0]
@@ -101,12 +109,13 @@ def _prepared(parts: Any, first_row: Any) -> tuple[Any, Any]:
 
 def _on_batch(objective: Any, parts: Any, batch: Any, first_row: Any) -> Any:
     model, key = _prepared(parts, first_row)
-    return evaluate(objective, model, batch, key)[0]
+    loss, _, logs = evaluate(objective, model, batch, key)
+    return in_a_row(loss, logs)
 
 
 def _on_rows(objective: Any, parts: Any, batch: Any, first_row: Any, places: Any, size: int) -> Any:
     model, key = _prepared(parts, first_row)
-    return row_losses(objective, model, batch, key, places, size)[0]
+    return row_losses(objective, model, batch, key, places, size)[0][:, None]
 
 
 def _add(
@@ -115,7 +124,7 @@ def _add(
     programs: tuple[Program, ...],
     layout: Layout,
     constants: Any,
-    loss: Any,
+    scores: Any,
     model: Any,
     piece: Piece,
 ) -> tuple[Any, Any]:
@@ -123,17 +132,17 @@ def _add(
         def bound(program: Program, own: Any) -> Any:
             return lambda batch, *more: program(own, model, batch, piece.first_row, *more)[0]
 
-        return way(layout, rows, piece, *map(bound, programs, constants))
+        total, is_sound = way(layout, rows, piece, *map(bound, programs, constants))
+        # If no row has any weight, there is no loss to choose a checkpoint by.
+        return jnp.where(piece.total > 0, total / piece.total, jnp.inf), is_sound
 
     own = 0 if piece.first_row.ndim else None
-    each = layout.vmap(of_member, (0, Piece(own, own, None, None))) if loss.ndim else of_member
-    total, is_sound = each(model, piece)
-    added = layout.constrain(loss + total / piece.total, MEMBERS)
-    return added, layout.constrain(jnp.all(is_sound))
+    shares, is_sound = layout.vmap(of_member, (0, Piece(own, own, own, own, None)))(model, piece)
+    return layout.constrain(scores + shares, MEMBERS), layout.constrain(jnp.all(is_sound))
 
 
 def _rows(layout: Layout, block: int, piece: Piece, on_rows: Any) -> tuple[Any, Any]:
-    return _each_row(layout, block, piece, piece.count, on_rows).sum(), True
+    return _each_row(layout, block, piece, piece.count, on_rows, 1).sum(0), True
 
 
 def _single_rows(layout: Layout, block: int, piece: Piece, on_one: Any, on_all: Any) -> Any:
@@ -143,23 +152,29 @@ def _single_rows(layout: Layout, block: int, piece: Piece, on_one: Any, on_all: 
     size, whole = len(jax.tree.leaves(piece.data)[0]), on_all(layout.constrain(piece.data, DATA))
     tolerance = _ROUNDINGS * jnp.finfo(float if whole.dtype.itemsize > 4 else np.float32).eps
     is_full, whole = piece.count == size, whole.astype(piece.total.dtype)
-    losses = _each_row(layout, block, piece, jnp.where(is_full, 0, piece.count), on_rows)
+    losses = _each_row(
+        layout, block, piece, jnp.where(is_full, 0, piece.count), on_rows, len(whole)
+    )
     repeated = losses[jnp.arange(size, dtype=np.int32) % piece.count]
-    is_sound = jnp.isfinite(whole) & (abs(repeated.mean() - whole) <= tolerance * _size(repeated))
-    return jnp.where(is_full, whole * size, jnp.where(is_sound, losses.sum(), 0)), is_sound
+    is_sound = jnp.isfinite(whole) & (abs(repeated.mean(0) - whole) <= tolerance * _size(repeated))
+    is_sound = is_sound.all()
+    total = jnp.where(is_full, whole * size, jnp.where(is_sound, losses.sum(0), 0))
+    return total * (piece.weight / piece.count.astype(total.dtype)), is_sound
 
 
 def _size(losses: Any) -> Any:
-    return jnp.nan_to_num(abs(losses).mean(), posinf=0)
+    return jnp.nan_to_num(abs(losses).mean(0), posinf=0)
 
 
 def _true_rows(layout: Layout, count: int, piece: Piece, on_batch: Any) -> tuple[Any, Any]:
     batch = layout.constrain(jax.tree.map(lambda array: array[:count], piece.data), DATA)
-    return on_batch(batch).astype(piece.total.dtype) * count, True
+    return on_batch(batch).astype(piece.total.dtype) * piece.weight, True
 
 
-def _each_row(layout: Layout, block: int, piece: Piece, count: Any, on_rows: Any) -> Any:
-    """The losses of the first `count` rows of a piece, and then zeros."""
+def _each_row(
+    layout: Layout, block: int, piece: Piece, count: Any, on_rows: Any, width: int
+) -> Any:
+    """The `width` scores of the first `count` rows of a piece, and then zeros."""
 
     size = len(jax.tree.leaves(piece.data)[0])
 
@@ -168,6 +183,9 @@ def _each_row(layout: Layout, block: int, piece: Piece, count: Any, on_rows: Any
         places = start + jnp.arange(block, dtype=np.int32)
         batch = jax.tree.map(lambda array: dynamic_slice_in_dim(array, start, block), piece.data)
         own = on_rows(layout.constrain(batch, DATA), places % piece.count).astype(losses.dtype)
-        return dynamic_update_slice_in_dim(losses, jnp.where(places < count, own, 0), start, 0)
+        own = jnp.where(places[:, None] < count, own, 0)
+        return dynamic_update_slice_in_dim(losses, own, start, 0)
 
-    return fori_loop(np.int32(0), -(-count // block), score, jnp.zeros(size, piece.total.dtype))
+    return fori_loop(
+        np.int32(0), -(-count // block), score, jnp.zeros((size, width), piece.total.dtype)
+    )

@@ -1,32 +1,36 @@
 """`TrainState`: all that a training step reads and writes."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import vmap
+import numpy as np
+from jax import eval_shape, vmap
 from jaxtyping import Array, Int, PyTree
 
 from vernal.core.annotations import KeyLike, Self
 from vernal.core.batched import held_flags
 from vernal.core.calling import checked_key
-from vernal.core.comparison import is_weak
+from vernal.core.comparison import first_difference, is_weak
 from vernal.core.module import Module, field, numbers_to_arrays
 from vernal.core.partition import Role, combine, leaves, partition, role, walk
+from vernal.core.placement import from_host, is_key, to_host
 from vernal.core.programs import run, shapes_of
 from vernal.core.skeleton import Skeleton, split
-from vernal.core.trees import Path, has_shape, path_name
+from vernal.core.trees import Path, choose, has_shape, path_name
 from vernal.ensemble.members import Ensemble
 from vernal.parameters.parametrized import Parametrized
+from vernal.train.average import Average, with_decay
+from vernal.train.optimizers import (
+    Optimizer,
+    check_optimizer,
+    evaluation_params,
+    has_evaluation_params,
+)
 
-
-@runtime_checkable
-class Optimizer(Protocol):
-    """An `optax.GradientTransformation`, or anything else with its two functions."""
-
-    def init(self, params: PyTree, /) -> PyTree: ...
-    def update(self, updates: PyTree, state: PyTree, params: PyTree, /) -> PyTree: ...
+_GOLDEN_RATIO = np.uint32(0x9E3779B9)
 
 
 class TrainState(Module):
@@ -54,9 +58,12 @@ class TrainState(Module):
     step: Int[Array, "..."]
     skipped: Int[Array, "..."]
     _static: Skeleton = field(static=True, repr=False)
+    _average: Average | None = field(default=None, repr=False)
 
     @classmethod
-    def create(cls, model: PyTree, optimizer: Optimizer, key: KeyLike) -> Self:
+    def create(
+        cls, model: PyTree, optimizer: Optimizer, key: KeyLike, *, average: float | None = None
+    ) -> Self:
         """Start training.
 
         Args:
@@ -64,27 +71,64 @@ class TrainState(Module):
             optimizer: Any Optax optimiser.
             key: The source of the steps' noise. Member i of an ensemble takes `split(key,
                 size)[i]`.
+            average: The decay of a moving average of the parameters, which each step then keeps.
         """
         check_optimizer(optimizer)
-        if isinstance(model, type):
-            raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
-        _refuse_bare_distributions(model)
-        params, state, static = partition(model)
-        if not jax.tree.leaves(params):
-            raise ValueError(
-                f"This {type(model).__name__} has no trainable arrays. Python numbers, integer "
-                "arrays and frozen fields are not trained: hold weights as float arrays."
-            )
-        params, state = jax.tree.map(_strongly_typed, (params, state))
+        params, state, static = _parts(model)
         opt_state, keys, step, skipped = run(
             _start, optimizer, params, checked_key(key), remembers=True
         )
-        return cls(params, state, opt_state, keys, step, skipped, split(static)[1])
+        return cls(params, state, opt_state, keys, step, skipped, static)._with_average(average)
 
     @property
     def model(self) -> PyTree:
         """The model with the current parameters and state."""
         return combine(self.params, self.state, self._static.join(()))
+
+    @property
+    def averaged_model(self) -> PyTree:
+        """The model to validate and to use. It differs from `model` if there is a moving average,
+        or the optimiser takes its gradients elsewhere, as schedule-free methods and SAM do."""
+        if not self._evaluates_elsewhere:
+            return self.model
+        return for_each_member(lambda state: (state._evaluated(), None), self)[0].model
+
+    def replace(self, **fields: object) -> Self:
+        """Return a copy with these fields changed, or with `model=` in place of its model.
+
+        The new model's parameters must have the structure and shapes of the old ones. The
+        optimiser's state, the moving average, the key and the counters stay.
+
+        >>> state = vn.TrainState.create({"w": jnp.ones(2)}, optax.adam(1e-3), key)
+        >>> print(state.replace(model={"w": jnp.zeros(2)}).model["w"])
+        [0. 0.]
+        """
+        if "model" in fields:
+            params, state, static = _parts(fields.pop("model"))
+            if difference := first_difference(self.params, params):
+                raise ValueError(
+                    "The optimiser's state does not suit this model's parameters: "
+                    f"{difference.explain('model', 'in the TrainState', 'here')}. Start anew with "
+                    "TrainState.create."
+                )
+            fields = {"params": params, "state": state, "_static": static} | fields
+        return super().replace(**fields)
+
+    @property
+    def _evaluates_elsewhere(self) -> bool:
+        return self._average is not None or has_evaluation_params(self.opt_state)
+
+    def _evaluated(self) -> Self:
+        """One member's state, with the parameters of `averaged_model`."""
+        if self._average is None:
+            return self.replace(params=evaluation_params(self.opt_state, self.params))
+        return self.replace(params=choose(True, self._average.params, self.params))
+
+    def _with_average(self, decay: Any) -> Self:
+        if decay is None:
+            return self
+        params = as_members(self).params
+        return self.replace(_average=with_decay(self._average, decay, params, self.step.shape))
 
     def _path_in_revision_0(self, path: Path, has_moved: bool) -> Path | None:
         return before_it_was_trained(path) if has_moved else path
@@ -95,10 +139,26 @@ def before_it_was_trained(path: Path) -> Path | None:
     return None if path[0].name == "opt_state" else (jax.tree_util.GetAttrKey("state"), *path[1:])
 
 
-def check_optimizer(optimizer: Any) -> None:
-    if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
-        raise TypeError(
-            f"optimizer must be an Optax optimiser such as optax.adam(1e-3), not {optimizer!r}."
+def _parts(model: Any) -> tuple[Any, Any, Skeleton]:
+    if isinstance(model, type):
+        raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
+    _refuse_bare_distributions(model)
+    params, state, static = partition(model)
+    if not jax.tree.leaves(params):
+        raise ValueError(
+            f"This {type(model).__name__} has no trainable arrays. Python numbers, integer "
+            "arrays and frozen fields are not trained: hold weights as float arrays."
+        )
+    return *jax.tree.map(_strongly_typed, (params, state)), split(static)[1]
+
+
+def check_opt_state(optimizer: Any, state: TrainState, caller: str) -> None:
+    expected = eval_shape(optimizer.init, one_member(state).params)
+    if jax.tree.structure(expected) != jax.tree.structure(state.opt_state):
+        raise ValueError(
+            f"This TrainState was made for another kind of optimiser. Give {caller} the one that "
+            "TrainState.create had, or fit if the state is from a run. To change the optimiser, "
+            "start anew from state.model."
         )
 
 
@@ -116,6 +176,28 @@ def _start(optimizer: Any, params: Any, key: Array) -> tuple[Any, Array, Array, 
     if isinstance(params, Ensemble):
         return vmap(start_member)(params.members, jax.random.split(key, len(params)))
     return start_member(params, key)
+
+
+def member_keys(state: TrainState, key: Any) -> Array:
+    """The keys that `create` would have given the members."""
+    count = member_count(state)
+    return checked_key(key) if count is None else jax.random.split(checked_key(key), count)
+
+
+def moved_on(key: Array) -> Array:
+    """The next key of a Weyl sequence.
+
+    Only the step's own key is hashed, and the compiler drops that if the model draws nothing.
+    A split would stay, and cost a tenth of a small network's step.
+    """
+    words = jax.random.key_data(key) + _GOLDEN_RATIO
+    return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key)) if is_key(key) else words
+
+
+def first_keys(state: TrainState) -> Array:
+    """The members' keys before their first step."""
+    steps = to_host(state.step).astype(np.uint32)[..., None]
+    return from_host(to_host(state.key) - steps * _GOLDEN_RATIO, state.key.dtype)
 
 
 def _refuse_bare_distributions(model: Any) -> None:
@@ -140,6 +222,11 @@ def _has_free_parameters(value: Parametrized) -> bool:
 def member_count(state: TrainState) -> int | None:
     """The size of the ensemble in training, or None for a single model."""
     return len(state.params) if isinstance(state.params, Ensemble) else None
+
+
+def first_member(model: Any) -> Any:
+    """Of an ensemble, or the model itself, in inference mode."""
+    return eqx.nn.inference_mode(model[0] if isinstance(model, Ensemble) else model)
 
 
 def as_members(state: TrainState) -> TrainState:

@@ -1,111 +1,120 @@
-"""Refusing, before training, targets that the model's predictions cannot produce."""
+"""Refusing, before training, weights and targets that an objective cannot score."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
-from jax import eval_shape
 
-from vernal.core.programs import answer, shapes_of
-from vernal.core.skeleton import split
-from vernal.data.arrays import first_true
-from vernal.distributions import Distribution
-from vernal.ensemble.batching import apply
-from vernal.ensemble.members import Ensemble
-from vernal.objectives.likelihood import nll, predict_targets
-from vernal.train.step import evaluate
+from vernal.core.programs import answer, run
+from vernal.data.arrays import count_rows, first_true
+from vernal.data.between import Between
+from vernal.data.weights import aligned, has_weights, is_aligned, read_weights
+from vernal.objectives.likelihood import parts_of
+from vernal.objectives.padding import is_ready_made
+from vernal.train import supports
+from vernal.train.broadcasting import as_probe, refuse_broadcasting
+from vernal.train.objective import evaluate
 
-# A number of rows that no layer is likely to have as a size.
-_PROBE = 1009
+_NEIGHBOURS = 16
 
 
-def check_targets(model: Any, objective: Any, data: Any, name: str) -> Callable[[Any, str], None]:
-    """Check `data`, and return the same check, made quick, for more data of that form."""
-    check = functools.partial(
-        _check_range, model, objective, _known_support(model, objective, data, name)
-    )
-    check(data, name)
+def check_targets(
+    model: Any, objective: Any, data: Any, name: str, *, is_batch: bool = False
+) -> Callable[[Any, str], None]:
+    """Check `data`, and return the same check, made quick, for further batches of that form."""
+    check = _Check(model, objective, data, name)
+    check.weights(data, name, may_vanish=is_batch)
+    if (predictions := check.predictions) is not None:
+        support = predictions.support
+        if predictions.is_varying and is_ready_made(objective):
+            support = supports.fixed_support(model, *parts_of(data)[:2], support)
+        check.targets(predictions, support, data, name)
     return check
 
 
-def _known_support(model: Any, objective: Any, data: Any, name: str) -> Any:
-    with contextlib.suppress(Exception):
-        return answer(_support, model, _as_probe(data))
-    if objective is nll:
-        return answer(_support, model, data)  # For an error that shows the true shapes.
-    # Another objective may call the model, and read the data, in any way it likes.
-    _refuse_broadcasting(model, objective, data, name)
-    return None
+class _Check:
+    """An objective of a user's own may read the data in any way, and give any value a meaning,
+    as padding for instance. So its data are refused only if its loss on them is not finite."""
 
-
-def _check_range(model: Any, objective: Any, support: Any, data: Any, name: str) -> None:
-    if support is None:
-        return
-    y = np.asarray(data[1] if isinstance(data, tuple) else data)
-    is_outside = ~support.contains(y.astype(np.float64))
-    if not is_outside.any():
-        return
-    index = first_true(is_outside)
-    # Another objective may give such targets a meaning, as padding for instance.
-    if objective is not nll and np.isfinite(_loss_near(model, objective, data, index[0])):
-        return
-    advice = (
-        "Number labels from 0 (numpy.unique(y, return_inverse=True)), and check num_classes."
-        if support.is_discrete
-        else "Drop those rows, or predict a family that covers them."
-    )
-    raise ValueError(
-        f"The target in row {index[0]} of {name} is {y[index]}, which is out of range: the "
-        f"model's predictions are each {support}. {is_outside.sum()} targets are outside. {advice}"
-    )
-
-
-def _refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> None:
-    """Catch any objective that sets a column against a vector, and so averages over all pairs."""
-    if not (isinstance(data, tuple) and len(data) > 1 and eqx.is_array(data[1])):
-        return
-    if data[1].shape[1:] not in ((), (1,)):
-        return
-    batch, key = _as_probe(data), jax.random.key(0)
-
-    def output(batch: Any) -> Any:
-        ys = apply(_first_member(model), batch[0], key)[0]
-        return np.zeros(ys.batch_shape + ys.event_shape) if isinstance(ys, Distribution) else ys
-
-    try:
-        shape = eval_shape(output, batch).shape
-        if {shape, batch[1].shape} != {(_PROBE,), (_PROBE, 1)}:
+    def __init__(self, model: Any, objective: Any, data: Any, name: str) -> None:
+        self._model, self._objective, self.predictions = model, objective, None
+        self._harmless: set[Any] = set()
+        with contextlib.suppress(Exception):
+            self.predictions = answer(supports.describe_predictions, model, as_probe(data))
             return
-        program = jax.make_jaxpr(lambda b: objective(_first_member(model), b, key)[0])(batch)
-    except Exception:
-        return  # If the objective itself is at fault, the first step will say so.
-    if f"[{_PROBE},{_PROBE}]" in str(program):
-        rows = len(data[1])
-        raise ValueError(
-            f"The targets of {name} have shape {data[1].shape} but the predictions "
-            f"{(rows, *shape[1:])}, and the objective broadcasts them to {(rows, rows)}. "
-            f"Pass {'y[:, None]' if shape[1:] else 'y[:, 0]'}."
-        )
+        if is_ready_made(objective):
+            answer(supports.describe_predictions, model, data)  # For an error with the true shapes.
+        else:
+            refuse_broadcasting(model, objective, data, name)
+
+    def __call__(self, batch: Any, name: str) -> None:
+        self.weights(batch, name, may_vanish=True)
+        if self.predictions is not None:
+            self.targets(self.predictions, self.predictions.support, batch, name)
+
+    def weights(self, data: Any, name: str, *, may_vanish: bool) -> None:
+        if not has_weights(data):
+            return
+        if not is_ready_made(self._objective):
+            if self.predictions is None or not (is_negative := np.asarray(data[2]) < 0).any():
+                return
+            if self._is_harmless("negative weight", data, first_true(is_negative)[0]):
+                return
+        read_weights(data[2], data[1].shape, f"{name}[2]", may_vanish=may_vanish)
+
+    def targets(
+        self, predictions: supports.Predictions, support: Any, data: Any, name: str
+    ) -> None:
+        _, y, weights = parts_of(data)
+        flags = _counted(supports.is_outside(support, y), weights)
+        if flags.any() and (
+            is_ready_made(self._objective)
+            or not self._is_harmless("outside", data, first_true(flags)[0])
+        ):
+            raise _refusal(predictions, support, data, name, flags, "is out of range")
+        for side, edge in enumerate(supports.on_edges(support, y)):
+            flags = _counted(edge, weights)
+            if flags.any() and not self._is_harmless(side, data, first_true(flags)[0]):
+                fault = "is on the edge of the support, where the likelihood is 0 or infinite"
+                raise _refusal(predictions, support, data, name, flags, fault)
+
+    def _is_harmless(self, kind: Any, data: Any, row: int) -> bool:
+        """Whether the loss is finite on this row. Each `kind` of doubt is settled once."""
+        if kind not in self._harmless:
+            spread = 0 if is_ready_made(self._objective) else 1
+            rows = (row + spread * np.arange(_NEIGHBOURS)) % count_rows(data)
+            batch = jax.tree.map(lambda array: array[rows], data)
+            with contextlib.suppress(Exception):  # It may take batches of one size only.
+                if not np.isfinite(run(_loss, self._objective, self._model, batch)):
+                    return False
+            self._harmless.add(kind)
+        return True
 
 
-def _as_probe(data: Any) -> Any:
-    return shapes_of(data, lambda shape: (_PROBE, *shape[1:]))
+def _loss(objective: Any, model: Any, batch: Any) -> Any:
+    return evaluate(objective, supports.nudged(model), batch, jax.random.key(0))[0]
 
 
-def _first_member(model: Any) -> Any:
-    return eqx.nn.inference_mode(model[0] if isinstance(model, Ensemble) else model)
+def _counted(flags: np.ndarray, weights: Any) -> np.ndarray:
+    if weights is None or not is_aligned(weights, flags.shape):
+        return flags
+    return flags & aligned(np.asarray(weights) != 0, flags.ndim)
 
 
-def _support(model: Any, data: Any) -> Any:
-    """The support of the predictions, unless it depends on their values. Nothing is computed."""
-    support = predict_targets(_first_member(model), data, jax.random.key(0))[0].support
-    return None if split(support)[0] else support
-
-
-def _loss_near(model: Any, objective: Any, data: Any, row: int) -> Any:
-    batch = jax.tree.map(lambda array: array[max(row - 8, 0) : row + 8], data)
-    return evaluate(objective, _first_member(model), batch, jax.random.key(0))[0]
+def _refusal(
+    predictions: supports.Predictions, support: Any, data: Any, name: str, flags: Any, fault: str
+) -> ValueError:
+    (_, y, weights), index = parts_of(data), first_true(flags)
+    is_counted = _counted(np.ones(y.shape, bool), weights)
+    ends = [np.asarray(end) for end in jax.tree.leaves(y)]
+    shown = " and ".join(str(end[index]) for end in ends)
+    values = np.concatenate([end[is_counted & np.isfinite(end)] for end in ends]).astype(float)
+    support = jax.tree.map(lambda bound: bound[index] if np.ndim(bound) else bound, support)
+    return ValueError(
+        f"The target in row {index[0]} of {name} is {'between ' * isinstance(y, Between)}{shown}, "
+        f"which {fault}: the support of the predicted {predictions.family} is every value that is "
+        f"{support}. That is so for {flags.sum()} of the targets. "
+        + supports.advice(predictions, values)
+    )

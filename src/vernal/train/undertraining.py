@@ -32,7 +32,7 @@ def warn_if_short_of_the_data(start: Any, end: Any, data: Any, steps: int) -> No
             f"Training ended before a Learnable reached the data: in {steps} steps the default "
             f"optimiser moves a parameter by about {reach:.3g} at most. Start it nearer, "
             "standardise the data, or pass more steps or an optimizer with a larger rate.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -97,6 +97,9 @@ class Independent(Wrapper):
         # An impossible coordinate outweighs a singular one.
         return jnp.where(jnp.isnan(total) & (row_max(log_probs) == jnp.inf), -jnp.inf, total)
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        return row_sum(self._joined(self.base._log_between(low, high)))
+
     def _joined(self, values: Floats) -> Floats:
         cut = values.ndim - self.n
         return values.reshape(*values.shape[:cut], math.prod(values.shape[cut:]))

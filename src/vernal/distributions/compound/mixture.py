@@ -224,6 +224,13 @@ class Mixture(Distribution):
             self._stacked.log_sf(self._for_each_component(x))
         )
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        """By component, since between two modes the mixture's own tails cancel."""
+        if _mixes_measures(self):
+            return super()._log_between(low, high)
+        ends = map(self._for_each_component, (low, high))
+        return self.mixing._log_average(self._stacked._log_between(*ends))
+
     def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
         def tail(component: Any, x: Floats, is_upper: Any) -> list[Floats]:
             if all(part._log_cdf_gives_sf for part in self._wrapped()):

@@ -67,6 +67,10 @@ class SideBySide:
     def _width_leaves(self) -> list[Any]:
         return [leaf for member in self.members for leaf in member._width_leaves()]
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        low, high = (end.squeeze(-1 - len(self.event_shape)) for end in (low, high))
+        return self._stack(lambda d: d._log_between(low, high), 0)
+
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._stack(lambda d: d._hooks._rough_quantile(q[..., 0], upper), 0)
 
