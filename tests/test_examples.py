@@ -11,8 +11,9 @@ import matplotlib
 import matplotlib.image
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import linalg, optimize, stats
 
+import vernal as vn
 from tests.support import child_environment, compilations
 
 matplotlib.use("agg")
@@ -153,3 +154,32 @@ def test_two_processes_each_end_with_the_same_trained_ensemble():
     assert process.returncode == 0
     assert first == second
     assert float(first) < 0.35  # The noise is 0.2, and the targets spread by 1.
+
+
+@pytest.mark.exhaustive
+def test_the_vae_beats_independent_pixels_and_is_chosen_by_its_plain_bound():
+    run, bound, baseline = example("vae")["main"](steps=600)
+    history = run.history
+    assert bound < baseline - 3
+    weights = np.minimum(np.arange(600) / 200, 1)
+    terms = history["reconstruction"] + weights * history["kl"]
+    np.testing.assert_allclose(history["loss"], terms, rtol=1e-5)
+    terms = history["validation_reconstruction"] + history["validation_kl"]
+    np.testing.assert_allclose(history["validation_loss"], terms, rtol=1e-5)
+    assert history["best_step"] > 200
+    assert history["validation_kl"][-1] > 2  # The latent is in use.
+    assert is_drawn("vae")
+
+
+@pytest.mark.exhaustive
+def test_the_actor_finds_the_policy_of_the_riccati_equation():
+    names = example("actor_critic")
+    agent, gain = names["main"](steps=1500)
+    root = np.sqrt(0.9)
+    cost = linalg.solve_discrete_are([[root]], [[0.5 * root]], [[1.0]], [[0.5]]).item()
+    best = 0.9 * cost * 0.5 / (0.5 + 0.9 * cost * 0.25)
+    assert names["best_gain"]() == pytest.approx(best)
+    assert gain == pytest.approx(best, rel=0.05)
+    pairs = (np.linspace(-1, 1, 5), np.zeros(5))
+    critics, targets = (vn.predict(own, pairs) for own in (agent.critics, agent.targets))
+    np.testing.assert_allclose(targets, critics, atol=0.02)
