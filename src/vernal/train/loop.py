@@ -129,16 +129,29 @@ def _run_chunk(
             new = choose(~is_bad, new, old._replace(**counters))
         return new, logs, is_bad
 
+    def carried(state: Arrays) -> Arrays:
+        """XLA would copy each array at each step, to drop a lone member's axis and add it again."""
+        return jax.tree.map(lambda array: array.squeeze(0) if len(array) == 1 else array, state)
+
+    def whole(state: Arrays) -> Arrays:
+        return jax.tree.map(lambda array, like: array.reshape(like.shape), state, start.state)
+
     def step(chunk: Chunk) -> Chunk:
         index = chunk.reached
         batch = jax.tree.map(lambda array: _row(array, index, keepdims=False), window)
         each_step = layout.vmap(member_step, (0, None if is_shared else 0))
-        state, logs, is_bad = each_step(chunk.state, batch)
+        state, logs, is_bad = each_step(whole(chunk.state), batch)
         logs = _with_row(chunk.logs, logs.astype(chunk.logs.dtype), index, 0)
-        return Chunk(state, index + 1, logs, chunk.is_spoiled if is_guarded else is_bad.any())
+        return Chunk(
+            carried(state), index + 1, logs, chunk.is_spoiled if is_guarded else is_bad.any()
+        )
 
     stop = jnp.where(is_active.any(), stop, 0)
-    end = while_loop(lambda chunk: (chunk.reached < stop) & ~chunk.is_spoiled, step, start)
+    end = while_loop(
+        lambda chunk: (chunk.reached < stop) & ~chunk.is_spoiled,
+        step,
+        start._replace(state=carried(start.state)),
+    )
     # Members that have stopped are put back here, which is cheaper than at every step.
-    state = layout.vmap(choose)(is_active, end.state, start.state)
+    state = layout.vmap(choose)(is_active, whole(end.state), start.state)
     return Chunk(layout.constrain(state, MEMBERS), *layout.constrain(end[1:]))

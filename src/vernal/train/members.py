@@ -6,6 +6,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from vernal.core.placement import is_key, to_host
 from vernal.core.programs import compiled
 from vernal.train.state import TrainState, as_members, member_count
 
@@ -87,7 +88,14 @@ def _on_arrays(function: Any, tree: Any) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     if all(isinstance(leaf, np.ndarray | np.generic) for leaf in leaves):
         return structure.unflatten(map(np.asarray, function(leaves)))
-    return structure.unflatten(compiled(function, xla_backend_optimization_level=0)(leaves))
+    if jax.default_backend() != "cpu" or any(getattr(a, "committed", False) for a in leaves):
+        return structure.unflatten(compiled(function)(leaves))
+    # The arrays are in the host's memory already, and NumPy has nothing to compile.
+    placed = jax.device_put(function([*map(to_host, leaves)]))
+    return structure.unflatten(
+        jax.random.wrap_key_data(new, dtype=old.dtype) if is_key(old) else new
+        for old, new in zip(leaves, placed, strict=True)
+    )
 
 
 def _with_axis(arrays: list[Any]) -> list[Any]:
