@@ -20,6 +20,8 @@ nav:
   - Models:
       - modules.md
       - training.md
+      - objectives.md
+      - optimizers.md
       - metrics.md
       - latency.md
       - checkpoints.md
@@ -46,6 +48,7 @@ nav:
       - api/vernal.constraints.md
       - api/vernal.stats.md
       - api/vernal.nn.md
+      - api/vernal.data.md
       - api/vernal.objectives.md
       - api/vernal.metrics.md
       - api/vernal.plot.md

@@ -180,3 +180,11 @@ def test_misuse_is_explained():
         metrics.rmse(dist.Normal(0.0, 1.0), Between([1.0], [2.0]))
     with pytest.raises(ValueError, match=r"row 1 of data is between -inf and -1\.0"):
         vn.fit(nn.Learnable(dist.Exponential(1.0)), Between([1, -INF], [2.0, -1.0]), key=KEY)
+
+
+@pytest.mark.exhaustive
+def test_second_derivatives_are_right_for_standard_errors():
+    # For a unit normal it is the variance given the interval, less 1.
+    low, high = ends([(-1, 2), (3, INF), (-INF, 0), (1, 1.001)])
+    curvature = jax.hessian(lambda loc: log_probabilities(dist.Normal(loc, 1.0), low, high))(0.0)
+    assert_allclose(curvature, np.r_[stats.truncnorm(low[:3], high[:3]).var(), 0] - 1, atol=1e-4)

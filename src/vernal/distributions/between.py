@@ -7,12 +7,13 @@ density is integrated instead.
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax.lax import stop_gradient
 
 from vernal.core.batched import held_flags, padded_to
-from vernal.core.skeleton import split
-from vernal.special.elementary import LOG_2, Floats, log1mexp
-from vernal.special.rows import log_sum_exp
+from vernal.core.skeleton import Packed, split
+from vernal.special.elementary import LOG_2, Floats
+from vernal.special.partials import Sloped, with_partials
 
 # Gauss-Legendre's three points on [0, 1]. They are exact to 1e-7 for a density that changes by less
 # than a factor e.
@@ -27,34 +28,48 @@ def log_probability(d: Any, low: Floats, high: Floats) -> Floats:
     low, high = jnp.broadcast_to(low, shape), jnp.broadcast_to(high, shape)
     if d._is_discrete:
         low, high = jnp.ceil(low), jnp.floor(high)
-    is_exact, is_empty = low == high, low > high
-    near, gap = _tail_and_gap(d, low - 1 if d._is_discrete else low, high, ~is_exact & ~is_empty)
-    by_points, uses_points = _by_points(d, low, high, stop_gradient(near), stop_gradient(gap))
-    by_tails = near + log1mexp(jnp.where(uses_points | (gap <= 0), -1, -gap))
-    by_tails = jnp.where(gap <= 0, -jnp.inf, by_tails)
+    near, far = _tails(d, low - 1 if d._is_discrete else low, high, low < high)
+    terms, uses_points = _points(d, low, high, *stop_gradient((near, far)))
     if d._has_atoms and not d._is_discrete:
-        is_atom = d._atom_count(low) > 0
+        is_atom = (d._atom_count(low) > 0) & (low < high)
         at_low = jnp.where(is_atom, _used_only(d, is_atom).log_prob(low), -jnp.inf)
-        by_tails = log_sum_exp(jnp.stack([by_tails, at_low], -1))
-    return jnp.where(is_empty, -jnp.inf, jnp.where(uses_points, by_points, by_tails))
+    else:
+        at_low = jnp.full_like(near, -jnp.inf)
+    # Either way it is a sum of three terms, less a fourth.
+    by_tails = jnp.stack([near, at_low, jnp.full_like(near, -jnp.inf)])
+    terms = jnp.where(low > high, -jnp.inf, jnp.where(uses_points, terms, by_tails))
+    return _log_of_sum_less(*terms, jnp.where(uses_points, -jnp.inf, far))
 
 
-def _tail_and_gap(d: Any, start: Floats, end: Floats, is_used: Any) -> tuple[Floats, Floats]:
-    """The log of the tail that holds (start, end], and how far above the tail beyond it that is."""
-    before = stop_gradient(_used_only(d, jnp.zeros((), bool)).log_cdf(stop_gradient(start)))
-    is_upper = (end == jnp.inf) | (before > -LOG_2)
+@with_partials
+def _log_of_sum_less(*logs: Floats) -> Sloped:
+    """log(exp(a) - exp(d) + exp(b) + exp(c)), for d at most a."""
+    a, b, c, d = logs
+    peak = stop_gradient(jnp.maximum(jnp.maximum(a, b), c))
+    unit = jnp.where(jnp.isfinite(peak), peak, 0)
+    shares = [jnp.exp(log - unit) for log in logs]
+    kept = -jnp.expm1(jnp.minimum(d - jnp.where(a == -jnp.inf, 0, a), 0))
+    total = shares[0] * kept + shares[1] + shares[2]
+    slopes = [share / jnp.where(total == 0, 1, total) for share in shares]
+    slopes[-1] = -slopes[-1]
+    return Sloped(unit + jnp.log(total), [lambda slope=slope: slope for slope in slopes])
+
+
+def _tails(d: Any, start: Floats, end: Floats, is_used: Any) -> tuple[Floats, Floats]:
+    """The logs of the tail that holds (start, end], and of the part of it beyond that."""
+    before = stop_gradient(Packed(d)).unpack().log_cdf(stop_gradient(start))
+    is_upper = _stored((end == jnp.inf) | (before > -LOG_2))
     ends = jnp.stack([start, end])
     is_finite = jnp.isfinite(ends) & is_used
     counts_below = jnp.stack([before > -jnp.inf, jnp.ones_like(is_used)])
     below = _used_only(d, is_finite & counts_below & ~is_upper).log_cdf(ends)
     above = _used_only(d, is_finite & is_upper).log_sf(ends)
     near, far = jnp.where(is_upper, above, below[::-1])
-    is_open = far == -jnp.inf
-    return near, jnp.where(is_open, jnp.inf, near - jnp.where(is_open, 0, far))
+    return near, far
 
 
-def _by_points(d: Any, low: Floats, high: Floats, near: Floats, gap: Floats) -> tuple[Floats, Any]:
-    """From `log_prob` at three points, and where that is the better way."""
+def _points(d: Any, low: Floats, high: Floats, near: Floats, far: Floats) -> tuple[Floats, Any]:
+    """The logs of three terms of `log_prob`, and where their sum is the better way."""
     eps, size = jnp.finfo(low.dtype).eps, jnp.maximum(abs(near), 1)
     is_exact, width = low == high, high - low
 
@@ -65,33 +80,38 @@ def _by_points(d: Any, low: Floats, high: Floats, near: Floats, gap: Floats) -> 
         is_used = (width >= 0) & (width < len(_NODES))
         points = low + stacked(range(len(_NODES)))
         log_probs = _used_only(d, is_used & (points <= high)).log_prob(points)
-        terms = jnp.where(points <= high, log_probs, -jnp.inf)
-        return log_sum_exp(jnp.moveaxis(terms, 0, -1)), is_used
-    # From the cube root on, the difference keeps two thirds of its digits.
+        return jnp.where(points <= high, log_probs, -jnp.inf), is_used
+    gap = jnp.where(far == -jnp.inf, jnp.inf, near - far)
     is_lost = gap <= _LOST_ROUNDINGS * eps * size
+    # From the cube root on, the difference keeps two thirds of its digits.
     is_close = is_lost if d._has_atoms else gap < jnp.minimum(eps ** (1 / 3) * size, 0.5)
     is_narrow = is_close & (width > 0) & (width < jnp.inf)
     if d._has_atoms:
         is_narrow &= d._atom_count(low) == 0
+    is_narrow = _stored(is_narrow)
     width = jnp.where(is_narrow, width, 0)
     log_probs = _used_only(d, is_exact | is_narrow).log_prob(low + width * stacked(_NODES))
-    terms = log_probs + jnp.log(jnp.where(is_narrow, width, 1) * stacked(_WEIGHTS))
-    integral = log_sum_exp(jnp.moveaxis(jnp.where(is_narrow, terms, 0), 0, -1))
-    is_gentle = jnp.ptp(log_probs, 0) < 1
-    return jnp.where(is_exact, log_probs[0], integral), is_exact | is_narrow & (is_gentle | is_lost)
+    log_probs = log_probs
+    log_widths = jnp.log(jnp.where(is_narrow, width, 1)) + stacked(np.log(_WEIGHTS))
+    terms = log_probs + jnp.where(is_exact, stacked([0, -np.inf, -np.inf]), log_widths)
+    is_gentle = abs(log_probs[0] - log_probs[1]) + abs(log_probs[1] - log_probs[2]) < 1
+    return terms, _stored(is_exact | is_narrow & (is_gentle | is_lost))
 
 
 def _used_only(d: Any, is_used: Any) -> Any:
     """`d`, with no gradient from the other elements, where an overflow would make it NaN."""
-    d = padded_to(d, is_used.ndim)
+    d, is_used = padded_to(d, is_used.ndim), _stored(is_used)
     arrays, skeleton = split(d)
 
     def guarded(array: Any, is_held: bool) -> Any:
-        if not is_used.ndim:
-            return stop_gradient(array)
         if is_held or not jnp.issubdtype(array.dtype, jnp.floating):
             return array  # A network's weights would be copied for each element.
         flags = is_used.reshape(is_used.shape + (1,) * (array.ndim - is_used.ndim))
         return jnp.where(flags, array, stop_gradient(array))
 
     return skeleton.join(map(guarded, arrays, held_flags(d))) if d._is_movable() else d
+
+
+def _stored(flags: Any) -> Any:
+    """The same flags. A reduction ends a kernel, where XLA would compute them again in each user."""
+    return jnp.stack([flags, jnp.zeros_like(flags)]).any(0)
