@@ -113,5 +113,5 @@ def _used_only(d: Any, is_used: Any) -> Any:
 
 
 def _stored(flags: Any) -> Any:
-    """The same flags. A reduction ends a kernel, where XLA would compute them again in each user."""
+    """The same flags. A reduction ends a kernel; XLA would compute them again at each use."""
     return jnp.stack([flags, jnp.zeros_like(flags)]).any(0)

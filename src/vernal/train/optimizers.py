@@ -126,7 +126,7 @@ def on_validation(transformation: Optimizer) -> optax.GradientTransformationExtr
 
     >>> plateau = vn.on_validation(optax.contrib.reduce_on_plateau(factor=0.5, patience=5))
     >>> state = optax.chain(optax.adam(1e-2), plateau).init(jnp.zeros(3))
-    >>> float(optax.tree.get(state, "scale"))
+    >>> float(optax.tree.get(state, "ReduceLROnPlateauState").scale)
     1.0
     """
     check_optimizer(transformation)
