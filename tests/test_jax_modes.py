@@ -214,3 +214,15 @@ class TestRowsOnAnExplicitMesh:
 
         found = jax.jit(scores).trace(split(X), split(Y)).out_info
         assert shapes(found) == [((), np.float32)] * 12
+
+
+def test_float32_densities_have_float32_gradients_under_x64(x64):
+    def log_probs(scale):
+        x = np.float32(1)
+        return dist.Normal(0 * scale, scale).log_prob(x) + dist.StudentT(
+            scale, 0 * scale, scale
+        ).log_prob(x)
+
+    narrow, wide = (jax.jit(jax.grad(log_probs))(dtype(2)) for dtype in (np.float32, np.float64))
+    assert narrow.dtype == np.float32
+    assert narrow == pytest.approx(float(wide), rel=1e-5)

@@ -12,6 +12,7 @@ import vernal as vn
 from vernal import distributions as dist
 from vernal import metrics, nn
 from vernal.data import Between
+from vernal.data.targets import read_targets
 
 INF, KEY = np.inf, jax.random.key(0)
 
@@ -188,3 +189,23 @@ def test_second_derivatives_are_right_for_standard_errors():
     low, high = ends([(-1, 2), (3, INF), (-INF, 0), (1, 1.001)])
     curvature = jax.hessian(lambda loc: log_probabilities(dist.Normal(loc, 1.0), low, high))(0.0)
     assert_allclose(curvature, np.r_[stats.truncnorm(low[:3], high[:3]).var(), 0] - 1, atol=1e-4)
+
+
+@pytest.mark.exhaustive
+def test_counts_are_summed_where_their_tails_cancel():
+    inflated = dist.ZeroInflated(dist.Poisson(30.0), gate=0.3)
+    found = log_probabilities(inflated, *ends([(1, 3), (1, 5), (0, 5), (0, 0)]))
+    masses = 0.7 * stats.poisson(30).pmf(np.arange(6)) + 0.3 * (np.arange(6) == 0)
+    expected = np.log([masses[1:4].sum(), masses[1:].sum(), masses.sum(), masses[0]])
+    assert_allclose(found, expected, rtol=1e-5)
+    valley = dist.Categorical(logits=[0, -18, -18, -18, -18, 0])
+    assert_allclose(log_probabilities(valley, *ends([(1, 4)])), np.log(2) - 18, rtol=1e-6)
+    widths = np.array([0, 1, 2, 3, 4, 7, 100, 4000, 100_000])
+    found = log_probabilities(dist.Geometric(probs=1e-6), *ends([(1e6, 1e6 + n) for n in widths]))
+    rate = np.log1p(-1e-6)
+    assert_allclose(found, 1e6 * rate + np.log(-np.expm1((widths + 1) * rate)), rtol=2e-6)
+
+
+def test_an_interval_that_float32_closes_is_reported():
+    with pytest.warns(UserWarning, match="row 0 of y is too narrow"):
+        read_targets(Between([1.7e9], [1.7e9 + 60]), "y")

@@ -139,3 +139,27 @@ def test_an_optimizer_that_needs_more_than_is_offered_fails_with_its_own_error()
     optimizer = optax.GradientTransformationExtraArgs(lambda _: (), update)
     with pytest.raises(TypeError, match="hessian"):
         fit(START, (X, Y), optimizer=optimizer)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": optax.adam(0.1), "average": 0.9},
+        {"optimizer": contrib.schedule_free_adamw(0.1)},
+        {"optimizer": contrib.sam(optax.adam(0.1), ASCENT)},
+    ],
+    ids=["average", "schedule-free", "SAM"],
+)
+def test_the_weights_to_use_follow_those_that_are_swapped_in(options):
+    run = fit(vn.Ensemble.from_members([START] * 2), (X, Y), steps=5, **options)
+    members = run.train_state.model.members | {"b": jnp.array([7.0, 8.0])}
+    swapped = run.train_state.replace(model=vn.Ensemble.from_members(members))
+    assert_trees_close(swapped.averaged_model.members, run.model.members | {"b": members["b"]})
+
+
+def test_clipping_that_a_schedule_free_method_would_not_obey_is_reported():
+    optimizer = contrib.schedule_free_adamw(0.1)
+    step = vn.make_step(squares, optimizer, after_step=lambda m, _: m | {"w": m["w"].clip(0, 1)})
+    with pytest.warns(UserWarning, match=r"changes model\['w'\], but a schedule-free"):
+        jax.eval_shape(step, vn.TrainState.create(START, optimizer, KEY), (X, Y))

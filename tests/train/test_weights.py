@@ -14,6 +14,7 @@ from vernal import distributions as dist
 from vernal import metrics, nn
 from vernal.data.shuffling import MemberRows, seeds
 from vernal.objectives import beta_nll, nll
+from vernal.train.targets import check_targets
 
 X, Y = regression_data(30)
 WEIGHTS = np.arange(30) % 4
@@ -155,5 +156,53 @@ def test_anything_with_log_prob_trains_and_is_scored_as_our_own_is():
     assert_allclose(metrics.nll(Foreign(X[:, 0], 2.0), data[1], weights=WEIGHTS), expected, 1e-5)
     with pytest.raises(ValueError, match=r"Foreign, whose log_prob broadcasts them to \(30, 30\)"):
         metrics.nll(Foreign(X[:, 0], 2.0), Y[:, None])
+    shaped = type("Shaped", (Foreign,), {"batch_shape": (), "event_shape": ()})
+    with pytest.raises(
+        ValueError, match=r"shape \(30, 3\), but the predicted Shaped takes \(30,\)"
+    ):
+        nll(lambda x: shaped(x[0], 1.0), (X, X))
     with pytest.raises(ValueError, match="30 rows but y has shape"):
         nll(ForeignHead(HEAD), (X, Y[:29]))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("wrap", [lambda f: f, vn.filter_jit], ids=["plain", "jit"])
+def test_an_objective_that_hands_on_its_weights_trains_and_validates_as_nll_does(wrap):
+    objective = wrap(lambda model, batch, key: (*nll(model, batch, key), {"one": 1}))
+    validation = X, Y, np.where(np.arange(30) < 5, 1.0 + WEIGHTS, 0)
+    options = {"validation": validation, "batch_size": 2, "optimizer": optax.sgd(0.01)}
+    own, ours = (fit(HEAD, (X, Y, WEIGHTS), objective=f, **options) for f in (objective, nll))
+    assert_trees_close(own.model, ours.model)
+    assert_allclose(own.history["validation_loss"], ours.history["validation_loss"], rtol=1e-5)
+    with pytest.raises(ValueError, match="All weights"):
+        fit(HEAD, (X, Y, 0 * WEIGHTS), objective=objective)
+
+
+@pytest.mark.exhaustive
+def test_zeros_in_a_third_array_that_is_no_mask_excuse_no_missing_target():
+    with pytest.raises(ValueError, match=r"data\[1\] holds NaN .* row 0"):
+        fit(
+            HEAD,
+            (X, np.where(WEIGHTS, Y, np.nan), WEIGHTS),
+            objective=lambda m, b, k: nll(m, b[:2], k),
+        )
+
+
+@pytest.mark.exhaustive
+def test_a_stream_without_any_weight_is_refused_and_validation_needs_no_weights():
+    with pytest.raises(ValueError, match="every batch were 0"):
+        fit(HEAD, [(X, Y, 0.0 * WEIGHTS)])
+    run = fit(HEAD, (X, vn.data.Between(Y, Y + 1), WEIGHTS), validation=(X, Y))
+    assert_allclose(run.history["validation_loss"], metrics.nll(vn.predict(run.model, X), Y), 1e-5)
+
+
+def test_a_regressor_takes_its_units_from_the_targets_that_count():
+    for filler in (np.nan, -100):
+        y = np.where(WEIGHTS, Y, filler)
+        model = nn.Regressor(X, y, weights=WEIGHTS, width=2, depth=1, key=KEY)
+        assert_allclose(model.y_scale, Y[WEIGHTS > 0].std(), rtol=0.1)
+
+
+def test_weights_in_the_place_of_a_learnables_targets_are_pointed_out():
+    with pytest.warns(UserWarning, match=r"\(None, y, weights\)"):
+        check_targets(nn.Learnable(dist.Normal(0.0, 1.0)), nll, (Y, WEIGHTS), "data")

@@ -9,7 +9,9 @@ from vernal.core.trees import is_traced
 from vernal.data import columns
 from vernal.data.arrays import count_rows
 from vernal.data.batches import Batches, as_pair, row_shapes, yields_batches
+from vernal.data.between import Between
 from vernal.data.targets import as_examples
+from vernal.data.weights import has_weights
 
 
 class Data(NamedTuple):
@@ -74,9 +76,20 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
 
     columns.check_columns(columns.columns_of(data), columns.columns_of(validation), "validation")
     explicit = as_examples(validation, "validation")
-    if row_shapes(dataset) != row_shapes(explicit):
+    if _essence(dataset, explicit) != _essence(explicit, dataset):
         raise ValueError(
             f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation "
             f"{row_shapes(explicit)}. Give validation data in the same form as data."
         )
     return 0, explicit
+
+
+def _essence(dataset: Any, other: Any) -> Any:
+    """The shapes of rows, but for censoring, and for weights that the other data lack."""
+    dataset = jax.tree.map(
+        lambda part: part.low if isinstance(part, Between) else part,
+        dataset,
+        is_leaf=lambda part: isinstance(part, Between),
+    )
+    lacks_weights = type(other) is tuple and len(other) == 2
+    return row_shapes(dataset[:2] if lacks_weights and has_weights(dataset) else dataset)

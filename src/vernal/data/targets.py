@@ -1,5 +1,6 @@
 """Reading data that hold targets, which may be masked or censored."""
 
+import warnings
 from typing import Any
 
 import jax
@@ -51,7 +52,20 @@ def read_targets(y: Any, name: str, weights: Any = None) -> Any:
     is_masked = _mask(weights, y.shape)
     if not (is_traced(y.low) or is_traced(y.high) or is_traced(weights)):
         _check_ends(np.asarray(y.low), np.asarray(y.high), name, is_masked)
-    return jax.tree.map(lambda end: _narrowed(end, name, None, is_masked), y)
+    narrow = jax.tree.map(lambda end: _narrowed(end, name, None, is_masked), y)
+    if isinstance(y.low, np.ndarray) and isinstance(y.high, np.ndarray):
+        _warn_of_closed_intervals((y.low < y.high) & (narrow.low == narrow.high), name)
+    return narrow
+
+
+def _warn_of_closed_intervals(is_closed: np.ndarray, name: str) -> None:
+    if is_closed.any():
+        warnings.warn(
+            f"The interval{place_of(first_true(np.asarray(is_closed)))} of {name} is too narrow "
+            "for its size in 32 bits, and counts as an exact value. Subtract an offset first, or "
+            "turn on jax_enable_x64.",
+            stacklevel=2,
+        )
 
 
 def _mask(weights: Any, shape: tuple[int, ...]) -> np.ndarray | None:

@@ -5,10 +5,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.ad_checkpoint import checkpoint_name
 
 from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, checked_finite, first_true, place_of
+
+WEIGHTS = "vernal_weights"  # Marks them in a jaxpr, for `fit` to see what an objective weighs by.
 
 
 def has_weights(data: Any) -> bool:
@@ -39,7 +42,7 @@ def read_weights(given: Any, shape: Shape, name: str, *, may_vanish: bool = Fals
             f"row, or for each position in a row.{column}"
         )
     if is_traced(weights):
-        weights = weights.astype(dtype)
+        weights = checkpoint_name(weights, WEIGHTS).astype(dtype)
         largest = jax.lax.stop_gradient(weights.max())
         return jnp.where(weights < 0, jnp.nan, weights / jnp.where(largest > 0, largest, 1))
     weights = checked_finite(np.asarray(weights), name, given)

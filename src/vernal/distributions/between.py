@@ -1,13 +1,12 @@
 """The log probability of an interval, ends included, for a distribution of numbers.
 
 It is a difference of two tails, on the side where they are small. Where they nearly cancel, the
-density is integrated instead.
+density is integrated, or the masses are summed, from three points.
 """
 
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax.lax import stop_gradient
 
 from vernal.core.batched import held_flags, padded_to
@@ -71,31 +70,41 @@ def _tails(d: Any, start: Floats, end: Floats, is_used: Any) -> tuple[Floats, Fl
 def _points(d: Any, low: Floats, high: Floats, near: Floats, far: Floats) -> tuple[Floats, Any]:
     """The logs of three terms of `log_prob`, and where their sum is the better way."""
     eps, size = jnp.finfo(low.dtype).eps, jnp.maximum(abs(near), 1)
-    is_exact, width = low == high, high - low
-
-    def stacked(numbers: Any) -> Floats:
-        return jnp.asarray(numbers, low.dtype).reshape(-1, *[1] * low.ndim)
-
-    if d._is_discrete:
-        is_used = (width >= 0) & (width < len(_NODES))
-        points = low + stacked(range(len(_NODES)))
-        log_probs = _used_only(d, is_used & (points <= high)).log_prob(points)
-        return jnp.where(points <= high, log_probs, -jnp.inf), is_used
-    gap = jnp.where(far == -jnp.inf, jnp.inf, near - far)
+    width, gap = high - low, jnp.where(far == -jnp.inf, jnp.inf, near - far)
     is_lost = gap <= _LOST_ROUNDINGS * eps * size
     # From the cube root on, the difference keeps two thirds of its digits.
-    is_close = is_lost if d._has_atoms else gap < jnp.minimum(eps ** (1 / 3) * size, 0.5)
-    is_narrow = is_close & (width > 0) & (width < jnp.inf)
-    if d._has_atoms:
-        is_narrow &= d._atom_count(low) == 0
-    is_narrow = _stored(is_narrow)
-    width = jnp.where(is_narrow, width, 0)
-    log_probs = _used_only(d, is_exact | is_narrow).log_prob(low + width * stacked(_NODES))
-    log_probs = log_probs
-    log_widths = jnp.log(jnp.where(is_narrow, width, 1)) + stacked(np.log(_WEIGHTS))
-    terms = log_probs + jnp.where(is_exact, stacked([0, -np.inf, -np.inf]), log_widths)
+    is_close = gap < jnp.minimum(eps ** (1 / 3) * size, 0.5)
+    if d._has_atoms and not d._is_discrete:
+        is_close = is_lost & (d._atom_count(low) == 0)
+    is_exact = (width >= 0) & (width < len(_NODES)) if d._is_discrete else width == 0
+    is_used = _stored(is_exact | is_close & (width > 0) & (width < jnp.inf))
+    rule = _simpson_on_integers if d._is_discrete else _gauss_legendre
+    offsets, weights = rule(jnp.where(is_used, width, 0))
+    log_probs = _used_only(d, is_used).log_prob(low + offsets)
+    terms = jnp.where(
+        weights > 0, log_probs + jnp.log(jnp.where(weights > 0, weights, 1)), -jnp.inf
+    )
     is_gentle = abs(log_probs[0] - log_probs[1]) + abs(log_probs[1] - log_probs[2]) < 1
-    return terms, _stored(is_exact | is_narrow & (is_gentle | is_lost))
+    return terms, _stored(is_exact | is_used & (is_gentle | is_lost))
+
+
+def _stacked(numbers: Any, like: Floats) -> Floats:
+    return jnp.asarray(numbers, like.dtype).reshape(-1, *[1] * like.ndim)
+
+
+def _gauss_legendre(width: Floats) -> tuple[Floats, Floats]:
+    """The offsets and weights of the points. A width of 0 stands for the density itself."""
+    weights = jnp.where(width == 0, _stacked([1, 0, 0], width), width * _stacked(_WEIGHTS, width))
+    return width * _stacked(_NODES, width), weights
+
+
+def _simpson_on_integers(width: Floats) -> tuple[Floats, Floats]:
+    """The sum of a parabola from 0 to `width`, from both ends and the middle."""
+    middle, count, end = jnp.floor(width / 2), width + 1, jnp.maximum(width, 1)
+    at_middle = count * end * (end - 1) / (6 * jnp.maximum(middle, 1) * (end - middle))
+    at_end = jnp.where(width == 0, 0, count / 2 - at_middle * middle / end)
+    weights = jnp.stack([count - at_middle - at_end, at_middle, at_end])
+    return jnp.stack([jnp.zeros_like(width), middle, width]), weights
 
 
 def _used_only(d: Any, is_used: Any) -> Any:

@@ -18,6 +18,7 @@ from vernal.data.arrays import as_array, as_dataset, count_rows, warn_of_lost_di
 from vernal.data.between import Between
 from vernal.data.columns import Columns, check_columns, columns_of, labels
 from vernal.data.targets import read_targets, typical_values
+from vernal.data.weights import aligned, read_weights
 from vernal.distributions import Categorical, Distribution, StudentT
 from vernal.models.piecewise_linear import PiecewiseLinearEncoding, default_bins
 from vernal.models.units import in_units, standardization, units_of
@@ -92,6 +93,7 @@ class Regressor(_Tabular):
         bins: Quantile bins for each column, which help with sharp changes; by default up to 32.
             With 0, predictions are smooth in `x`.
         components: If given, predict a mixture of this many distributions.
+        weights: Those that `fit` will be given. Targets of weight 0 take no part in the units.
 
     Attributes:
         body: The hidden layers.
@@ -120,9 +122,9 @@ class Regressor(_Tabular):
         depth: Count = 2,
         bins: Count | None = None,
         components: Count | None = None,
+        weights: Numeric | None = None,
     ) -> None:
-        if isinstance(y, Between):
-            y = typical_values(read_targets(y, "y"))
+        y = _known_targets(y, weights)
         targets = _as_floats(y, "y")
         warn_of_lost_digits(y, "y")
         count_rows({"x": _as_floats(x, "x"), "y": targets})
@@ -183,6 +185,26 @@ class Classifier(_Tabular):
     def __call__(self, x: Numeric, *, key: KeyLike | None = None) -> Distribution:
         """The distribution of the label of one row."""
         return self._forward(x)
+
+
+def _known_targets(y: Any, weights: Any) -> Any:
+    """A number for each target. Those that are masked repeat the others in their column."""
+    if weights is not None:
+        shape = y.shape if isinstance(y, Between) else as_array(y, "y").shape
+        weights = read_weights(weights, shape, "weights")
+    if isinstance(y, Between):
+        return _repeating_the_rest(typical_values(read_targets(y, "y", weights)), weights)
+    return y if weights is None else _repeating_the_rest(read_targets(y, "y", weights), weights)
+
+
+def _repeating_the_rest(y: Any, weights: Any) -> Any:
+    if weights is None:
+        return y
+    is_kept = np.broadcast_to(aligned(weights != 0, y.ndim), y.shape)
+    columns = zip(
+        *(np.reshape(array, (len(y), -1)).T for array in (np.asarray(y), is_kept)), strict=True
+    )
+    return np.stack([np.resize(own[kept], len(y)) for own, kept in columns], 1).reshape(y.shape)
 
 
 def _first_layer(columns: int, bins: int, width: int, key: Any) -> eqx.nn.Linear:

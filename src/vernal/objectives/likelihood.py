@@ -38,7 +38,7 @@ def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[
     0.9189
     """
     predicted = predict_targets(model, batch, key)
-    return -mean_loss(log_likelihoods(predicted), predicted.weights), predicted.model
+    return mean_loss(-log_likelihoods(predicted), predicted.weights), predicted.model
 
 
 class Predicted(NamedTuple):
@@ -121,6 +121,13 @@ def _scored_if_foreign(output: Any, y: Any, rows: int) -> Any:
         return output
     if y.shape[:1] != (rows,):
         raise ValueError(f"x has {rows} rows but y has shape {y.shape}. Give one row per example.")
+    if hasattr(output, "batch_shape") and hasattr(output, "event_shape"):
+        expected = rows, *output.batch_shape, *output.event_shape
+        if y.shape != expected:
+            raise ValueError(
+                f"The targets have shape {y.shape}, but the predicted {type(output).__name__} "
+                f"takes {expected}. Give targets of that shape, and labels as integers."
+            )
     return _Scored(log_likelihood(output, y[jax.lax.axis_index(BATCH_AXIS)]))
 
 

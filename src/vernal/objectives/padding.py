@@ -23,10 +23,15 @@ from vernal.objectives.likelihood import log_likelihoods, nll, parts_of, predict
 _AMONG_ROWS = ((BATCH_AXIS, 2),)
 
 
-class Padded(Module):
-    """An objective for batches in which the first `count` rows repeat."""
+class Adapted(Module):
+    """An objective that adapts another to the batches of `fit`."""
 
     objective: Any
+
+
+class Padded(Adapted):
+    """An objective for batches in which the first `count` rows repeat."""
+
     count: Any
 
     def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
@@ -42,21 +47,6 @@ class Padded(Module):
         return total / jnp.where(weight == 0, 1, weight), model
 
 
-class Unbiased(Module):
-    """An objective for batches from a table whose weights have a mean of 1.
-
-    A batch's weighted mean alone would let a rare, heavy row count for one batch at most. So the
-    gradient is scaled by the batch's mean weight. The loss stays as it is.
-    """
-
-    objective: Any
-
-    def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
-        loss, model = self.objective(model, batch, key)
-        fixed = jax.lax.stop_gradient(loss)
-        return fixed + batch[2].mean().astype(loss.dtype) * (loss - fixed), model
-
-
 def is_ready_made(objective: Any) -> bool:
     return objective is nll or isinstance(objective, BetaNLL)
 
@@ -66,7 +56,7 @@ def current_meaning(objective: Any, model: Any, batch: Any, key: Any) -> Hashabl
 
     A model may read a value from outside that has changed. A short trace of one row shows that.
     """
-    while isinstance(objective, Padded | Unbiased):
+    while isinstance(objective, Adapted):
         objective = objective.objective
     if not is_ready_made(objective):
         return None

@@ -58,7 +58,7 @@ def with_partials(formula: Callable[..., Sloped]) -> Callable[..., Floats]:
 
 
 def _term(slope: Floats, change: Floats, is_impossible: Any) -> Floats:
-    largest = float(jnp.finfo(slope.dtype).max)
+    largest = jnp.finfo(slope.dtype).max  # Of its dtype, since `clamp` promotes nothing.
     slope = jnp.where(is_impossible, 0, jax.lax.clamp(-largest, slope, largest))
     # No slope is infinite now. But in reverse mode this choice comes last before the sum, and makes
     # XLA's CPU backend store one array for it, and not each factor of a product.

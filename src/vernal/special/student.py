@@ -74,7 +74,7 @@ def share(w: Floats) -> Sloped:
 
 def capped(w: Floats) -> Floats:
     """w, held to where its square is in range."""
-    limit = math.sqrt(jnp.finfo(w.dtype).max) / 2
+    limit = w.dtype.type(math.sqrt(jnp.finfo(w.dtype).max) / 2)
     return jax.lax.clamp(-limit, w, limit)
 
 

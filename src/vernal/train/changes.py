@@ -1,96 +1,71 @@
 """Warning of changes that training would drop, and of state that never changes."""
 
-import functools
+import dataclasses
+import operator
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.extend.core import Literal, jaxprs_in_params
 
+from vernal.core.dataflow import Sources
 from vernal.core.partition import Role, leaves, role, state_fields
 from vernal.core.skeleton import split
 from vernal.core.trees import first_few, path_name
 
-# The primitives with which transforms and casts hand on their first operand.
-_COPYING = frozenset(
-    {
-        "broadcast_in_dim",
-        "convert_element_type",
-        "copy",
-        "name",
-        "reshape",
-        "sharding_constraint",
-        "squeeze",
-        "stop_gradient",
-        "transpose",
-    }
-)
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Changes:
+    """What a traced function did to a model, as far as the identity of its arrays shows.
+
+    Attributes:
+        replaced: The place among the arrays, the role and the name of each that is another object.
+        idle: The names of the state fields that are the same objects.
+    """
+
+    replaced: tuple[tuple[int, Role, str], ...]
+    idle: tuple[str, ...]
+
+    @classmethod
+    def between(cls, before: Any, after: Any) -> "Changes":
+        arrays = [leaf for leaf in leaves(before) if role(leaf) is not Role.STATIC]
+        replaced = tuple(
+            (place, role(old), path_name("model", old.path))
+            for place, (old, new) in enumerate(zip(arrays, split(after)[0], strict=True))
+            if old.value is not new
+        )
+        return cls(replaced, tuple(idle_state(before, after, operator.is_)))
+
+    def computed(self, roles: set[Role], update: Callable[[Any], Any], model: Any) -> list[str]:
+        """Those of these roles that `update` changes: `jit` or a cast makes new objects too."""
+        suspects = {place: name for place, own, name in self.replaced if own in roles}
+        if not suspects:
+            return []
+        arrays, skeleton = split(model)
+        jaxpr = jax.make_jaxpr(lambda own: split(update(skeleton.join(own)))[0])(arrays).jaxpr
+        sources = Sources()
+        return [name for at, name in suspects.items() if sources.of(jaxpr, jaxpr.outvars[at]) != at]
 
 
-def replaced_weights(before: Any, after: Any) -> dict[int, str]:
-    """The parameters and frozen arrays that are other objects now, by their place among arrays."""
-    arrays = [leaf for leaf in leaves(before) if role(leaf) is not Role.STATIC]
-    return {
-        place: path_name("model", old.path)
-        for place, (old, new) in enumerate(zip(arrays, split(after)[0], strict=True))
-        if role(old) is not Role.STATE and old.value is not new
-    }
-
-
-def warn_of_dropped_changes(
-    update: Callable[[Any], Any], model: Any, replaced: dict[int, str]
-) -> None:
-    """One that has only been through `jit` or a cast is another object too: the jaxpr tells."""
-    arrays, skeleton = split(model)
-    jaxpr = jax.make_jaxpr(lambda arrays: split(update(skeleton.join(arrays)))[0])(arrays).jaxpr
-    source = _tracker()
-    changed = [name for at, name in replaced.items() if source(jaxpr, jaxpr.outvars[at]) != at]
-    if changed:
+def warn_of_dropped_changes(names: list[str]) -> None:
+    if names:
         warnings.warn(
-            f"The objective changes {first_few(changed)}, but only changes to state fields are "
+            f"The objective changes {first_few(names)}, but only changes to state fields are "
             "kept. To change a parameter or a frozen field, as for clipping or a target network, "
             "pass after_step=, a function (model, step) -> model.",
             stacklevel=2,
         )
 
 
-def _tracker() -> Callable[[Any, Any], int | None]:
-    @functools.cache
-    def makers(jaxpr: Any) -> dict[Any, Any]:
-        return {out: (eqn, at) for eqn in jaxpr.eqns for at, out in enumerate(eqn.outvars)}
-
-    def source(jaxpr: Any, variable: Any) -> int | None:
-        """The place of the input that a variable is a copy of, if it is one."""
-        if isinstance(variable, Literal):
-            return None
-        if variable not in makers(jaxpr):
-            return next((at for at, own in enumerate(jaxpr.invars) if own is variable), None)
-        found = {
-            None if operand is None else source(jaxpr, operand)
-            for operand in copied(*makers(jaxpr)[variable])
-        }
-        return found.pop() if len(found) == 1 else None
-
-    def copied(eqn: Any, at: int) -> list[Any]:
-        if eqn.primitive.name in _COPYING:
-            return eqn.invars[:1]
-        if eqn.primitive.name == "select_n":
-            return eqn.invars[1:]
-        bodies = [
-            body
-            for body in jaxprs_in_params(eqn.params)
-            if _dtypes(body.outvars) == _dtypes(eqn.outvars)
-        ]
-        # The operands of a call, a branch or a loop line up with its body's from the right.
-        places = [(source(body, body.outvars[at]), len(body.invars)) for body in bodies]
-        return [None if own is None else eqn.invars[own - count] for own, count in places]
-
-    return source
-
-
-def _dtypes(variables: Any) -> list[Any]:
-    return [getattr(variable.aval, "dtype", None) for variable in variables]
+def warn_of_unseen_changes(names: list[str]) -> None:
+    if names:
+        warnings.warn(
+            f"after_step changes {first_few(names)}, but a schedule-free optimiser evaluates at "
+            "other weights, so the model that is returned will not obey it. Choose another "
+            "optimiser, with average= if you like.",
+            stacklevel=2,
+        )
 
 
 def idle_state(before: Any, after: Any, is_same: Callable[[Any, Any], Any]) -> list[str]:

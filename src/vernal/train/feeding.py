@@ -2,10 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.counts import positive_count
@@ -13,16 +11,17 @@ from vernal.data.arrays import count_rows
 from vernal.data.shuffling import Rows
 from vernal.data.splits import Data
 from vernal.data.table import Table
-from vernal.data.weights import has_weights, row_weights
-from vernal.objectives.padding import Padded, Unbiased, can_pad, is_ready_made
+from vernal.data.weights import row_weights
+from vernal.objectives.padding import Padded, can_pad
 from vernal.train import defaults
 from vernal.train.feeds import BatchFeed, TableFeed
 from vernal.train.loop import Step
 from vernal.train.mesh import Layout
 from vernal.train.state import TrainState
 from vernal.train.step import Rule
-from vernal.train.targets import check_targets
+from vernal.train.targets import TargetCheck, check_targets
 from vernal.train.validation import HeldOut
+from vernal.train.weighting import Unbiased, with_unit_weights
 
 # A batch of all the rows is padded to a multiple of 64, or if it is large by at most an eighth.
 _LEAST_GRAIN, _GRAINS_IN_OCTAVE = 64, 8
@@ -51,19 +50,20 @@ def chosen_sizes(data: Data, asked: Any) -> Sizes:
     return Sizes(min(size, rows), min(size, -(-rows // grain) * grain))
 
 
-def check_data(data: Data, model: Any, objective: Any, judge: Any) -> Callable[[Any, str], None]:
-    """`judge` is the validation objective, if there is one. The result checks further batches."""
+def check_data(
+    data: Data, model: Any, objective: Any, judge: Any
+) -> tuple[TargetCheck, TargetCheck]:
+    """The checks that training and validation have passed. `judge` is the validation objective."""
     check = check_targets(model, objective, data.dataset, "data", is_batch=data.batches is not None)
     if data.explicit is not None:
-        check_targets(model, judge or objective, data.explicit, "validation")
-    elif data.held_out and judge is not None:
-        check_targets(model, judge, data.dataset, "data")
-    return check
+        return check, check_targets(model, judge, data.explicit, "validation")
+    is_new = data.held_out and judge is not objective
+    return check, check_targets(model, judge, data.dataset, "data") if is_new else check
 
 
 def make_feed(
     data: Data,
-    check: Callable[[Any, str], None],
+    check: TargetCheck,
     rows: Rows,
     sizes: Sizes,
     rule: Rule,
@@ -72,47 +72,33 @@ def make_feed(
     layout: Layout,
 ) -> TableFeed | BatchFeed:
     """What gives each of these steps its batch."""
-    objective = rule.objective
     if data.batches is not None:
         make_step = functools.partial(Step, rule, member, layout=layout, is_shared=True)
         return BatchFeed(data.batches, check, make_step, len(steps), layout)
-    table = Table(_with_unit_weights(data.dataset, objective))
-    is_sampled = sizes.batch < len(table) - data.held_out
-    wrapped = Unbiased if is_sampled and _is_weighted(data.dataset, objective) else lambda f: f
+    dataset = with_unit_weights(data.dataset, rule.objective)
+    table = Table(dataset)
+
+    def feed(objective: Any, size: int) -> TableFeed:
+        if check.is_weighted and sizes.batch < len(table) - data.held_out:
+            objective = Unbiased.on(objective, dataset)
+        step = Step(rule._replace(objective=objective), member, table.shapes(size), layout)
+        return TableFeed(table, rows, step, steps, layout)
+
     # If the model or the data are at fault, the error should show the true shapes.
     with contextlib.suppress(Exception):
         # A full batch is treated as a padded one too, so that growing data keep their program.
-        if can_pad(objective, member.model, table.shapes(1), member.key):
-            padded = rule._replace(objective=wrapped(Padded(objective, np.int32(sizes.batch))))
-            return TableFeed(
-                table, rows, Step(padded, member, table.shapes(sizes.padded), layout), steps, layout
-            )
-    rule = rule._replace(objective=wrapped(rule.objective))
-    return TableFeed(
-        table, rows, Step(rule, member, table.shapes(sizes.batch), layout), steps, layout
-    )
+        if can_pad(rule.objective, member.model, table.shapes(1), member.key):
+            return feed(Padded(rule.objective, np.int32(sizes.batch)), sizes.padded)
+    return feed(rule.objective, sizes.batch)
 
 
-def held_out(data: Data, rows: Rows, objective: Any) -> HeldOut:
-    """What each member is validated on."""
+def held_out(data: Data, rows: Rows, check: TargetCheck) -> HeldOut:
+    """What each member is validated on. `check` is that of the validation objective."""
     if data.explicit is None:
         dataset, numbers, count = data.dataset, rows.held_out, data.held_out
     else:
         dataset, count = data.explicit, count_rows(data.explicit)
         numbers = functools.partial(np.arange, dtype=np.int32)
-    dataset = _with_unit_weights(dataset, objective)
-    weights = row_weights(dataset[2]) if _is_weighted(dataset, objective) else None
+    dataset = with_unit_weights(dataset, check.objective)
+    weights = row_weights(np.asarray(dataset[2])) if check.is_weighted else None
     return HeldOut(Table(dataset), numbers, count, weights)
-
-
-def _is_weighted(dataset: Any, objective: Any) -> bool:
-    """To another objective, a third array may be anything."""
-    return is_ready_made(objective) and has_weights(dataset)
-
-
-def _with_unit_weights(dataset: Any, objective: Any) -> Any:
-    """With weights whose mean is 1."""
-    if not _is_weighted(dataset, objective):
-        return dataset
-    weights = np.asarray(dataset[2], np.float64)
-    return *dataset[:2], (weights / weights.mean()).astype(jnp.result_type(float))

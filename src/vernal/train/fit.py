@@ -1,7 +1,7 @@
 """`fit`: a whole training run."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeVar
 
 import jax
@@ -117,41 +117,50 @@ def fit(
     layout = Layout.checked(mesh, members.count)
     span = range(first := int(before.step.max()), first + steps)
     rule = Rule(with_rows(objective, count, _ROWS_OF_STREAM), optimizer, after_step)
-    judge = objective if validation_objective is None else validation_objective
     final = jax.device_put(np.int32(span.stop))
-    at_end = at_step(with_rows(judge, count, _ROWS_OF_STREAM), final)
-    own = None if judge is objective else at_end
-    check = feeding.check_data(read, given, at_step(rule.objective, final), own)
+    judge = at_end = at_step(rule.objective, final)
+    if validation_objective is not None:
+        judge = at_step(with_rows(validation_objective, count, _ROWS_OF_STREAM), final)
+    check, judge_check = feeding.check_data(read, given, at_end, judge)
 
-    order, member = (
-        member_keys(state, key) if isinstance(model, TrainState) else None,
-        one_member(state),
-    )
+    order = member_keys(state, key) if isinstance(model, TrainState) else None
     rows = Rows(first_keys(state), count_rows(read.dataset), read.held_out, sizes.batch, order)
-    feed, checks = feeding.make_feed(read, check, rows, sizes, rule, member, span, layout), None
+    member = one_member(state)
+    feed = feeding.make_feed(read, check, rows, sizes, rule, member, span, layout)
+    checks = None
     if read.is_validated:
         waits = Patience(np.int32(min(limit or _MOST_STEPS, _MOST_STEPS)), before.step)
-        held_out = feeding.held_out(read, rows, at_end)
-        checks = Validation(held_out, at_end, member, sizes.batch, sizes.padded, waits, layout)
+        held_out = feeding.held_out(read, rows, judge_check)
+        checks = Validation(held_out, judge, member, sizes.batch, sizes.padded, waits, layout)
     job = Job(members, layout, before, steps, evaluator(member, layout), checks, callback)
 
-    arrays = members.arrays(state)
-    arrays, best = layout.place((arrays, checks and no_best_yet(arrays)), MEMBERS)
-    # Without the guard, devices would have to tell each other after each step how it went.
-    now, folder = Standing(arrays, best, (), 0, is_guarded=mesh is not None), None
-    with contextlib.ExitStack() as held:
-        if checkpoint is not None or layout.spans_processes:
-            call = identity.Call(rule, judge, judge is not objective, sizes.batch, limit, order)
-            facts = identity.facts_of(call, read, state, job)
-            identity.check_processes_agree(layout, facts, read, steps, state)
-            if checkpoint is not None:
-                folder = Folder(
-                    checkpoint, job, now, facts, identity.summaries_of(call, state, job, now)
-                )
-                held.enter_context(folder.locked())
-                now = folder.resume(feed, read)
+    call = identity.Call(rule, validation_objective, sizes.batch, limit, order)
+    with _resumed(call, job, state, read, feed, checkpoint) as (now, folder):
         now = train(job, now, feed, folder, progress and layout.is_first_process)
+    if not (check.has_seen_weight or history.joined(now.history)["loss"].any()):
+        raise ValueError("All weights in every batch were 0, so nothing was learned. Check them.")
     return _finished(job, now, rule, state, read)
+
+
+@contextlib.contextmanager
+def _resumed(
+    call: identity.Call, job: Job, state: TrainState, data: Data, feed: Any, checkpoint: Any
+) -> Iterator[tuple[Standing, Folder | None]]:
+    """Where the run begins, and its folder, which is held meanwhile."""
+    layout, arrays = job.layout, job.members.arrays(state)
+    best = None if job.validation is None else no_best_yet(arrays)
+    arrays, best = layout.place((arrays, best), MEMBERS)
+    # Without the guard, devices would have to tell each other after each step how it went.
+    start = Standing(arrays, best, (), 0, is_guarded=layout.mesh is not None)
+    is_compared = checkpoint is not None or layout.spans_processes
+    facts = identity.facts_of(call, data, state, job) if is_compared else {}
+    identity.check_processes_agree(layout, facts, data, job.steps, state)
+    if checkpoint is None:
+        yield start, None
+        return
+    folder = Folder(checkpoint, job, start, facts, identity.summaries_of(call, state, job, start))
+    with folder.locked():
+        yield folder.resume(feed, data), folder
 
 
 def _check_arguments(model: Any, data: Any, steps: int, after_step: Any, callback: Any) -> None:

@@ -50,7 +50,6 @@ class Call(NamedTuple):
 
     rule: Rule
     validation_objective: Any
-    has_own_validation: bool
     batch_size: int
     patience: int | None
     order: Any
@@ -62,7 +61,8 @@ def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, A
     An option that is not used is None, as it is in a folder from before the option.
     """
     objective, optimizer, after_step = call.rule
-    sees_step = job.validation is not None and asks_for(call.validation_objective, "step")
+    judge = objective if call.validation_objective is None else call.validation_objective
+    sees_step = job.validation is not None and asks_for(judge, "step")
     average = state._average and 1 - float(to_host(state._average.rate).max())
     is_table, is_default = data.batches is None, isinstance(optimizer, DefaultOptimizer)
     return {
@@ -76,7 +76,7 @@ def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, A
         "patience": call.patience,
         "average": average,
         "use of after_step": after_step is not None or None,
-        "use of validation_objective": call.has_own_validation or None,
+        "use of validation_objective": call.validation_objective is not None or None,
         "final step, which validation is given": job.steps if sees_step else None,
         # It changes the gradient alone, so the first loss does not show it.
         "objective's beta": objective.beta if isinstance(objective, BetaNLL) else 0.0,
@@ -113,7 +113,7 @@ def summaries_of(call: Call, state: TrainState, job: Job, start: Standing) -> di
     if after_step is not None:
         changes = run(_probe_after_step, after_step, state)
         summaries["after_step"] = np.asarray(changes, float).tolist()
-    if call.has_own_validation and job.validation is not None:
+    if call.validation_objective is not None and job.validation is not None:
         losses = to_host(job.validation.scores(start.state))[:, 0]
         summaries["validation_objective"] = [[*losses.tolist(), 0.01]]
     return summaries

@@ -99,11 +99,12 @@ def evaluate(
     if (difference := first_difference(model, updated)) and difference.kind == "dtype":
         difference = first_difference(model, _with_dtypes_of_weights(updated, model))
     if difference:
+        fix = "Return the model with only the contents of its state changed."
+        if difference.kind == "dtype":
+            fix += " To compute in another dtype, cast the parameters alone, from vn.partition."
         raise ValueError(
             f"The objective changed the model: {difference.explain('model', 'before', 'after')}. "
-            "Return the model with only the contents of its state changed."
-            + " To compute in another dtype, cast the parameters alone, from vn.partition."
-            * (difference.kind == "dtype")
+            + fix
         )
     return jnp.asarray(loss), updated, _checked_logs(logs)
 

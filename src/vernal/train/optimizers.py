@@ -10,7 +10,7 @@ from jaxtyping import PyTree
 from optax.contrib import SAMState, ScheduleFreeState
 
 from vernal.core.kernels import standard_promotion
-from vernal.core.trees import choose, is_none
+from vernal.core.trees import choose
 
 # Optax has no way to ask what a chain takes, and line searches and SAM refuse all but their own.
 # So these are offered in turn.
@@ -93,16 +93,39 @@ def _before_ascent(steps_since_sync: Any) -> Callable[[Any, Any], Any]:
     return lambda now, before: jnp.where(steps_since_sync == 0, now, before)
 
 
-def _changed(params: Any, kept: Any, change: Callable[[Any, Any], Any]) -> Any:
+def _is_gap(node: Any) -> bool:
     """An optimiser of a part of the model keeps a mask in place of the other parameters."""
+    return node is None or isinstance(node, optax.MaskedNode)
 
-    def is_gap(node: Any) -> bool:
-        return is_none(node) or isinstance(node, optax.MaskedNode)
 
+def _changed(params: Any, kept: Any, change: Callable[[Any, Any], Any]) -> Any:
     def changed(own: Any, param: Any) -> Any:
-        return param if is_gap(own) else change(param, own).astype(param.dtype)
+        return param if _is_gap(own) else change(param, own).astype(param.dtype)
 
-    return jax.tree.map(changed, kept, params, is_leaf=is_gap)
+    return jax.tree.map(changed, kept, params, is_leaf=_is_gap)
+
+
+def with_copies(opt_state: Any, change: Callable[[Any], Any]) -> Any:
+    """With the second copy of the weights changed, in each optimiser that keeps one."""
+
+    def changed(node: Any) -> Any:
+        if isinstance(node, ScheduleFreeState):
+            return node._replace(z=change(node.z))
+        is_cached = isinstance(node, SAMState) and node.cache is not None
+        return node._replace(cache=change(node.cache)) if is_cached else node
+
+    return jax.tree.map(
+        changed, opt_state, is_leaf=lambda x: isinstance(x, ScheduleFreeState | SAMState)
+    )
+
+
+def following(old: Any, new: Any, copy: Any) -> Any:
+    """A copy or an average of the parameters, which starts afresh wherever they have changed."""
+
+    def followed(own: Any, before: Any, after: Any) -> Any:
+        return own if _is_gap(own) else jnp.where(after == before, own, after.astype(own.dtype))
+
+    return jax.tree.map(followed, copy, old, new, is_leaf=_is_gap)
 
 
 class OnValidationState(NamedTuple):

@@ -93,7 +93,7 @@ class Folder:
                 f"The first batch is not the one that the run in {self._folder} began with. It "
                 f"{fate if goes_on else 'is finished, and is returned with no further training'}. "
                 "Seed the iterable to resume exactly, or choose another folder for other data.",
-                stacklevel=3,
+                stacklevel=5,
             )
         if data.batches is not None and now.taken and goes_on:
             feed.start_at(now.taken, skips=first_batch == given)

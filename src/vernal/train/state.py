@@ -1,5 +1,6 @@
 """`TrainState`: all that a training step reads and writes."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +28,9 @@ from vernal.train.optimizers import (
     Optimizer,
     check_optimizer,
     evaluation_params,
+    following,
     has_evaluation_params,
+    with_copies,
 )
 
 _GOLDEN_RATIO = np.uint32(0x9E3779B9)
@@ -97,7 +100,8 @@ class TrainState(Module):
         """Return a copy with these fields changed, or with `model=` in place of its model.
 
         The new model's parameters must have the structure and shapes of the old ones. The
-        optimiser's state, the moving average, the key and the counters stay.
+        optimiser's moments, the key and the counters stay. `averaged_model` starts afresh from
+        each weight that has changed.
 
         >>> state = vn.TrainState.create({"w": jnp.ones(2)}, optax.adam(1e-3), key)
         >>> print(state.replace(model={"w": jnp.zeros(2)}).model["w"])
@@ -111,7 +115,8 @@ class TrainState(Module):
                     f"{difference.explain('model', 'in the TrainState', 'here')}. Start anew with "
                     "TrainState.create."
                 )
-            fields = {"params": params, "state": state, "_static": static} | fields
+            swapped = super().replace(params=params, state=state, _static=static)
+            return swapped._with_copies_following(self).replace(**fields)
         return super().replace(**fields)
 
     @property
@@ -123,6 +128,13 @@ class TrainState(Module):
         if self._average is None:
             return self.replace(params=evaluation_params(self.opt_state, self.params))
         return self.replace(params=choose(True, self._average.params, self.params))
+
+    def _with_copies_following(self, before: "TrainState") -> Self:
+        follow = functools.partial(following, as_members(before).params, as_members(self).params)
+        average = self._average
+        if average is not None:
+            average = average.replace(params=follow(average.params))
+        return self.replace(opt_state=with_copies(self.opt_state, follow), _average=average)
 
     def _with_average(self, decay: Any) -> Self:
         if decay is None:
@@ -156,9 +168,9 @@ def check_opt_state(optimizer: Any, state: TrainState, caller: str) -> None:
     expected = eval_shape(optimizer.init, one_member(state).params)
     if jax.tree.structure(expected) != jax.tree.structure(state.opt_state):
         raise ValueError(
-            f"This TrainState was made for another kind of optimiser. Give {caller} the one that "
-            "TrainState.create had, or fit if the state is from a run. To change the optimiser, "
-            "start anew from state.model."
+            f"This TrainState was made for another kind of optimiser. Pass {caller} the optimizer "
+            "that it was created or trained with. To change the optimiser, start anew from "
+            "state.model."
         )
 
 

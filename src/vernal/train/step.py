@@ -8,14 +8,16 @@ import jax.numpy as jnp
 import optax
 from jax import value_and_grad
 from jaxtyping import Array, Bool, Int, PyTree
+from optax.contrib import ScheduleFreeState
 
 from vernal import lax
 from vernal.core.annotations import Count
 from vernal.core.comparison import first_difference
 from vernal.core.counts import positive_count
-from vernal.core.partition import combine, partition, updatable_state
+from vernal.core.partition import Role, combine, partition, updatable_state
 from vernal.core.trees import choose, path_name
 from vernal.train import changes, optimizers
+from vernal.train.changes import Changes
 from vernal.train.objective import Logs, Objective, at_step, check_objective, evaluate, with_rows
 from vernal.train.optimizers import Optimizer, check_optimizer
 from vernal.train.state import TrainState, check_opt_state, for_each_member, member_count, moved_on
@@ -105,36 +107,36 @@ def advance(
 ) -> tuple[TrainState, Logs]:
     """One member's step. Unless `is_guarded`, one that is not finite is reported but taken."""
     key, static = jax.random.fold_in(state.key, state.step), state._static.join(())
-    objective, replaced, idle = at_step(rule.objective, state.step), {}, []
+    objective = at_step(rule.objective, state.step)
 
-    def loss_and_state(params: Any) -> tuple[Array, tuple[Any, Logs]]:
+    def loss_and_state(params: Any) -> tuple[Array, tuple[Any, Logs, Changes]]:
         model = combine(params, state.state, static)
         loss, updated, logs = evaluate(objective, model, batch, key)
-        replaced.update(changes.replaced_weights(model, updated))
-        idle[:] = changes.idle_state(model, updated, _is_same) if warns_of_idle_state else ()
-        return loss, (updatable_state(updated), logs)
+        return loss, (updatable_state(updated), logs, Changes.between(model, updated))
 
-    (loss, (own, logs)), grads = grad(loss_and_state, has_aux=True)(state.params)
-    if replaced:
-        changes.warn_of_dropped_changes(
-            lambda m: objective(m, batch, key)[1], state.model, replaced
-        )
-    grads = optimizers.as_descent(grads)
+    def as_returned(model: Any) -> Any:
+        return objective(model, batch, key)[1]
+
+    (loss, (own, logs, seen)), grads = grad(loss_and_state, has_aux=True)(state.params)
+    changes.warn_of_dropped_changes(
+        seen.computed({Role.PARAM, Role.FROZEN}, as_returned, state.model)
+    )
+    grads, idle = optimizers.as_descent(grads), list(seen.idle)
     updates, opt_state = optimizers.update(
         rule.optimizer, grads, state.opt_state, state.params, loss, lambda p: loss_and_state(p)[0]
     )
     is_finite = _all_finite((loss, grads)) & _has_no_nan(own)
     params, own = optax.apply_updates(state.params, updates), combine(own, state.state)
     if rule.after_step is not None:
-        model = combine(params, own, static)
-        updated = _after_step(rule.after_step, model, state.step)
-        idle = [name for name in idle if name in changes.idle_state(model, updated, _is_same)]
+        updated, seen = _after_step(rule.after_step, combine(params, own, static), state)
         params, own, _ = partition(updated)
         is_finite &= _has_no_nan((params, own))
-    changes.warn_of_idle_state(idle)
-    average = state._average and state._average.after(
-        optimizers.evaluation_params(opt_state, params)
-    )
+        idle = [name for name in idle if name in seen.idle]
+    if warns_of_idle_state:
+        changes.warn_of_idle_state(idle)
+    average = state._average
+    if average is not None:
+        average = average.after(optimizers.evaluation_params(opt_state, params))
     old = state.params, state.state, state.opt_state, state._average
     kept = choose(is_finite if is_guarded else True, (params, own, opt_state, average), old)
     return state.replace(
@@ -145,12 +147,8 @@ def advance(
     ), {"loss": loss, "skipped": ~is_finite, **logs}
 
 
-def _is_same(old: Any, new: Any) -> bool:
-    return old is new
-
-
-def _after_step(after_step: Any, model: Any, step: Array) -> Any:
-    updated = after_step(model, step)
+def _after_step(after_step: Any, model: Any, state: TrainState) -> tuple[Any, Changes]:
+    updated = after_step(model, state.step)
     if type(updated) is not type(model):
         raise TypeError(
             f"after_step must return the model, a {type(model).__name__}, not a "
@@ -159,9 +157,13 @@ def _after_step(after_step: Any, model: Any, step: Array) -> Any:
     if difference := first_difference(model, updated):
         raise ValueError(
             f"after_step changed the model: {difference.explain('model', 'before', 'after')}. "
-            "It may change only the contents of arrays."
+            "It may change only the contents of arrays: map over the parameters from vn.partition."
         )
-    return updated
+    seen = Changes.between(model, updated)
+    if optimizers.states_of(ScheduleFreeState, state.opt_state):
+        moved = seen.computed({Role.PARAM}, lambda model: after_step(model, state.step), model)
+        changes.warn_of_unseen_changes(moved)
+    return updated, seen
 
 
 def _all_finite(tree: Any) -> Bool[Array, ""]:

@@ -97,6 +97,12 @@ class ZeroInflated(Wrapper):
             jnp.where(is_outweighed, -jnp.inf, self.base.log_prob(x)), x == 0
         )
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        """From the base's, since the zeros would swamp both tails of an interval beside them."""
+        is_outweighed = (low == high) & (self._atom_count(low) > self.base._atom_count(low))
+        log_base = jnp.where(is_outweighed, -jnp.inf, self.base._log_between(low, high))
+        return self._log_with_zeros(log_base, (low <= 0) & (high >= 0))
+
     def _inside(self, draws: Array, dtype: Any = None) -> Array:
         return jnp.where(draws == 0, 0, self.base._inside(draws, dtype))
 

@@ -159,6 +159,10 @@ class Categorical(Distribution):
         logs = _after_each(running_log_sum(self._log_masses(), reverse=True), -jnp.inf)
         return _log_share(above, below, _at_label(logs, x))
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        is_inside = (low[..., None] <= self._labels()) & (self._labels() <= high[..., None])
+        return self._log_average(jnp.where(is_inside, jnp.zeros((), low.dtype), -jnp.inf))
+
     def _mean(self) -> Floats:
         return self._average(self._labels())
 
