@@ -128,7 +128,7 @@ def test_a_pairwise_term_beside_targets_that_the_objective_reshapes_is_no_mistak
 def test_a_target_outside_the_support_is_refused_with_a_family_that_fits(
     make, family, y, value, support, remedy
 ):
-    y = np.where(np.arange(8) == 5, value, y)
+    y = np.where(np.arange(8) == 5, value, y).astype(np.float32)
     model = make(lambda k: nn.Regressor(X, y, family=family, width=4, depth=1, key=k))
     with pytest.raises(ValueError, match=f"row 5 of data is {value}.*support.*{support}.*{remedy}"):
         fit(model, (X, y))
@@ -137,7 +137,7 @@ def test_a_target_outside_the_support_is_refused_with_a_family_that_fits(
 
 @pytest.mark.exhaustive
 def test_an_edge_of_finite_density_and_a_bound_that_is_learned_are_left_to_training():
-    y = np.r_[0, abs(Y[1:])]
+    y = np.r_[0, abs(Y[1:])].astype(np.float32)
     inflated = dist.ZeroInflated(dist.Gamma(2.0, 1.0), gate=0.1)
     for start in (dist.Exponential(1.0), inflated, dist.Uniform(0.1, 0.2)):
         assert callable(check_targets(nn.Learnable(start), nll, y, "data"))

@@ -205,4 +205,4 @@ def test_a_regressor_takes_its_units_from_the_targets_that_count():
 
 def test_weights_in_the_place_of_a_learnables_targets_are_pointed_out():
     with pytest.warns(UserWarning, match=r"\(None, y, weights\)"):
-        check_targets(nn.Learnable(dist.Normal(0.0, 1.0)), nll, (Y, WEIGHTS), "data")
+        check_targets(nn.Learnable(dist.Normal(0.0, 1.0)), nll, (Y, abs(Y)), "data")

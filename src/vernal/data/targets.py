@@ -100,7 +100,7 @@ def _check_ends(low: np.ndarray, high: np.ndarray, name: str, is_masked: np.ndar
         if (is_bad := flags if is_masked is None else flags & ~is_masked).any():
             index = first_true(np.asarray(is_bad))
             raise ValueError(
-                f"The interval from {low[index]} to {high[index]}{place_of(index)} of {name} "
+                f"The interval from {low[index]!s} to {high[index]!s}{place_of(index)} of {name} "
                 f"{fault}. That is so for {is_bad.sum()} of the intervals."
             )
 

@@ -49,7 +49,7 @@ def read_weights(given: Any, shape: Shape, name: str, *, may_vanish: bool = Fals
     if (is_negative := weights < 0).any():
         index = first_true(is_negative)
         raise ValueError(
-            f"{name} holds the negative weight {weights[index]}{place_of(index, given)}. Weights "
+            f"{name} holds the negative weight {weights[index]!s}{place_of(index, given)}. Weights "
             "must be at least 0, and a weight of 0 leaves its target out."
         )
     if not (weights.any() or may_vanish):

@@ -63,7 +63,7 @@ def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, A
     objective, optimizer, after_step = call.rule
     judge = objective if call.validation_objective is None else call.validation_objective
     sees_step = job.validation is not None and asks_for(judge, "step")
-    average = state._average and 1 - float(to_host(state._average.rate).max())
+    average = state._moving_average and 1 - float(to_host(state._moving_average.rate).max())
     is_table, is_default = data.batches is None, isinstance(optimizer, DefaultOptimizer)
     return {
         "number of members": job.members.count,

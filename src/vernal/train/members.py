@@ -24,7 +24,7 @@ class Arrays(NamedTuple):
 
     @classmethod
     def of(cls, state: TrainState) -> "Arrays":
-        parts = state.params, state.state, state.opt_state, state._average
+        parts = state.params, state.state, state.opt_state, state._moving_average
         params, own, optimizer, average = map(jax.tree.leaves, parts)
         return cls(params, own, optimizer, state.key, state.step, state.skipped, average)
 

@@ -61,7 +61,7 @@ class TrainState(Module):
     step: Int[Array, "..."]
     skipped: Int[Array, "..."]
     _static: Skeleton = field(static=True, repr=False)
-    _average: Average | None = field(default=None, repr=False)
+    _moving_average: Average | None = field(default=None, repr=False)
 
     @classmethod
     def create(
@@ -121,26 +121,28 @@ class TrainState(Module):
 
     @property
     def _evaluates_elsewhere(self) -> bool:
-        return self._average is not None or has_evaluation_params(self.opt_state)
+        return self._moving_average is not None or has_evaluation_params(self.opt_state)
 
     def _evaluated(self) -> Self:
         """One member's state, with the parameters of `averaged_model`."""
-        if self._average is None:
+        if self._moving_average is None:
             return self.replace(params=evaluation_params(self.opt_state, self.params))
-        return self.replace(params=choose(True, self._average.params, self.params))
+        return self.replace(params=choose(True, self._moving_average.params, self.params))
 
     def _with_copies_following(self, before: "TrainState") -> Self:
         follow = functools.partial(following, as_members(before).params, as_members(self).params)
-        average = self._average
+        average = self._moving_average
         if average is not None:
             average = average.replace(params=follow(average.params))
-        return self.replace(opt_state=with_copies(self.opt_state, follow), _average=average)
+        return self.replace(opt_state=with_copies(self.opt_state, follow), _moving_average=average)
 
     def _with_average(self, decay: Any) -> Self:
         if decay is None:
             return self
         params = as_members(self).params
-        return self.replace(_average=with_decay(self._average, decay, params, self.step.shape))
+        return self.replace(
+            _moving_average=with_decay(self._moving_average, decay, params, self.step.shape)
+        )
 
     def _path_in_revision_0(self, path: Path, has_moved: bool) -> Path | None:
         return before_it_was_trained(path) if has_moved else path

@@ -134,13 +134,13 @@ def advance(
         idle = [name for name in idle if name in seen.idle]
     if warns_of_idle_state:
         changes.warn_of_idle_state(idle)
-    average = state._average
+    average = state._moving_average
     if average is not None:
         average = average.after(optimizers.evaluation_params(opt_state, params))
-    old = state.params, state.state, state.opt_state, state._average
+    old = state.params, state.state, state.opt_state, state._moving_average
     kept = choose(is_finite if is_guarded else True, (params, own, opt_state, average), old)
     return state.replace(
-        **dict(zip(("params", "state", "opt_state", "_average"), kept, strict=True)),
+        **dict(zip(("params", "state", "opt_state", "_moving_average"), kept, strict=True)),
         key=moved_on(state.key),
         step=state.step + 1,
         skipped=state.skipped + (~is_finite).astype(state.skipped.dtype),

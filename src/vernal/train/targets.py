@@ -143,12 +143,12 @@ def _refusal(
 ) -> ValueError:
     index = first_true(flags)
     if isinstance(y, Between):
-        shown = f"between {np.asarray(y.low)[index]} and {np.asarray(y.high)[index]}"
+        shown = f"between {np.asarray(y.low)[index]!s} and {np.asarray(y.high)[index]!s}"
         advice = "Correct or drop those rows, or predict a family that covers them."
     else:
         y = np.asarray(y)
         values = y[_counted(np.isfinite(y), weights)].astype(float)
-        shown, advice = y[index], supports.advice(predictions, values)
+        shown, advice = str(y[index]), supports.advice(predictions, values)
     support = jax.tree.map(lambda bound: bound[index] if np.ndim(bound) else bound, support)
     return ValueError(
         f"The target in row {index[0]} of {name} is {shown}, which {fault}: the support of the "
