@@ -108,3 +108,13 @@ def test_a_temperature_is_one_positive_number(temperature):
 def test_a_conformal_can_be_made_from_numbers():
     ends = metrics.Conformal(0.5, 0.5).interval(dist.Uniform(-2.0, 2.0))
     np.testing.assert_allclose(ends, [-2, 2], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "mass", "rank"),
+    [(5, 5 / 6, 5), (5, np.float32(5 / 6), 5), (9, 1 - 0.7, 3), (9, 0.3001, 4)],
+)
+def test_the_rounding_of_a_mass_does_not_move_the_conformal_rank(rows, mass, rank):
+    pred = dist.Normal(0.0, 1.0)
+    conformal = metrics.fit_conformal(pred, np.arange(1.0, rows + 1), mass)
+    np.testing.assert_allclose(conformal.interval(pred)[1], rank, rtol=1e-5)

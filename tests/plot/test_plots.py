@@ -109,3 +109,12 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
 def test_bands_keep_close_timestamps_apart(x, ax):
     plot.bands(dist.Normal(np.zeros(5)), x=x, ax=ax)
     assert (np.diff(ax.lines[0].get_xydata()[:, 0]) == 1).all()
+
+
+def test_names_stay_plain_text():
+    names = r"cost in $ per $\\unit", "_$x^$"
+    y, x = (pd.Series(np.arange(3.0), name=name) for name in names)
+    ax = vn.plot.bands(dist.Normal(np.arange(3.0), 1.0), y, x=x, ax=Figure().subplots())
+    ax.figure.draw_without_rendering()  # It raises if either is read as mathematics.
+    labels = ax.get_ylabel(), ax.get_xlabel()
+    assert tuple(label.replace(r"\$", "$").strip() for label in labels) == names

@@ -11,11 +11,12 @@ from vernal.core.annotations import Numeric, Scalar
 from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
-from vernal.metrics.inputs import read_mass, read_pair, read_prediction
+from vernal.metrics.inputs import by_name, read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_count
 from vernal.metrics.reductions import reduction
 
 _ROUNDINGS = 4  # A target tied with the margin must not round to the outside of its interval.
+_LARGEST_DENOMINATOR, _FLOAT32_ROUNDING = 10**6, 6e-8
 
 
 class Conformal(Module):
@@ -60,12 +61,12 @@ def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conform
     >>> [round(float(end), 4) for end in conformal.interval(pred)]
     [-3.0, 3.0]
     """
-    pred, y = read_pair(_read_numbers(pred, "fit_conformal"), y, "fit_conformal")
+    pred, y = read_pair(_read_numbers(pred, "fit_conformal"), by_name(pred, y), "fit_conformal")
     if is_traced(mass):
         raise TypeError("mass decides a rank, so it cannot be traced. Pass a Python number.")
     mass = float(read_mass(mass))
     y = y[None] if y.shape == pred.event_shape else y
-    share = fractions.Fraction(str(mass))  # In floats, 100 * 0.55 is above 55.
+    share = _as_meant(mass)
     rank = math.ceil((len(y) + 1) * share)
     if rank > len(y):
         raise ValueError(
@@ -74,6 +75,13 @@ def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conform
             f"cover so often. Give more rows, or a mass of at most {len(y)}/{len(y) + 1}."
         )
     return Conformal(_margin(*pred.interval(mass), y, rank), mass)
+
+
+def _as_meant(mass: float) -> fractions.Fraction:
+    """In floats, 6 * (5 / 6) and 10 * (1 - 0.7) need not be whole, and a rank would be one off."""
+    written = fractions.Fraction(str(mass))
+    simple = written.limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if 0 < simple < 1 and abs(simple - written) <= _FLOAT32_ROUNDING else written
 
 
 def _unit(xp: Any, low: Any, high: Any) -> Any:

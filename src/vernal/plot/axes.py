@@ -7,7 +7,14 @@ if TYPE_CHECKING:
 else:
     Axes = Any
 
-__all__ = ["Axes", "axes_or_new"]
+__all__ = ["Axes", "axes_or_new", "plain"]
+
+
+def plain(name: object) -> str:
+    """As written. matplotlib reads text between dollars as mathematics, and a legend hides a label
+    that starts with an underscore."""
+    text = str(name).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
 
 
 def axes_or_new(ax: Any) -> Axes:

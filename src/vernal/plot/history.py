@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vernal.plot.axes import Axes, axes_or_new
+from vernal.plot.axes import Axes, axes_or_new, plain
 from vernal.train.history import finite_mean
 from vernal.train.objective import VALIDATION
 from vernal.train.run import Run
@@ -71,10 +71,12 @@ def training_curves(run: Run, name: str | None = None, *, ax: Axes | None = None
         training, validation = (finite_mean(rows.T) for rows in curves(log))
         style: dict[str, Any] = {"color": "0.3", "linestyle": dashes}
         if len(training):
-            ax.plot(*_averaged(training, run.first_step), label=log, **style, **training_style)
+            ax.plot(
+                *_averaged(training, run.first_step), label=plain(log), **style, **training_style
+            )
         if len(validation):
-            ax.plot(checks, validation, label=VALIDATION + log, linewidth=1.8, **style)
-    ax.set(xlabel="step", ylabel=name or "loss")
+            ax.plot(checks, validation, label=plain(VALIDATION + log), linewidth=1.8, **style)
+    ax.set(xlabel="step", ylabel=plain(name or "loss"))
     ax.legend()
     return ax
 

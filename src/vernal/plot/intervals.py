@@ -11,7 +11,7 @@ from vernal.data.arrays import as_array, checked_finite
 from vernal.distributions import Distribution
 from vernal.metrics.inputs import read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_count
-from vernal.plot.axes import Axes, axes_or_new
+from vernal.plot.axes import Axes, axes_or_new, plain
 
 
 def bands(
@@ -37,7 +37,7 @@ def bands(
     >>> ax.get_legend_handles_labels()[1]
     ['median', '90% interval']
     """
-    pred = read_prediction(pred, "bands")
+    pred, y_name = read_prediction(pred, "bands"), _name_of(y, "y")
     if y is not None:
         pred, y = read_pair(pred, y, "bands")
         pred = spread(pred, y.shape[: y.ndim - len(pred.event_shape)])
@@ -68,9 +68,14 @@ def bands(
     median.set_label("median")
     if y is not None:
         ax.plot(across, np.ravel(y)[order], "k.", markersize=4, label="observed")
-    ax.set(xlabel="rows, by predicted median" if places is None else "x", ylabel="y")
+    ax.set(xlabel="rows, by predicted median" if x is None else _name_of(x, "x"), ylabel=y_name)
     ax.legend()
     return ax
+
+
+def _name_of(column: Any, otherwise: str) -> str:
+    name = getattr(column, "name", None)
+    return plain(name) if isinstance(name, str) and name else otherwise
 
 
 def _read_places(x: Any, rows: int) -> np.ndarray:
