@@ -17,7 +17,8 @@ def test_importing_loads_nothing_that_only_some_programs_need():
     loaded = subprocess.check_output(
         [sys.executable, "-c", code], env=environment, text=True
     ).split()
-    unwanted = {"beartype", "matplotlib", "pandas", "tqdm", "vernal.stats", "vernal.testing"}
+    unwanted = {"beartype", "matplotlib", "narwhals", "pandas", "sklearn", "tqdm"}
+    unwanted |= {"vernal.stats", "vernal.testing"}
     assert unwanted.isdisjoint(loaded)
     assert loaded[-1] == "norm"
 

@@ -17,7 +17,7 @@ from vernal import (
     objectives,
     overrides,
 )
-from vernal.checkpoint.tree import load, save
+from vernal.checkpoint.api import load, save
 from vernal.core.arrays import cast, stop_gradient
 from vernal.core.batched import Batched
 from vernal.core.calling import BATCH_AXIS
@@ -48,12 +48,13 @@ from vernal.transforms.staging import filter_checkpoint, filter_eval_shape, filt
 from vernal.transforms.vmap import filter_vmap
 
 if _TYPE_CHECKING:
+    from vernal import estimators as estimators
     from vernal import plot, stats, testing
 else:
 
     def __getattr__(name: str) -> object:
         """Training and prediction need none of these, so they load on first use."""
-        if name in ("plot", "stats", "testing"):
+        if name in ("estimators", "plot", "stats", "testing"):
             return _import_module(f"vernal.{name}")
         raise AttributeError(f"module 'vernal' has no attribute {name!r}")
 
@@ -62,6 +63,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
+# `estimators` is left out, or `import *` would need scikit-learn.
 __all__ = [
     "BATCH_AXIS",
     "Batched",

@@ -5,6 +5,7 @@ that exists as it is. So a case here never changes, and new cases go in a new gr
 """
 
 import math
+import warnings
 from pathlib import Path
 
 import equinox as eqx
@@ -246,6 +247,24 @@ def fit_on_frame(model, folder, steps=4):
     return vn.fit(model, (FRAME, Y), key=jax.random.key(1), steps=steps, **options)
 
 
+# An outlier, a rare flag, and timestamps that float32 rounds.
+WILD_X = np.column_stack([[*X[1:, 0], 99999], np.arange(20) == 3, 1.7e9 + 20 * np.arange(20)])
+WILD_Y = np.where(np.arange(20) == 5, 99999, Y)
+
+
+def on_wild_data():
+    small = {"width": 2, "depth": 1, "bins": 2}
+    with warnings.catch_warnings(action="ignore"):  # Release 0.1.0 warns of the timestamps.
+        return vn.Ensemble(
+            lambda k: nn.Regressor(WILD_X, WILD_Y, key=k, **small), 2, key=jax.random.key(0)
+        )
+
+
+def fit_on_wild_data(folder, steps=4):
+    options = {"optimizer": ADAM, "steps": steps, "progress": False, "checkpoint": folder}
+    return vn.fit(on_wild_data(), (WILD_X, WILD_Y), key=jax.random.key(1), **options)
+
+
 def _as_if_trained(models):
     params, *rest = vn.partition(models)
     wave = jax.tree.map(lambda a: 0.3 * np.cos(np.arange(a.size)).reshape(a.shape), params)
@@ -276,6 +295,9 @@ def _write_missing():
         models["trained module"] = fit_on_frame(Line(jnp.zeros(2)), FOLDER / "run_on_frame").model
         models["trained regressor"] = fit_on_frame(models["trained regressor"], None).model
         vn.save(path, models)
+    if not (path := FOLDER / "on_wild_data.safetensors").exists():
+        model = fit_on_wild_data(FOLDER / "run_on_wild_data").model
+        vn.save(path, {"model": model, "mean": np.asarray(vn.predict(model, WILD_X).mean())})
 
 
 if __name__ == "__main__":

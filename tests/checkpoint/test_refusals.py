@@ -88,7 +88,7 @@ def test_no_flipped_bit_and_no_cut_goes_unnoticed(path):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "cause"), [({"vernal": "2"}, "version 2.*Upgrade"), (None, "not a Vernal")]
+    ("metadata", "cause"), [({"vernal": "3"}, "version 3.*Upgrade"), (None, "not a Vernal")]
 )
 def test_a_newer_or_foreign_file_is_refused(path, metadata, cause):
     safetensors.numpy.save_file({"a": A}, path, metadata)

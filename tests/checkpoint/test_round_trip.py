@@ -167,6 +167,8 @@ def test_saving_again_keeps_a_link_and_the_permissions(tmp_path):
 
 def test_a_model_that_is_no_module_keeps_its_columns_too(path):
     model = {"weight": jnp.ones(2)}
-    columns.remember_columns(model, (("a", "b"),))
+    names = columns.Names((("a", "b"),), ("height", "weight"))
+    columns.remember(model, names)
     vn.save(path, model)
-    assert columns.remembered_columns(vn.load(path, model)) == (("a", "b"),)
+    assert columns.remembered(vn.load(path, model)) == names
+    assert columns.remembered(vn.load(path)) == names

@@ -174,17 +174,21 @@ def assert_gives_the_stored_outputs(models, group):
         assert_allclose(output, stored[f"{name}: output"], rtol=1e-4, atol=1e-4, err_msg=name)
 
 
-def assert_knows_its_columns(model):
-    with pytest.raises(ValueError, match="their order"):
-        vn.predict(model, released.FRAME[["dose", "age"]])
+def assert_knows_its_columns(model, is_ready_made=False):
+    swapped = released.FRAME[["dose", "age"]]
+    if is_ready_made:
+        assert_trees_equal(vn.predict(model, swapped), vn.predict(model, released.FRAME))
+    else:
+        with pytest.raises(ValueError, match="their order"):
+            vn.predict(model, swapped)
     with pytest.raises(ValueError, match=r"missing \['age'\], extra \['year'\]"):
         vn.predict(model, released.FRAME.rename(columns={"age": "year"}))
 
 
-def test_loaded_models_refuse_a_frame_with_other_columns():
+def test_loaded_models_know_their_columns():
     models = load_whole(released.on_frames)
-    for model in models.values():
-        assert_knows_its_columns(model)
+    for name, model in models.items():
+        assert_knows_its_columns(model, is_ready_made=not name.startswith("trained"))
     line = models["trained module"]
     assert_allclose(vn.predict(line, released.FRAME).mean(), released.X @ line.weight, atol=1e-6)
 
@@ -216,3 +220,27 @@ def test_a_run_goes_on_from_its_folder(tmp_path):
     stored = load_file(FOLDER / "run" / "run.safetensors")["['history']['loss']"]
     assert_array_equal(resumed.history["loss"][:25], stored)
     assert_allclose(resumed.history["loss"], run(None, steps=50).history["loss"], atol=1e-3)
+
+
+def test_a_file_of_this_format_asks_for_a_like():
+    with pytest.raises(ValueError, match=r"release 0\.1\.0.*load\(path, like\)"):
+        vn.load(FOLDER / "layers.safetensors")
+
+
+def test_networks_keep_the_scaling_that_they_saved():
+    like = {"model": released.on_wild_data(), "mean": np.zeros(20, np.float32)}
+    saved = vn.load(FOLDER / "on_wild_data.safetensors", like)
+    assert saved["model"][0].y_scale > 1000 * like["model"][0].y_scale
+    # The last column is now centred before it is rounded, so this gives it as it was seen then.
+    rows = released.WILD_X.astype(np.float32)
+    assert_allclose(vn.predict(saved["model"], rows).mean(), saved["mean"], rtol=1e-5)
+
+
+def test_a_run_goes_on_with_the_scaling_that_it_saved_even_twice(tmp_path):
+    folder = shutil.copytree(FOLDER / "run_on_wild_data", tmp_path / "run")
+    stored = load_file(folder / "run.safetensors")
+    for steps in (6, 8):
+        resumed = released.fit_on_wild_data(folder, steps)
+        assert_array_equal(resumed.history["loss"][:4], stored["['history']['loss']"])
+        assert len(resumed.history["loss"]) == steps
+        assert_array_equal(resumed.model.members.y_scale, stored["['last'].state.members.y_scale"])

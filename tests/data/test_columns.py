@@ -5,10 +5,12 @@ import jax
 import numpy as np
 import optax
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import vernal as vn
-from tests.support import regression_data
+from tests.support import assert_trees_equal, regression_data
 from vernal import distributions as dist
 from vernal import nn
 from vernal.data import columns
@@ -48,7 +50,7 @@ def run():
     ],
 )
 def test_other_columns_are_refused_with_the_fault_and_the_fix(regressor, run, frame, fault):
-    for model in (regressor, run.model):
+    for model in (regressor, run.model) if "missing" in fault else (run.model,):
         for use in (vn.predict, vn.apply, lambda m, x: fit(m, (x, Y))):
             with pytest.raises(ValueError, match=fault + r".*frame\[\['a', 'b', 'c'\]\]"):
                 use(model, frame)
@@ -60,24 +62,35 @@ def test_the_same_columns_or_a_plain_array_are_accepted(run):
     )
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_ready_made_network_matches_columns_by_name(regressor, library):
+    untidy = library(SWAPPED.assign(note="extra"))
+    assert_trees_equal(vn.predict(regressor, untidy), vn.predict(regressor, X))
+    assert_trees_equal(fit(regressor, (untidy, Y)).model, fit(regressor, (X, Y)).model)
+
+
+def test_a_pyarrow_table_with_swapped_columns_is_refused_by_a_module_of_ones_own(run):
+    with pytest.raises(ValueError, match="their order"):
+        vn.predict(run.model, pa.Table.from_pandas(SWAPPED))
+
+
 def test_a_ready_made_network_keeps_its_columns_through_any_transform(regressor):
     for model in (
         jax.tree.map(lambda leaf: leaf, regressor),
         vn.filter_jit(lambda m: m)(regressor),
     ):
-        with pytest.raises(ValueError, match="their order"):
-            vn.predict(model, SWAPPED)
+        assert_trees_equal(vn.predict(model, SWAPPED), vn.predict(model, X))
 
 
 def test_an_ensemble_of_ready_made_networks_checks_columns(key):
     ensemble = vn.Ensemble(lambda k: nn.Classifier(FRAME, 2, key=k, depth=1), 2, key=key)
-    with pytest.raises(ValueError, match="their order"):
-        vn.predict(ensemble, SWAPPED)
+    assert_trees_equal(vn.predict(ensemble, SWAPPED), vn.predict(ensemble, X))
 
 
 def test_one_row_of_a_frame_is_checked_too(regressor):
-    with pytest.raises(ValueError, match="their order"):
-        regressor(SWAPPED.iloc[0])
+    assert_trees_equal(regressor(SWAPPED.iloc[0]), regressor(X[0]))
+    with pytest.raises(TypeError, match=r"iloc\[\[0\]\]"):
+        vn.predict(regressor, FRAME.iloc[0])
 
 
 @pytest.mark.parametrize(
@@ -118,8 +131,7 @@ def test_frames_that_only_the_objective_reads_are_not_expected_at_prediction(reg
     data = {"x": FRAME, "labels": pd.DataFrame({"y": Y})}
     model = fit(regressor, data, objective=objective).model
     assert vn.predict(model, FRAME).batch_shape == (40,)
-    with pytest.raises(ValueError, match="their order"):
-        fit(regressor, data | {"x": SWAPPED}, objective=objective)
+    assert_trees_equal(fit(regressor, data | {"x": SWAPPED}, objective=objective).model, model)
 
 
 def test_two_frames_must_not_change_places():
@@ -130,4 +142,38 @@ def test_two_frames_must_not_change_places():
 def test_the_fix_works_for_integer_column_names(key):
     model = nn.Classifier(pd.DataFrame(X), 2, key=key, width=4, depth=1)
     with pytest.raises(ValueError, match=r"frame\[\[0, 1, 2\]\]"):
-        vn.predict(model, pd.DataFrame(X)[[2, 1, 0]])
+        vn.predict(model, pd.DataFrame(X)[[2, 1]])
+
+
+TARGETS = pd.DataFrame({"small": X[:, 1], "large": 3 * X[:, 0]})
+TARGETS_SWAPPED = TARGETS[["large", "small"]]
+
+
+def vector_head(key):
+    return nn.Head(dist.Normal, 3, event_size=2, key=key)
+
+
+def test_targets_are_matched_by_name_in_fit(key):
+    ready = nn.Regressor(X, TARGETS, key=key, width=4, depth=1)
+    for model in (ready, fit(vector_head(key), (X, TARGETS)).model):
+        tidy, untidy = (fit(model, (X, y)).model for y in (TARGETS, TARGETS_SWAPPED))
+        assert_trees_equal(untidy, tidy)
+    tidy, untidy = (
+        fit(vector_head(key), (X, TARGETS), validation=(X, y)).history["validation_loss"]
+        for y in (TARGETS, TARGETS_SWAPPED)
+    )
+    assert untidy == tidy
+    with pytest.raises(ValueError, match=r"missing \['small'\]"):
+        fit(ready, (X, TARGETS_SWAPPED.rename(columns={"small": "other"})))
+
+
+@pytest.mark.parametrize("score", [vn.metrics.nll, vn.metrics.rmse, vn.metrics.evaluate])
+def test_targets_are_matched_by_name_in_a_score(score, key):
+    pred = vn.predict(nn.Regressor(X, TARGETS, key=key, family=dist.Normal, width=4, depth=1), X)
+    assert score(pred, TARGETS_SWAPPED) == score(pred, TARGETS.to_numpy())
+
+
+def test_a_like_need_not_know_the_names_of_the_targets(key, tmp_path):
+    vn.save(tmp_path / "model", model := nn.Regressor(X, TARGETS, key=key, width=4, depth=1))
+    like = nn.Regressor(X, TARGETS.to_numpy(), key=key, width=4, depth=1)
+    assert vn.load(tmp_path / "model", like).y_scale.tolist() == model.y_scale.tolist()

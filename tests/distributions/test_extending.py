@@ -29,6 +29,7 @@ def test_other_packages_use_only_the_private_members_that_the_manual_lists():
     used = {
         node.attr
         for package in (
+            "estimators",
             "metrics",
             "models",
             "ensemble",

@@ -195,3 +195,16 @@ def test_a_family_may_have_an_attribute_named_distribution():
             return dist.Normal(self.loc, self.scale)
 
     assert metrics.rmse(Wrapper(0.0, 1.0), [2.0]) == 2
+
+
+def test_each_of_several_targets_is_scored_in_its_own_units_on_request():
+    units, weights = np.array([1e-3, 1, 10, 1e3]), np.arange(20) % 3
+    y = np.sin(np.arange(80.0)).reshape(20, 4) * units
+    pred = dist.MultivariateNormal(np.zeros(4), scale_tril=np.diag(units))
+    scores = metrics.evaluate(pred, y, weights=weights, per_target=True)
+    expected = {"rmse": np.average(y**2, 0, weights) ** 0.5, "interval_width": 3.28971 * units}
+    expected["nll"] = -np.average(stats.norm.logpdf(y, 0, units), 0, weights)
+    for name, values in expected.items():
+        np.testing.assert_allclose(scores[name], values, rtol=1e-4)
+    with pytest.raises(ValueError, match="single target"):
+        metrics.evaluate(dist.Normal(), y[:, 0], per_target=True)

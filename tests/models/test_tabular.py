@@ -84,11 +84,6 @@ def test_a_family_that_cannot_follow_the_data_is_named():
         nn.Regressor(X, Y, family=dist.Categorical, **SMALL)
 
 
-def test_labels_in_place_of_their_number_are_refused():
-    with pytest.raises(TypeError, match=r"num_classes must be one integer, not .* \(40,\)"):
-        nn.Classifier(X, np.arange(40) % 2, **SMALL)
-
-
 @pytest.mark.parametrize("form", [np.float64, np.ndarray.tolist, jnp.asarray, pd.DataFrame])
 def test_the_form_of_the_data_does_not_change_the_network(form):
     made, expected = nn.Regressor(form(X), form(X), **SMALL), nn.Regressor(X, X, **SMALL)
@@ -121,13 +116,69 @@ def test_rounding_noise_in_a_constant_column_is_not_magnified():
     assert (x[0] - model.x_mean) / model.x_scale <= 1
 
 
-@pytest.mark.parametrize("dtype", [float, int])
-def test_variation_that_float32_rounds_away_gets_a_warning(dtype):
-    seconds = (1.7e9 + np.arange(40)).astype(dtype)
-    with pytest.warns(UserWarning, match="Column 1 of x varies too little"):
-        nn.Classifier(pd.DataFrame({"a": np.arange(40), "time": seconds}), 2, **SMALL)
+@pytest.mark.parametrize("dtype", [float, int, np.int32])
+def test_a_column_is_centred_before_it_is_rounded(dtype):
+    seconds = np.arange(400) * 3
+    far, near = (
+        pd.DataFrame({"a": seconds % 7, "t": (t + seconds).astype(dtype)}) for t in (1.7e9, 0)
+    )
+    models = [nn.Regressor(x, seconds, **SMALL, bins=0) for x in (far, near)]
+    # The centre is a float32 too, so the two differ by an offset of the column.
+    near["t"] = near["t"] + (float(models[1].x_mean[1]) + 1.7e9 - float(models[0].x_mean[1]))
+    assert_allclose(vn.predict(models[0], far).loc, vn.predict(models[1], near).loc, rtol=1e-4)
     with pytest.warns(UserWarning, match="y varies too little"):
-        nn.Regressor(X, seconds, **SMALL)
+        nn.Regressor(X, (1.7e9 + np.arange(40)).astype(dtype), **SMALL)
+
+
+def test_an_objective_of_ones_own_gets_such_columns_as_one_array(key):
+    def objective(model, batch, key):
+        return vn.objectives.nll(model, (1 * batch[0], batch[1]), key)
+
+    x = 1.7e9 + np.arange(40.0)
+    options = {"objective": objective, "steps": 1, "validation": None, "progress": False}
+    assert np.isfinite(
+        vn.fit(nn.Regressor(x, Y, **SMALL), (x, Y), key=key, **options).history["loss"]
+    )
+
+
+@pytest.mark.parametrize("wild", [[99999], [-1e30], [50, -400, 3000, 1e4, 1e5], [-999] * 50])
+def test_wild_values_take_no_part_in_the_scaling(wild):
+    tame = np.sin(np.arange(1000.0))
+    values = np.append(tame, wild)
+    model = nn.Regressor(values, values, **SMALL)
+    assert_allclose([model.x_scale, model.y_scale], tame.std(), rtol=1e-5)
+    assert_allclose([model.x_mean, model.y_shift], tame.mean(), atol=1e-6)
+    traced = jax.jit(lambda v: nn.Regressor(v, v, **SMALL).y_scale)(values.astype(np.float32))
+    assert_allclose(traced, tame.std(), rtol=1e-4)
+
+
+def test_a_long_tail_and_a_second_peak_are_not_wild():
+    rng = np.random.default_rng(0)
+    y = np.column_stack([rng.lognormal(0, 1.5, 1000), rng.normal(50 * (np.arange(1000) < 50))])
+    assert_allclose(nn.Regressor(y, y, **SMALL).y_scale, y.std(0), rtol=1e-5)
+
+
+def test_a_rare_flag_or_count_is_not_magnified():
+    x = np.zeros((3000, 2))
+    x[0], x[1, 1] = 1, 2
+    model = nn.Classifier(x, 2, **SMALL)
+    assert_allclose(((x - model.x_mean) / model.x_scale).max(0), [1, 8], rtol=1e-5)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("wild", "bins"), [("y", None), ("x", 0), ("x", None)])
+def test_one_outlier_leaves_the_intervals_as_they_were(wild, bins):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 1000)
+    data = {"x": x, "y": np.sin(2 * x) + rng.normal(0, 0.1, 1000)}
+    data[wild][0] = 99999
+    grid = np.linspace(-1.9, 1.9, 50)
+    for seed in range(3):
+        key = jax.random.key(seed)
+        ensemble = vn.Ensemble(lambda k: nn.Regressor(**data, key=k, bins=bins), 5, key=key)
+        pred = vn.predict(vn.fit(ensemble, (*data.values(),), key=key, progress=False).model, grid)
+        assert_allclose(np.mean(np.diff(pred.interval(0.9), axis=0)), 2 * 1.645 * 0.1, rtol=0.15)
+        assert np.std(pred.icdf(0.5) - np.sin(2 * grid)) < 0.04
 
 
 def test_statistics_of_huge_values_do_not_overflow():
@@ -181,7 +232,7 @@ def test_shapes_follow_the_options(key):
         (X[:, :0], Y, ValueError, "no columns"),
         ([[1, np.inf]], [1], ValueError, r"x holds inf .* row 0, column 1"),
         ([1, 2], [1, None], ValueError, r"y holds NaN .* row 1"),
-        (pd.DataFrame({"city": ["Oslo"]}), [1], TypeError, "'city', holds text"),
+        (pd.DataFrame({"city": ["Oslo"] * 2}), ["a", "b"], TypeError, "y holds text"),
         ({"a": X}, Y, TypeError, "one table"),
         (X * 1j, Y, TypeError, "complex"),
         (X, X[:, None], ValueError, r"\(N, D\)"),
@@ -196,7 +247,7 @@ def test_a_classifier_needs_a_number_of_classes():
     with pytest.raises(ValueError, match="at least 2"):
         nn.Classifier(X, 1, **SMALL)
     with pytest.raises(TypeError, match="num_classes must be an integer"):
-        nn.Classifier(X, [0, 1, 0], **SMALL)
+        nn.Classifier(X, 2.5, **SMALL)
 
 
 @pytest.mark.parametrize("xs", [X[:, :2], X[:, :1], X[0], X[None]])

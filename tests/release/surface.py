@@ -32,6 +32,8 @@ def exports(module=vn):
             yield from exports(value)
         else:
             yield f"{module.__name__}.{name}", value
+    if module is vn and hasattr(vn, "estimators"):  # `__all__` leaves it out, as it needs an extra.
+        yield from exports(vn.estimators)
 
 
 def member_names(cls):

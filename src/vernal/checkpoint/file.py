@@ -2,19 +2,25 @@
 
 import contextlib
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import safetensors
 
 from vernal.checkpoint.atomic import replacing
-from vernal.checkpoint.container import NATIVE_DTYPES, as_bytes, header
+from vernal.checkpoint.container import NATIVE_DTYPES, Slot, as_bytes, header
 
-VERSION = 1
+VERSION = 2
+DEEPEST = 64  # Levels of nesting in a structure.
+
+# What Python raises when it is handed JSON of the wrong form.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 _LONGEST_CHECKSUM = 2**32 - 1
 
@@ -70,31 +76,63 @@ class Reader:
                 "Read its arrays with safetensors.numpy.load_file."
             )
         version, text = metadata.get("vernal", ""), metadata.get("manifest", "")
-        if version.isdecimal() and int(version) > VERSION:
+        if re.fullmatch("[0-9]{1,9}", version) and int(version) > VERSION:
             raise ValueError(
                 f"{path} has format version {version}, which is newer than the version {VERSION} "
                 "that this Vernal reads. Upgrade Vernal."
             )
-        if version != str(VERSION) or metadata.get("crc32") != str(zlib.crc32(text.encode())):
-            raise _damaged(path, "its header fails its checksum")
-        self.manifest: dict[str, Any] = json.loads(text)
-        if set(file.keys()) != set(self.manifest["arrays"]):
-            raise _damaged(path, "its arrays are not those that its header lists")
+        if version not in ("1", "2") or metadata.get("crc32") != str(zlib.crc32(text.encode())):
+            raise damaged(path, "its header fails its checksum")
+        try:
+            self.manifest: dict[str, Any] = json.loads(text)
+            self._check_manifest()
+        except RecursionError:
+            raise damaged(path, f"it nests more than {DEEPEST} levels deep") from None
+        except MALFORMED as error:
+            raise damaged(path, f"its header is malformed ({error})") from None
+
+    def _check_manifest(self) -> None:
+        """Safetensors has checked its own sizes against the file. These must agree with them."""
+        manifest = self.manifest
+        if set(self._file.keys()) != manifest["arrays"].keys():
+            raise ValueError("its arrays are not those that its header lists")
+        for name, entry in manifest["arrays"].items():
+            shape, is_key = entry["shape"], entry["dtype"].startswith("key<")
+            dtype = dtype_named("uint32" if is_key else entry["dtype"])
+            stored = self._file.get_slice(name)
+            slot, found = Slot.of(jax.ShapeDtypeStruct(shape, dtype)), stored.get_shape()
+            is_alike = (list(slot.shape), NATIVE_DTYPES[slot.dtype.name]) == (
+                found[:-1] if is_key else found,
+                stored.get_dtype(),
+            )
+            if not (is_alike and all(type(n) is int for n in (*shape, entry["crc32"]))):
+                raise ValueError(f"it claims another shape or dtype for {name} than is stored")
+        texts = (*manifest["numbers"].values(), *manifest["settings"].values())
+        frames = [*manifest.get("target_columns", {}).values()]
+        frames += [names for own in manifest["columns"].values() for names in own]
+        if not (
+            all(isinstance(text, str) for text in texts)
+            and all(isinstance(name, str | int) for names in frames for name in names)
+            and type(revision := manifest.get("revision", 0)) is int
+            and revision >= 0
+        ):
+            raise TypeError("an entry is of the wrong type")
 
     def array(self, name: str) -> np.ndarray:
         """An array as `write` was given it."""
         entry = self.manifest["arrays"][name]
         stored, shape = self._file.get_tensor(name), tuple(entry["shape"])
-        is_key = entry["dtype"].startswith("key<")
-        dtype = jnp.dtype("uint32" if is_key else entry["dtype"])
-        is_native = dtype.name in NATIVE_DTYPES
-        layout = (stored.dtype, stored.shape[: -1 if is_key or not is_native else None])
-        if (
-            layout != (dtype if is_native else np.uint8, shape)
-            or checksum(stored) != entry["crc32"]
-        ):
-            raise _damaged(self.path, f"the array {name} fails its checksum")
-        return stored if is_native else stored.view(dtype).reshape(shape)
+        if checksum(stored) != entry["crc32"]:
+            raise damaged(self.path, f"the array {name} fails its checksum")
+        is_native = entry["dtype"].startswith("key<") or entry["dtype"] in NATIVE_DTYPES
+        return stored if is_native else stored.view(dtype_named(entry["dtype"])).reshape(shape)
+
+
+def dtype_named(name: str) -> np.dtype:
+    """NumPy would also read a name as objects, or as a record of any size."""
+    if not re.fullmatch(r"bool|(b?float|complex|u?int)\d{1,3}\w*", name):
+        raise TypeError(f"{name[:40]!r} is no dtype")
+    return jnp.dtype(name)
 
 
 @contextlib.contextmanager
@@ -105,8 +143,8 @@ def opened(path: Path) -> Iterator[Reader]:
         with safetensors.safe_open(path, framework="np", backend="pread") as file:
             yield Reader(path, file)
     except safetensors.SafetensorError as error:
-        raise _damaged(path, f"it is cut short, or is not a safetensors file ({error})") from None
+        raise damaged(path, f"it is cut short, or is not a safetensors file ({error})") from None
 
 
-def _damaged(path: Path, cause: str) -> ValueError:
+def damaged(path: Path, cause: str) -> ValueError:
     return ValueError(f"{path} is damaged: {cause}. Restore it from a copy, or save it again.")

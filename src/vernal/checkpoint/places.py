@@ -49,7 +49,8 @@ def places(node: Any, revision: int, path: Path = (), stored: Path = ()) -> Iter
         yield Place(path, stored, node, is_node=True)
         for field in dataclasses.fields(node) if dataclasses.is_dataclass(node) else ():
             key = GetAttrKey(field.name)
-            if key not in dict(below) and hasattr(node, field.name):
+            is_compared = not renames.NOT_COMPARED.items() <= field.metadata.items()
+            if key not in dict(below) and hasattr(node, field.name) and is_compared:
                 if isinstance(value := getattr(node, field.name), Skeleton):
                     yield from places(value, revision, *paths_to(key))
                 else:

@@ -1,36 +1,37 @@
-"""`save` and `load`."""
+"""Writing a pytree to a file, and reading it into another of its kind."""
 
 import collections
 import enum
 import functools
 import inspect
-import os
+import itertools
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PyTree
 
 from vernal.checkpoint import file
 from vernal.checkpoint.container import in_stored_order
 from vernal.checkpoint.moves import Moves, find_moves
 from vernal.checkpoint.places import name_of, naming
 from vernal.checkpoint.settings import settings_of
+from vernal.checkpoint.structure import structure_of
 from vernal.core import renames
-from vernal.core.annotations import FilePath
 from vernal.core.comparison import has_shape, is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
 from vernal.core.placement import from_every_process, from_host, is_key, spans_processes, to_host
+from vernal.core.skeleton import split
 from vernal.core.trees import first_few, is_traced, path_name
 from vernal.data import columns
 
 _DEEPEST = 4  # Objects may refer to each other in a circle.
+_LONGEST_SHOWN = 400
 
 
 class MismatchError(ValueError):
@@ -43,61 +44,8 @@ class _Number(NamedTuple):
     """Marks the place of a Python number that is data, not a setting."""
 
 
-_Tree = TypeVar("_Tree")
-
-
-def save(path: FilePath, tree: PyTree) -> None:
-    """Write a module, distribution, `TrainState` or any other pytree to one safetensors file.
-
-    The file is replaced whole or not at all. If arrays are sharded over several processes, all of
-    them must call `save`, and the first writes.
-
-    Args:
-        path: The file to write.
-        tree: What to save: its arrays, and a description of all else for `load` to check.
-
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     vn.save(f"{folder}/prior.safetensors", dist.Normal(3.0, 2.0))
-    ...     float(vn.load(f"{folder}/prior.safetensors", dist.Normal()).mean())
-    3.0
-    """
-    write_tree(_file_path(path, "save(path, tree)"), tree, {})
-
-
-def load(path: FilePath, like: _Tree, *, check_settings: bool = True) -> _Tree:
-    """Read what `save` wrote, into the structure of `like`.
-
-    Args:
-        path: The file to read.
-        like: A tree of the kind that was saved. Only the shapes, dtypes and shardings of its arrays
-            are read, so it may come from `filter_eval_shape`. Classes, functions and other static
-            settings are taken from it.
-        check_settings: Whether to refuse static settings that differ from those that were saved.
-
-    >>> import tempfile
-    >>> like = vn.filter_eval_shape(eqx.nn.Linear, 2, 3, key=key)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     vn.save(f"{folder}/layer.safetensors", eqx.nn.Linear(2, 3, key=key))
-    ...     vn.load(f"{folder}/layer.safetensors", like)(jnp.ones(2)).shape
-    (3,)
-    """
-    with file.opened(_file_path(path, "load(path, like)")) as reader:
-        return read_tree(reader, like, check_settings)
-
-
-def _file_path(path: Any, usage: str) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"Give a path first, as in {usage}, not a {type(path).__name__}.")
-    if (found := Path(path).expanduser()).is_dir():
-        raise IsADirectoryError(
-            f"{found} is a folder. Give the path of a file, such as model.safetensors. "
-            "To resume from a folder that fit wrote, call fit again."
-        )
-    return found
-
-
-def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
+def write_tree(path: Path, tree: Any, notes: dict[str, Any] | None = None) -> None:
+    """A file with `notes` is that of a run, which only `fit` reads, and has no structure."""
     arrays, numbers, rest = _contents(tree, name_of)
     for name, array in arrays.items():
         if is_traced(array) or not eqx.is_array(array):
@@ -107,16 +55,14 @@ def write_tree(path: Path, tree: Any, notes: dict[str, Any]) -> None:
             )
         if isinstance(array, np.ndarray | np.generic) and not _holds_numbers(array):
             raise TypeError(f"{name} has the dtype {array.dtype}. Only numbers can be saved.")
-    manifest = notes | {
+    trained = [(name_of(n.path), columns.remembered(n.value)) for n in walk(tree) if not n.is_leaf]
+    manifest = (notes or {"structure": structure_of(tree, arrays)}) | {
         "revision": renames.REVISION,
         "arrays": {name: _layout(array) for name, array in arrays.items()},
         "numbers": {name: repr(number) for name, number in numbers.items()},
         "settings": settings_of(rest, renames.REVISION),
-        "columns": {
-            name_of(node.path): found
-            for node in walk(tree)
-            if not node.is_leaf and (found := columns.remembered_columns(node.value))
-        },
+        "columns": {name: found.inputs for name, found in trained if found.inputs},
+        "target_columns": {name: found.targets for name, found in trained if found.targets},
     }
     _write_arrays(path, arrays, manifest)
 
@@ -178,10 +124,30 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
         return jax.block_until_ready(_placed(reader, source, leaf))
 
     tree = jax.tree.map_with_path(restored, like)
-    for node in walk(tree) if manifest["columns"] else ():
-        found = manifest["columns"].get(stored_name(node.path), ())
-        columns.remember_columns(node.value, tuple(map(tuple, found)))
+    _remember_columns(tree, manifest, stored_name)
     return tree
+
+
+def read_into_stand_in(reader: file.Reader, like: Any) -> Any:
+    """For a tree that was built from the file's own structure, and so lacks only its values."""
+    stored_name = naming(like, reader.manifest.get("revision", 0))
+    names = [stored_name(path) for path, x in jax.tree.leaves_with_path(like) if has_shape(x)]
+    if sorted(names) != sorted(reader.manifest["arrays"]):
+        raise file.damaged(reader.path, "its structure does not match its arrays")
+    blanks, skeleton = split(like, has_shape)
+    tree = skeleton.join(
+        jax.block_until_ready(_placed(reader, *pair)) for pair in zip(names, blanks, strict=True)
+    )
+    _remember_columns(tree, reader.manifest, stored_name)
+    return tree
+
+
+def _remember_columns(tree: Any, manifest: Any, stored_name: Callable[[Any], str]) -> None:
+    inputs, targets = manifest["columns"], manifest.get("target_columns", {})
+    for node in walk(tree) if inputs or targets else ():
+        name = stored_name(node.path)
+        found = tuple(map(tuple, inputs.get(name, ()))), tuple(targets.get(name, ()))
+        columns.remember(node.value, columns.Names(*found))
 
 
 def _after(moves: Moves, manifest: Any, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -274,8 +240,18 @@ def _setting_fault(saved: dict[str, str], given: dict[str, str]) -> str | None:
     # A name on one side only is a field that its class has gained or lost, in an upgrade say.
     for name, text in given.items():
         if saved.get(name, text) != text:
-            return f"the static setting {name} is {saved[name]} in the file but {text} here"
+            old, new = _where_they_differ(saved[name], text)
+            return f"the static setting {name} is {old} in the file but {new} here"
     return None
+
+
+def _where_they_differ(*texts: str) -> tuple[str, ...]:
+    """A schema's description may list thousands of levels."""
+    if max(map(len, texts)) <= _LONGEST_SHOWN:
+        return texts
+    same = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, *texts)))
+    start = max(0, same - _LONGEST_SHOWN // 4)
+    return tuple(f"...{text[start : start + _LONGEST_SHOWN // 2]}..." for text in texts)
 
 
 def _placed(reader: file.Reader, name: str, like: Any) -> Any:

@@ -12,6 +12,12 @@ from typing import NamedTuple, TypeVar
 # one revision: the first of them raises this number.
 REVISION = 1
 
+# The metadata of a field of statistics that release 0.1.0 computed in another way. A run that began
+# with those goes on with them.
+CORRECTED = {"vernal_is_corrected": True}
+# The metadata of a static field that `load` does not compare, since `like` need not know it.
+NOT_COMPARED = {"vernal_is_not_compared": True}
+
 _T = TypeVar("_T")
 
 

@@ -1,5 +1,6 @@
 """Kinds of data that plain arrays cannot express."""
 
 from vernal.data.between import Between
+from vernal.data.schema import Schema
 
-__all__ = ["Between"]
+__all__ = ["Between", "Schema"]

@@ -11,9 +11,14 @@ import numpy as np
 
 from vernal.core.annotations import Size
 from vernal.core.trees import is_traced, path_name
+from vernal.data.frames import columns_in, is_frame, names_of, refuse_lazy
 
 _MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its variance.
 _FLOAT64_NOISE = 1e-12  # A column that varies by less than this share of its size is constant.
+_READ_BY_SCHEMA = (
+    "Convert them to numbers, or make the model from such a table: nn.Regressor, nn.Classifier and "
+    "nn.TableEncoder read text, dates and gaps."
+)
 
 
 def is_table(node: Any) -> bool:
@@ -21,10 +26,6 @@ def is_table(node: Any) -> bool:
     if isinstance(node, tuple) and not hasattr(node, "_fields"):
         return bool(node) and all(isinstance(item, numbers.Number) for item in node)
     return isinstance(node, list) or hasattr(node, "__next__")
-
-
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "to_numpy")
 
 
 def as_dataset(data: Any, name: str) -> Any:
@@ -59,13 +60,7 @@ def as_array(value: Any, name: str) -> Any:
     """One array of numbers, in which missing values are NaN. Integers stay integers."""
     if (type(value) is np.ndarray and value.dtype.kind in "fiub") or isinstance(value, jax.Array):
         return value
-    if hasattr(value, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
-    if hasattr(value, "__next__") or (hasattr(value, "__iter__") and not _is_indexed(value)):
-        raise TypeError(
-            f"{name} is a {type(value).__name__}, not an array. Load all its rows into arrays. "
-            "To train on batches, give fit one iterable that yields (x, y)."
-        )
+    refuse_unloaded(value, name)
     if is_frame(value):
         return _frame_array(value, name)
     if np.ma.is_masked(value):
@@ -82,10 +77,21 @@ def as_array(value: Any, name: str) -> Any:
     if array.dtype.names:
         raise TypeError(f"{name} is a structured array. Convert it with pandas.DataFrame(array).")
     if array.dtype.kind in "mM":
-        raise TypeError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
+        raise TypeError(f"{name} holds dates or durations. {_READ_BY_SCHEMA}")
     if array.dtype.kind in "OSUT":
         return _unboxed(np.asarray(value, dtype=object), name)
     return array
+
+
+def refuse_unloaded(value: Any, name: str) -> None:
+    refuse_lazy(value, name)
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix. Make it dense with .toarray().")
+    if hasattr(value, "__next__") or (hasattr(value, "__iter__") and not _is_indexed(value)):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, not an array. Load all its rows into arrays. "
+            "To train on batches, give fit one iterable that yields (x, y)."
+        )
 
 
 def _is_indexed(value: Any) -> bool:
@@ -93,10 +99,9 @@ def _is_indexed(value: Any) -> bool:
 
 
 def _frame_array(frame: Any, name: str) -> np.ndarray:
-    # `items` copes with the repeated names that pandas allows.
-    columns = frame.items() if hasattr(frame, "items") else ((c, frame[c]) for c in frame.columns)
+    columns = zip(names_of(frame), columns_in(frame), strict=True)
     arrays = [
-        as_array(column.to_numpy(), f"{name}, column {label!r},") for label, column in columns
+        as_array(np.asarray(column), f"{name}, column {label!r},") for label, column in columns
     ]
     if not arrays:
         raise ValueError(f"{name} has no columns. Check what loaded or filtered it.")
@@ -116,8 +121,9 @@ def _unboxed(cells: np.ndarray, name: str) -> np.ndarray:
             index = _first_word(cells) or index
             kind = "text" if isinstance(cells[index], str | bytes) else f"a {type(cell).__name__}"
             raise TypeError(
-                f"{name} holds {kind}, not numbers: {cells[index]!r}{place_of(index)}. Convert it "
-                "(pandas.get_dummies for inputs, pandas.factorize for labels), or drop it."
+                f"{name} holds {kind}, not numbers: {cells[index]!r}{place_of(index)}. "
+                f"{_READ_BY_SCHEMA} For labels, make an nn.Classifier from them, and score its "
+                "predictions against its encode_labels(y)."
             )
     return np.array(values).reshape(cells.shape)
 
@@ -152,10 +158,18 @@ def narrowed(array: Any, name: str, source: Any) -> Any:
     return narrow
 
 
+def may_lose_digits(array: Any) -> bool:
+    """Whether a host array's dtype has more digits than JAX's floats."""
+    size = jnp.result_type(float).itemsize
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "fiu":
+        return False
+    return array.dtype.itemsize > size or (array.dtype.itemsize == size and array.dtype.kind != "f")
+
+
 def warn_of_lost_digits(data: Any, name: str) -> None:
     """Timestamps, say, can vary by less than the spacing of float32 at their size."""
     given, dtype = as_array(data, name), jnp.result_type(float)
-    if isinstance(given, jax.Array) or given.dtype.itemsize <= dtype.itemsize or not given.ndim:
+    if not may_lose_digits(given) or not given.ndim:
         return
     spread, rounding = given.std(0), (given - given.astype(dtype)).std(0)
     is_varying = spread > _FLOAT64_NOISE * np.abs(given.mean(0))
@@ -206,5 +220,5 @@ def place_of(index: tuple[int, ...], source: Any = None) -> str:
         row += f" (index {label})"
     if len(index) != 2:
         return row + (f", at {index[1:]}" if index[1:] else "")
-    label = f" ({list(source.columns)[index[1]]!r})" if is_frame(source) else ""
+    label = f" ({names_of(source)[index[1]]!r})" if is_frame(source) else ""
     return f"{row}, column {index[1]}{label}"

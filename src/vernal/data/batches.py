@@ -1,7 +1,7 @@
 """Reading an iterable of batches."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 
 from vernal.core.trees import path_name
 from vernal.data import columns
-from vernal.data.arrays import is_frame
+from vernal.data.frames import is_frame
 from vernal.data.targets import as_examples
 
 
@@ -57,14 +57,14 @@ class Batches:
     """The batches of an iterable as arrays, each checked to have the form of the first.
 
     Attributes:
-        given: The first batch as it came, and `first` the same as arrays.
+        given: The first batch as `read(batch, name)` gave it, and `first` the same as arrays.
     """
 
-    def __init__(self, source: Any) -> None:
-        self._source = _passes(source)
-        self.given = next(self._source, None)
-        if self.given is None:
+    def __init__(self, source: Any, read: Callable[[Any, str], Any]) -> None:
+        self._source, self._read = _passes(source), read
+        if (given := next(self._source, None)) is None:
             raise ValueError("data yields no batches. If it is an iterator, it may be used up.")
+        self.given = read(given, "batch 0")
         # A copy, since a loader may write its next batch over this one.
         self.first = jax.tree.map(np.array, as_examples(self.given, "batch 0"))
 
@@ -77,7 +77,7 @@ class Batches:
         given = next(self._source, self)
         if given is self:
             return None
-        columns.check_columns(columns.columns_of(self.given), columns.columns_of(given), name)
+        given = columns.like_first(self._read(given, name), self.given, name)
         batch = as_examples(given, name)
         ranks = [{n: len(s) for n, s in row_shapes(b).items()} for b in (batch, self.first)]
         if ranks[0] != ranks[1]:

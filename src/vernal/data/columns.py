@@ -1,30 +1,37 @@
-"""Refusing a data frame whose columns are not those a model was trained on."""
+"""The names of the columns that a model without a schema was trained on, and of its targets."""
 
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from vernal.core.partition import partition
-from vernal.data.arrays import is_frame, is_table
+from vernal.data.arrays import is_table
+from vernal.data.frames import Labels, is_frame, names_of, selected
 
-Labels = tuple[str | int, ...]
 Columns = tuple[Labels, ...]  # One entry for each data frame.
 
-# A user's own module has no field for column names, and adding one would change its pytree
-# structure. So they are noted here, under the identity of the trained arrays, which outlives
-# `replace`, `partition` and `inference_mode`.
-_trained_on: dict[tuple[Any, ...], Columns] = {}
+
+class Names(NamedTuple):
+    inputs: Columns = ()
+    targets: Labels = ()
 
 
-def labels(names: Any) -> Labels:
-    return tuple(name if isinstance(name, str | int) else str(name) for name in names)
+# Neither a user's own module nor a prediction has a field for column names, and adding one would
+# change its pytree structure. So they are noted here, under the identity of its arrays, which
+# outlives `replace`, `partition` and `inference_mode`.
+_trained_on: dict[tuple[Any, ...], Names] = {}
 
 
 def columns_of(data: Any) -> Columns:
     leaves = jax.tree.leaves(data, is_leaf=is_table)
-    return tuple(labels(leaf.columns) for leaf in leaves if is_frame(leaf))
+    return tuple(names_of(leaf) for leaf in leaves if is_frame(leaf))
+
+
+def targets_of(y: Any) -> Labels:
+    """The names of several targets. A single one cannot change places."""
+    return names_of(y) if is_frame(y) and len(names_of(y)) > 1 else ()
 
 
 def _identity(model: Any) -> tuple[tuple[Any, ...], list[Any]]:
@@ -32,26 +39,52 @@ def _identity(model: Any) -> tuple[tuple[Any, ...], list[Any]]:
     return (type(model), *map(id, params)), params
 
 
-def remember_columns(model: Any, columns: Columns) -> None:
-    if columns:
+def remember(model: Any, names: Names) -> None:
+    if any(names):
         identity, params = _identity(model)
         for array in params:
-            _trained_on[identity] = columns
+            _trained_on[identity] = names
             weakref.finalize(array, _trained_on.pop, identity, None)
 
 
-def remembered_columns(model: Any) -> Columns:
-    return _trained_on.get(_identity(model)[0], ()) if _trained_on else ()
+def remembered(model: Any) -> Names:
+    return _trained_on.get(_identity(model)[0], Names()) if _trained_on else Names()
 
 
-def expected_columns(model: Any) -> Columns:
-    own = getattr(model, "_input_columns", ())
-    return own or remembered_columns(model)
+def reader_of(model: Any) -> Any:
+    """The module that takes the model's inputs as they come: for an ensemble, its members."""
+    return getattr(model, "_reader", model)
+
+
+def own_columns(model: Any) -> Columns:
+    return getattr(reader_of(model), "_input_columns", ())
+
+
+def expected_targets(model: Any) -> Labels:
+    is_any_known = any(names.targets for names in list(_trained_on.values()))
+    trained = remembered(model).targets if is_any_known else ()
+    return trained or getattr(reader_of(model), "_target_columns", ())
+
+
+def in_order(y: Any, expected: Labels, name: str) -> Any:
+    """A frame of targets with its columns matched by name. One with other names stays as it is."""
+    if not (expected and (given := targets_of(y))):
+        return y
+    has_moved = any(n in expected and (n,) != expected[i : i + 1] for i, n in enumerate(given))
+    return selected(y, expected, name) if has_moved else y
+
+
+def like_first(data: Any, first: Any, name: str) -> Any:
+    """Further data of a run, with targets in the order of the first, and the same columns."""
+    if all(type(own) is tuple and len(own) > 1 for own in (data, first)):
+        data = data[0], in_order(data[1], targets_of(first[1]), f"{name}[1]"), *data[2:]
+    check_columns(columns_of(first), columns_of(data), name)
+    return data
 
 
 def check_inputs(model: Any, inputs: Any, name: str) -> None:
     if not isinstance(inputs, np.ndarray) and (given := columns_of(inputs)):
-        check_columns(expected_columns(model), given, name)
+        check_columns(own_columns(model) or remembered(model).inputs, given, name)
 
 
 def check_columns(expected: Columns, given: Columns, name: str) -> None:

@@ -1,5 +1,6 @@
 """From the data arguments of `fit` to checked training and validation data."""
 
+import functools
 import numbers
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from vernal.data import columns
 from vernal.data.arrays import count_rows
 from vernal.data.batches import Batches, as_pair, row_shapes, yields_batches
 from vernal.data.between import Between
+from vernal.data.inputs import read_examples
 from vernal.data.targets import as_examples
 from vernal.data.weights import has_weights
 
@@ -19,7 +21,7 @@ class Data(NamedTuple):
 
     dataset: Any
     batches: Batches | None
-    columns: columns.Columns
+    names: columns.Names
     held_out: int
     explicit: Any  # Validation data, if any were given.
 
@@ -28,7 +30,11 @@ class Data(NamedTuple):
         return self.held_out > 0 or self.explicit is not None
 
 
-def read_data(model: Any, data: Any, validation: Any, usual_share: float) -> Data:
+def read_data(
+    model: Any, data: Any, validation: Any, usual_share: float, *, keeps_digits: bool
+) -> Data:
+    """Unless it `keeps_digits`, a table of numbers stays one array, as an objective may expect."""
+    read = functools.partial(read_examples, model, keeps_digits=keeps_digits)
     is_auto = isinstance(validation, str) and validation == "auto"
     if yields_batches(validation):
         raise TypeError("validation must be arrays in memory. Concatenate its batches.")
@@ -39,16 +45,17 @@ def read_data(model: Any, data: Any, validation: Any, usual_share: float) -> Dat
                 f"A share of {validation} cannot be held out of an iterable of batches. "
                 "Pass validation=(x, y), or drop it."
             )
-        batches = Batches(data)
+        batches = Batches(data, read)
         data, validation = batches.given, None if is_auto else validation
     else:
-        data, validation = as_pair(data), usual_share if is_auto else validation
-    inputs = data[:-1] if isinstance(data, tuple) and len(data) > 1 else data
+        data, validation = read(as_pair(data), "data"), usual_share if is_auto else validation
+    inputs, y = (data[:-1], data[1]) if isinstance(data, tuple) and len(data) > 1 else (data, None)
     columns.check_inputs(model, inputs, "data")
     dataset = as_examples(data, "data") if batches is None else batches.first
     refuse_traced(dataset)
-    held_out, explicit = _read_validation(as_pair(validation), data, dataset)
-    return Data(dataset, batches, columns.columns_of(inputs), held_out, explicit)
+    held_out, explicit = _read_validation(as_pair(validation), data, dataset, read)
+    names = columns.Names(columns.columns_of(inputs), columns.targets_of(y))
+    return Data(dataset, batches, names, held_out, explicit)
 
 
 def refuse_traced(tree: Any) -> None:
@@ -56,7 +63,7 @@ def refuse_traced(tree: Any) -> None:
         raise TypeError("fit cannot run under jit or vmap. Scan the step of vn.make_step instead.")
 
 
-def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any]:
+def _read_validation(validation: Any, data: Any, dataset: Any, read: Any) -> tuple[int, Any]:
     """The number of rows to hold out, and the explicit validation data if there are any."""
     total = count_rows(dataset)
     if validation is None:
@@ -74,7 +81,7 @@ def _read_validation(validation: Any, data: Any, dataset: Any) -> tuple[int, Any
             )
         return held_out, None
 
-    columns.check_columns(columns.columns_of(data), columns.columns_of(validation), "validation")
+    validation = columns.like_first(read(validation, "validation"), data, "validation")
     explicit = as_examples(validation, "validation")
     if _essence(dataset, explicit) != _essence(explicit, dataset):
         raise ValueError(

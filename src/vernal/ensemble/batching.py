@@ -24,7 +24,8 @@ from vernal.core.placement import is_in_trace, is_key, is_on_one_device
 from vernal.core.skeleton import kernel, split
 from vernal.core.trees import is_symbolic, is_traced
 from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
-from vernal.data.columns import check_inputs
+from vernal.data.columns import Names, expected_targets, remember
+from vernal.data.inputs import read_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
 
 _UNPADDED_CHUNK = 4096
@@ -48,13 +49,13 @@ def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree
     False
     """
     xs, count = read_rows(model, xs)
-    return apply_with_keys(model, xs, split_key(key, count))
+    ys, updated = apply_with_keys(model, xs, split_key(key, count))
+    return _naming_targets(model, ys), updated
 
 
 def read_rows(model: Any, xs: Any) -> tuple[Any, Size]:
     """Inputs as arrays, and the number of their rows."""
-    check_inputs(model, xs, "xs")
-    xs = jax.tree.map(_as_rows, xs, is_leaf=is_table)
+    xs = jax.tree.map(_as_rows, read_inputs(model, xs, "xs"), is_leaf=is_table)
     return xs, MappedArrays(xs, 0, "xs").size("apply")
 
 
@@ -93,7 +94,7 @@ def predict(
     Args:
         model: A module or function that handles one example.
         xs: An array, a list of rows or a data frame; for several inputs, a tuple or dict of those.
-            It is checked as `fit` checks its data.
+            It is read and checked as `fit` does its data.
         key: For a model that is random in inference mode too.
         batch_size: The most rows to go through the model at a time. It bounds memory and does not
             change the result. By default it follows the size of the model. Rows that are split
@@ -103,8 +104,18 @@ def predict(
     (3,)
     """
     most = None if batch_size is None else positive_count(batch_size, "batch_size")
-    check_inputs(model, xs, "xs")
-    xs = as_dataset(xs, "xs")
+    xs = as_dataset(read_inputs(model, xs, "xs"), "xs")
+    return _naming_targets(model, _predict(model, xs, key, most))
+
+
+def _naming_targets(model: Any, ys: Any) -> Any:
+    """So that a score can match a frame of targets to the prediction by name."""
+    if (targets := expected_targets(model)) and not any(map(is_traced, jax.tree.leaves(ys))):
+        remember(ys, Names(targets=targets))
+    return ys
+
+
+def _predict(model: Any, xs: Any, key: Any, most: int | None) -> Any:
     count = count_rows(xs)
     arguments = (model, xs, None if key is None else _row_keys(checked_key(key), count))
     if count == 1 or is_symbolic(count) or explicit_mesh(jax.tree.leaves(xs)):

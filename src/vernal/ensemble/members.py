@@ -16,7 +16,7 @@ from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
 from vernal.core.stacking import stack
 from vernal.core.trees import has_shape, is_traced
-from vernal.data.columns import Columns, check_columns, remember_columns, remembered_columns
+from vernal.data.columns import Names, check_columns, remember, remembered
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.transforms.vmap import filter_vmap
 
@@ -67,12 +67,12 @@ class Ensemble(Module):
         >>> len(vn.Ensemble.from_members(layers))
         2
         """
-        columns = ()
+        names = Names()
         if isinstance(members, list | tuple | Iterator | Ensemble):
             listed = list(members)
-            members, columns = stack(listed), remembered_columns(listed[0])
+            members, names = stack(listed), remembered(listed[0])
             for index, member in enumerate(listed):
-                check_columns(columns, remembered_columns(member), f"member {index}")
+                check_columns(names.inputs, remembered(member).inputs, f"member {index}")
         sizes = {array.shape[:1] for array in split(members, has_shape)[0]}
         if len(sizes) != 1 or sizes & {(), (0,)}:
             raise ValueError(
@@ -81,7 +81,7 @@ class Ensemble(Module):
                 "ensemble of one, pass [model]."
             )
         ensemble = copy_with(object.__new__(cls), {"members": members})
-        remember_columns(ensemble, columns)
+        remember(ensemble, names)
         return ensemble
 
     def map(self, function: Callable[..., PyTree], *args: PyTree) -> PyTree:
@@ -100,8 +100,8 @@ class Ensemble(Module):
         return filter_vmap(function)(*stacks)
 
     @property
-    def _input_columns(self) -> Columns:
-        return getattr(self.members, "_input_columns", ())
+    def _reader(self) -> PyTree:
+        return self.members
 
     def __len__(self) -> int:
         return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
@@ -116,7 +116,7 @@ class Ensemble(Module):
         arrays, skeleton = split(self.members)
         chosen = skeleton.join(_take(arrays, places))
         chosen = self.replace(members=chosen) if np.ndim(places) else chosen
-        remember_columns(chosen, remembered_columns(self))
+        remember(chosen, remembered(self))
         return chosen
 
     def __iter__(self) -> Iterator[PyTree]:

@@ -12,6 +12,7 @@ from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array, count_rows, first_true, is_table, warn_of_lost_digits
 from vernal.data.between import Between
+from vernal.data.columns import in_order, remembered, targets_of
 from vernal.data.targets import read_targets
 from vernal.data.weights import aligned, read_weights, without_masked
 from vernal.distributions import Distribution
@@ -48,7 +49,7 @@ def read_weighted(
     pred: Any, y: Any, weights: Any, caller: str, *, are_labels: bool = False
 ) -> Weighted:
     """`read_pair` and the weights, if there are any. Masked targets are replaced by real ones."""
-    pred = read_prediction(pred, caller)
+    y, pred = by_name(pred, y), read_prediction(pred, caller)
     if isinstance(y, Between):
         raise TypeError(
             f"{caller} needs exact targets, not a Between. Censored ones are scored by metrics.nll."
@@ -72,6 +73,11 @@ def read_weighted(
     if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
         dtype = max(dtype, at_least_float32(array.dtype), key=lambda kind: kind.itemsize)
     return pred._cast(dtype), on_device(as_float(array.reshape(given.shape), dtype)), weights
+
+
+def by_name(pred: Any, y: Any) -> Any:
+    """A frame of targets in the order of the prediction, if `predict` knew their names."""
+    return in_order(y, remembered(pred).targets, "y") if targets_of(y) else y
 
 
 def read_for_likelihood(pred: Any, y: Any, weights: Any, caller: str) -> tuple[Any, Any, Any]:
@@ -158,7 +164,7 @@ def _check_labels(y: np.ndarray, count: int, weights: Any) -> None:
         raise ValueError(
             f"y holds {y[index]} in row {index[0]}, but the prediction's labels are 0 to "
             f"{count - 1}; {is_bad.sum()} of its values are not among them. Number labels from 0, "
-            "as in training, and check num_classes."
+            "as in training or with the classifier's encode_labels, and check num_classes."
         )
 
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from vernal.core.annotations import HasLogProb, Numeric, Scalar
+from vernal.core.batched import spread
 from vernal.core.trees import is_traced
 from vernal.data.between import Between
 from vernal.metrics.calibration import calibration_error
@@ -54,7 +56,12 @@ def _cells(value: Any) -> list[str]:
 
 
 def evaluate(
-    pred: HasLogProb, y: Numeric | Between, mass: Scalar = 0.9, *, weights: Numeric | None = None
+    pred: HasLogProb,
+    y: Numeric | Between,
+    mass: Scalar = 0.9,
+    *,
+    weights: Numeric | None = None,
+    per_target: bool = False,
 ) -> dict[str, float | Array]:
     """The scores that suit the prediction, as a dict of floats that prints as a table.
 
@@ -69,6 +76,8 @@ def evaluate(
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
         weights: One for each row, or for each position in a row. 0 leaves a target out.
+        per_target: For vector targets, which may be in different units: give an array with a
+            score for each coordinate, under its marginal distribution.
 
     >>> metrics.evaluate(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1])
     nll                0.3466
@@ -77,6 +86,8 @@ def evaluate(
     calibration_error  0.2500
     """
     pred, y, weights = read_for_likelihood(pred, y, weights, "evaluate")
+    if per_target:
+        return _per_target(pred, y, mass, weights)
     mass = read_mass(mass)
     scores = _Scores(note="" if is_traced(mass) else f" ({100 * mass:g}%)")
     for name, score in {"nll": nll, **_suitable_scores(pred, y, mass)}.items():
@@ -84,6 +95,18 @@ def evaluate(
             value = score(pred, y, weights=weights)
             scores[name] = value if is_traced(value) else float(value)
     return scores
+
+
+def _per_target(pred: Any, y: Any, mass: Any, weights: Any) -> _Scores:
+    if is_foreign(pred) or len(y.shape) != 2:
+        raise ValueError(
+            f"per_target takes one of Vernal's distributions and targets of shape (N, D), but "
+            f"these have shape {y.shape}. Drop it for a single target."
+        )
+    each = spread(pred._coordinates(), y.shape)
+    own = [weights] * y.shape[1] if np.ndim(weights) < 2 else weights.T
+    columns = [evaluate(each[:, j], y[:, j], mass, weights=own[j]) for j in range(y.shape[1])]
+    return jax.tree.map(lambda *scores: jnp.asarray(scores), *columns)
 
 
 def _suitable_scores(pred: Any, y: Any, mass: Any) -> dict[str, Any]:

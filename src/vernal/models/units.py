@@ -9,27 +9,46 @@ from jaxtyping import Array
 
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
+from vernal.data.arrays import may_lose_digits
+from vernal.data.scaling import center_and_spread
+from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.structure import describe
 from vernal.distributions.units import Units
 
 _FAR_FROM_ONE = 1e3  # Beyond this factor the default optimiser was seen to fall short.
+_FINEST_SPACING = 0.01
+_FLOAT64_NOISE = 1e-14
 
 
-def standardization(data: Any) -> tuple[Array, Array]:
-    """The mean and standard deviation of each column; a constant column is only shifted."""
-    dtype = data.dtype
+def standardization(data: Any, given: Any = None) -> tuple[Array, Array]:
+    """The centre and the scale of each column; a constant column is only shifted.
+
+    Inputs come with the array as it was `given`, whose digits the network will get to see.
+    """
+    dtype, limits = data.dtype, jnp.finfo(data.dtype)
     xp, data = (jnp, data) if is_traced(data) else (np, data.astype(np.float64))
-    is_constant = (data == data[0]).all(0)
-    mean = xp.where(is_constant, data[0], data.mean(0))
+    mean, spread = center_and_spread(xp, data, is_input=given is not None)
     # Below the spacing of the floats, a standard deviation would magnify rounding alone.
-    spacing = jnp.finfo(dtype).eps * xp.abs(mean) + jnp.finfo(dtype).tiny
-    scale = xp.where(is_constant, 1, xp.maximum(data.std(0), spacing))
+    scale = xp.where(spread == 0, 1, xp.maximum(spread, limits.eps * abs(mean) + limits.tiny))
+    if may_lose_digits(given):
+        exact, spread = center_and_spread(np, given.astype(np.float64), is_input=True)
+        is_fine = is_coarse(exact, spread, dtype) & (spread > _FLOAT64_NOISE * abs(exact))
+        # The centre itself is rounded, and must not lie many units from the data.
+        spread = np.maximum(spread, abs(exact - exact.astype(dtype)) / 2)
+        mean, scale = np.where(is_fine, exact, mean), np.where(is_fine, spread, scale)
     return jnp.asarray(mean, dtype), jnp.asarray(scale, dtype)
 
 
-def units_of(y: Any, prediction: Distribution) -> tuple[Array, Array]:
+def is_coarse(mean: Any, scale: Any, dtype: Any) -> Any:
+    """Whether floats near the mean of a column lie far apart beside its scale."""
+    return jnp.finfo(dtype).eps * abs(mean) > _FINEST_SPACING * scale
+
+
+def units_of(y: Any, prediction: Distribution, exposure: Any = None) -> tuple[Array, Array]:
     """The shift and the scale for `in_units`, for predictions like this one."""
+    if exposure is not None:
+        return _units_of_rates(y, prediction, exposure)
     if prediction._units is Units.SHIFT_AND_SCALE:
         return standardization(y)
     size = _typical_size(y)
@@ -43,6 +62,20 @@ def units_of(y: Any, prediction: Distribution) -> tuple[Array, Array]:
             stacklevel=2,
         )
     return jnp.zeros_like(size), jnp.ones_like(size)
+
+
+def _units_of_rates(y: Any, prediction: Distribution, exposure: Any) -> tuple[Array, Array]:
+    exposure = aligned(exposure, y.ndim)
+    if prediction._units is Units.FIXED:
+        raise TypeError(
+            f"An exposure multiplies the mean, which a {describe(prediction)} does not allow. "
+            "Choose a family such as Poisson, NegativeBinomial or Gamma."
+        )
+    if prediction._units is Units.SHIFT_AND_SCALE:
+        return standardization(y / exposure)
+    # One event in a short exposure is a huge rate, so a median of the rates would be far off.
+    size = jnp.asarray(abs(y).mean(0) / exposure.mean(), y.dtype)
+    return jnp.zeros_like(size), jnp.where(size > 0, size, 1)
 
 
 @standard_promotion()

@@ -1,6 +1,7 @@
 """Layers that hold state or return distributions. For all others, use `equinox.nn`."""
 
-from vernal.models.tabular import Classifier, Regressor
+from vernal.models.classifier import Classifier
+from vernal.models.regressor import Regressor
 from vernal.nn.batch_norm import BatchNorm
 from vernal.nn.from_equinox import FromEquinox
 from vernal.nn.head import Head
@@ -8,6 +9,7 @@ from vernal.nn.learnable import Learnable
 from vernal.nn.recurrent import Recurrent
 from vernal.nn.sequential import Sequential
 from vernal.nn.stacked import Stacked
+from vernal.nn.table_encoder import TableEncoder
 
 __all__ = [
     "BatchNorm",
@@ -19,4 +21,5 @@ __all__ = [
     "Regressor",
     "Sequential",
     "Stacked",
+    "TableEncoder",
 ]

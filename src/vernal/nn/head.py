@@ -13,7 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from vernal.constraints import Constraint
-from vernal.core.annotations import Count, KeyLike, Numeric
+from vernal.core.annotations import Count, KeyLike, Numeric, Self
 from vernal.core.batched import Shape, held_flags, padded_to
 from vernal.core.calling import checked_key
 from vernal.core.counts import positive_count
@@ -156,6 +156,14 @@ class Head(Module):
         raise ValueError(
             f"The fixed values give this {name} event_shape {event_shape}. Match event_size to it."
         )
+
+    def _with_offset(self, name: str, offset: Any) -> Self:
+        """With this added to the outputs for one parameter of a class, before its constraint."""
+        offsets = [np.broadcast_to(offset if n == name else 0, s).ravel() for n, s in self._shapes]
+        added = np.concatenate([*offsets, np.zeros(self.components or 0)])
+        bias: Any = self.linear.bias
+        moved = bias + np.broadcast_to(added, bias.shape).astype(bias.dtype)
+        return eqx.tree_at(lambda head: head.linear.bias, self, moved)
 
     def _unmixed(self, outputs: Array) -> Distribution:
         if self._template is not None:

@@ -14,7 +14,7 @@ from vernal.distributions import Distribution, Independent
 from vernal.distributions.structure import describe
 from vernal.metrics.labels import class_count
 from vernal.metrics.likelihood import log_likelihood
-from vernal.objectives.likelihood import Predicted, mean_loss, predict_targets
+from vernal.objectives.likelihood import Predicted, TargetLoss
 
 
 def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""], PyTree]]:
@@ -45,14 +45,10 @@ def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""]
 
 
 @dataclasses.dataclass(frozen=True)
-class BetaNLL:
+class BetaNLL(TargetLoss):
     """Unlike a closure it equals its like, so a second `fit` finds the first one's program."""
 
     beta: float
-
-    def __call__(self, model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
-        predicted = predict_targets(model, batch, key)
-        return mean_loss(self.losses(predicted), predicted.weights), predicted.model
 
     def losses(self, predicted: Predicted) -> Float[Array, "..."]:
         """One for each number in the targets, such that their mean is the loss."""

@@ -1,5 +1,6 @@
 """The negative log-likelihood."""
 
+import abc
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -48,6 +49,17 @@ class Predicted(NamedTuple):
     y: Any
     weights: Any
     model: Any
+
+
+class TargetLoss(abc.ABC):
+    """An objective that is the mean of a loss for each target, so it can be padded and weighted."""
+
+    def __call__(self, model: Any, batch: Any, key: Any = None) -> tuple[Float[Array, ""], Any]:
+        predicted = predict_targets(model, batch, key)
+        return mean_loss(self.losses(predicted), predicted.weights), predicted.model
+
+    @abc.abstractmethod
+    def losses(self, predicted: Predicted) -> Float[Array, "..."]: ...
 
 
 class _Scored(NamedTuple):

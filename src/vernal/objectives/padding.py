@@ -17,8 +17,7 @@ from vernal.core.precision import at_least_float32
 from vernal.core.programs import answer, shapes_of, trace
 from vernal.data.weights import aligned
 from vernal.metrics.likelihood import is_foreign
-from vernal.objectives.beta import BetaNLL
-from vernal.objectives.likelihood import log_likelihoods, nll, parts_of, predict_targets
+from vernal.objectives.likelihood import TargetLoss, log_likelihoods, nll, parts_of, predict_targets
 
 _AMONG_ROWS = ((BATCH_AXIS, 2),)
 
@@ -48,7 +47,7 @@ class Padded(Adapted):
 
 
 def is_ready_made(objective: Any) -> bool:
-    return objective is nll or isinstance(objective, BetaNLL)
+    return objective is nll or isinstance(objective, TargetLoss)
 
 
 def current_meaning(objective: Any, model: Any, batch: Any, key: Any) -> Hashable:

@@ -66,6 +66,12 @@ def with_schedule_rewound(opt_state: Any) -> Any:
     return jax.tree.map(rewound, opt_state, is_leaf=is_schedule)
 
 
+def warmed_cosine(peak: float, count: Any, steps: Any) -> Any:
+    done = (count + 1).astype(jnp.float32) / (steps + 1).astype(jnp.float32)
+    decay = (1 + jnp.cos(jnp.pi * jnp.minimum(done, 1))) / 2
+    return peak * jnp.minimum(done / _WARM_UP_SHARE, 1) * decay
+
+
 class DefaultOptimizer(Module):
     """AdamW on clipped gradients, warmed up and then decayed along a cosine.
 
@@ -75,9 +81,7 @@ class DefaultOptimizer(Module):
     steps: Any
 
     def _rate(self, count: Any) -> Any:
-        done = (count + 1).astype(jnp.float32) / (self.steps + 1).astype(jnp.float32)
-        decay = (1 + jnp.cos(jnp.pi * jnp.minimum(done, 1))) / 2
-        return _PEAK_RATE * jnp.minimum(done / _WARM_UP_SHARE, 1) * decay
+        return warmed_cosine(_PEAK_RATE, count, self.steps)
 
     def _build(self) -> optax.GradientTransformation:
         adamw = optax.adamw(self._rate, weight_decay=_WEIGHT_DECAY, mask=_is_decayed)

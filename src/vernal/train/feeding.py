@@ -8,11 +8,12 @@ import numpy as np
 
 from vernal.core.counts import positive_count
 from vernal.data.arrays import count_rows
+from vernal.data.columns import reader_of
 from vernal.data.shuffling import Rows
 from vernal.data.splits import Data
 from vernal.data.table import Table
 from vernal.data.weights import row_weights
-from vernal.objectives.padding import Padded, can_pad
+from vernal.objectives.padding import Padded, can_pad, is_ready_made
 from vernal.train import defaults
 from vernal.train.feeds import BatchFeed, TableFeed
 from vernal.train.loop import Step
@@ -92,13 +93,25 @@ def make_feed(
     return feed(rule.objective, sizes.batch)
 
 
-def held_out(data: Data, rows: Rows, check: TargetCheck) -> HeldOut:
+def held_out(data: Data, rows: Rows, check: TargetCheck, model: Any) -> HeldOut:
     """What each member is validated on. `check` is that of the validation objective."""
     if data.explicit is None:
         dataset, numbers, count = data.dataset, rows.held_out, data.held_out
     else:
         dataset, count = data.explicit, count_rows(data.explicit)
         numbers = functools.partial(np.arange, dtype=np.int32)
+    find_wild = getattr(reader_of(model), "_wild_rows", None)
+    if find_wild and is_ready_made(check.objective) and (is_wild := find_wild(*dataset[:2])).any():
+        numbers = functools.partial(_without_wild, numbers, is_wild)
     dataset = with_unit_weights(dataset, check.objective)
     weights = row_weights(np.asarray(dataset[2])) if check.is_weighted else None
     return HeldOut(Table(dataset), numbers, count, weights)
+
+
+def _without_wild(numbers: Any, is_wild: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """With a member's other rows in place of wild ones, which would decide its checkpoint."""
+    rows = np.array(numbers(start, stop))
+    for own in rows.reshape(-1, rows.shape[-1]):
+        if not (flags := is_wild[own]).all():
+            own[flags] = np.resize(own[~flags], flags.sum())
+    return rows

@@ -17,6 +17,7 @@ from vernal.data.arrays import count_rows
 from vernal.data.shuffling import Rows
 from vernal.data.splits import Data, read_data, refuse_traced
 from vernal.objectives import nll
+from vernal.objectives.padding import is_ready_made
 from vernal.train import changes, defaults, feeding, history, identity, report
 from vernal.train.best import Patience, no_best_yet
 from vernal.train.driver import Counters, Job, Standing, train
@@ -24,6 +25,7 @@ from vernal.train.loop import evaluator
 from vernal.train.members import Members
 from vernal.train.mesh import MEMBERS, Layout
 from vernal.train.objective import Objective, at_step, check_objective, with_rows
+from vernal.train.old_scaling import old_run_in, with_saved_scaling
 from vernal.train.optimizers import Optimizer, check_optimizer, places_of_validation_loss
 from vernal.train.resume import Folder
 from vernal.train.run import Progress, Run
@@ -65,8 +67,9 @@ def fit(
         model: A module that handles one example, an `Ensemble` of such modules, or a `TrainState`
             to go on from.
         data: `(x, y)` or `(x, y, weights)` as arrays, lists or data frames; for an objective of
-            your own, any tuples and dicts of those. Integers stay integers. Or an iterable of such
-            batches, which all members share, and which is started again whenever it ends.
+            your own, any tuples and dicts of those. Integers stay integers, and a model with a
+            `data.Schema` reads its tables through that. Or an iterable of such batches, which all
+            members share, and which is started again whenever it ends.
         key: Decides the validation rows, the batches and the model's noise. A `TrainState` keeps
             its own validation rows and noise.
         optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
@@ -107,9 +110,13 @@ def fit(
         optimizer = defaults.DefaultOptimizer(np.int32(steps))
     limit = None if patience is None else positive_count(patience, "patience")
     given = model.model if isinstance(model, TrainState) else model
-    read = read_data(given, data, validation, defaults.VALIDATION_SHARE)
+    old_run = old_run_in(checkpoint)
+    is_ours = all(is_ready_made(own or nll) for own in (objective, validation_objective))
+    keeps_digits = is_ours and old_run is None
+    read = read_data(given, data, validation, defaults.VALIDATION_SHARE, keeps_digits=keeps_digits)
     sizes, count = feeding.chosen_sizes(read, batch_size), feeding.training_rows(read)
     state = _first_state(model, optimizer, key, average)
+    state = state if old_run is None else with_saved_scaling(state, old_run)
     if not read.is_validated:
         _refuse_what_needs_validation(state, patience, validation_objective)
 
@@ -130,7 +137,7 @@ def fit(
     checks = None
     if read.is_validated:
         waits = Patience(np.int32(min(limit or _MOST_STEPS, _MOST_STEPS)), before.step)
-        held_out = feeding.held_out(read, rows, judge_check)
+        held_out = feeding.held_out(read, rows, judge_check, given)
         checks = Validation(held_out, judge, member, sizes.batch, sizes.padded, waits, layout)
     job = Job(members, layout, before, steps, evaluator(member, layout), checks, callback)
 
@@ -215,9 +222,12 @@ def _finished(job: Job, now: Standing, rule: Rule, start: TrainState, data: Data
             report.warn_of_cut_schedule(now.taken, job.steps)
         elif rule.objective is nll and data.batches is None:
             warn_if_short_of_the_data(start.model, last.model, data.dataset, job.steps)
-    trained_on = data.columns or columns.remembered_columns(start.model)
+    earlier = columns.remembered(start.model)
+    names = columns.Names(
+        data.names.inputs or earlier.inputs, data.names.targets or earlier.targets
+    )
     for trained in (model, last.model):
-        columns.remember_columns(trained, trained_on)
+        columns.remember(trained, names)
     best_step = np.asarray(chosen.step) - job.before.step + job.first_step
     totals = members.unstacked({"best_step": best_step, "skipped": counted.skipped})
     logs = members.unstacked_history(history.joined(now.history))

@@ -23,7 +23,7 @@ from vernal.train.driver import Job, Standing, first_loss
 from vernal.train.mesh import MEMBERS
 from vernal.train.objective import VALIDATION
 
-_FILE = "run.safetensors"
+FILE = "run.safetensors"
 
 # A save is due after a tenth of the time so far, or a minute, unless it would slow the run by 5%.
 _SHARE_AT_RISK, _LONGEST_WAIT, _MOST_COST = 0.1, 60.0, 0.05
@@ -43,8 +43,8 @@ class Folder:
         self._folder.mkdir(parents=True, exist_ok=True)
         if not os.access(self._folder, os.W_OK):
             raise PermissionError(f"The folder {path} cannot be written to. Choose another.")
-        self._path, self._job, self._start = self._folder / _FILE, job, start
-        self._run: dict[str, Any] = {"facts": facts, "summaries": summaries}
+        self._path, self._job, self._start = self._folder / FILE, job, start
+        self._run: dict[str, Any] = {"facts": facts, "summaries": summaries, "scaling": "robust"}
         self._saved_step, self._cost = 0, 0.0
         self._began = self._saved_at = time.perf_counter()
 
@@ -72,7 +72,7 @@ class Folder:
         if self._path.exists():
             with file.opened(self._path) as reader:
                 now, saved = self._read(reader), reader.manifest["run"]
-            first_batch = saved["first_batch"]
+            first_batch, self._run["scaling"] = saved["first_batch"], saved.get("scaling")
             if data.batches is None:
                 # Version 0.1 listed the rows of any table, and does not say so.
                 feed.rows.is_listed = saved.get("lists_rows", True)
@@ -102,7 +102,7 @@ class Folder:
 
     def _read(self, reader: file.Reader) -> Standing:
         if (saved := reader.manifest.get("run")) is None:
-            raise self._refusal(f"its {_FILE} was written by save, not by fit")
+            raise self._refusal(f"its {FILE} was written by save, not by fit")
         for name, value in self._run["facts"].items():
             if (old := saved["facts"].get(name)) != value:
                 shown = "" if isinstance(value, dict) else f" ({old} there, {value} here)"

@@ -1,0 +1,206 @@
+"""One column of a table in a form that no longer depends on the library that held it."""
+
+import datetime
+import decimal
+import enum
+import numbers
+import unicodedata
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vernal.data.frames import Label
+
+Level = str | int | float | bool
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_EXACT_INTEGERS = 2**53
+
+
+class Kind(enum.Enum):
+    """What a column holds, in the words of a message."""
+
+    NUMBER = "numbers"
+    BOOLEAN = "booleans"
+    LEVEL = "text or categories"
+    DATE = "dates"
+    DURATION = "durations"
+    EMPTY = "no values"
+
+
+class Cells(NamedTuple):
+    """`values` are float64, and NaN at a gap: numbers, seconds, or places in `levels`.
+
+    A date is in seconds since 1970, in UTC if it has a `zone` and else by its own clock. Levels are
+    `is_declared` if the column has a categorical dtype.
+    """
+
+    name: Label
+    kind: Kind
+    values: np.ndarray
+    levels: tuple[Level, ...] = ()
+    is_declared: bool = False
+    is_ordered: bool = False
+    zone: str | None = None
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.values[~np.isnan(self.values)]
+
+    def counts(self) -> np.ndarray:
+        """The number of rows with each level."""
+        return np.bincount(self.known.astype(np.intp), minlength=len(self.levels))
+
+    def mapped(self, table: Any, gap: float = np.nan) -> np.ndarray:
+        """For each row, the entry of `table` at the place of its level."""
+        return np.append(table, gap)[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+
+    def as_levels(self) -> "Cells":
+        if self.kind is Kind.LEVEL:
+            return self
+        distinct = np.unique(self.known)
+        places = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
+        levels = map(bool if self.kind is Kind.BOOLEAN else as_level, distinct.tolist())
+        return Cells(self.name, Kind.LEVEL, places, tuple(levels))
+
+
+def read_cells(name: Label, column: Any) -> Cells:
+    """From a NumPy vector, or a series of any library that Narwhals knows."""
+    if isinstance(column, np.ndarray):
+        cells = _from_array(name, column)
+    else:
+        cells = _from_series(name, column)
+    return cells._replace(kind=Kind.EMPTY) if np.isnan(cells.values).all() else cells
+
+
+def _from_series(name: Label, column: Any) -> Cells:
+    import narwhals.stable.v2 as nw  # It is slow to import, and arrays do not need it.
+
+    if not nw.dependencies.is_into_series(column):
+        return _from_array(name, np.asarray(column))
+    series = nw.from_native(column, series_only=True)
+    dtype = series.dtype
+    if dtype.is_integer() or dtype.is_float() or isinstance(dtype, nw.Duration):
+        return _from_array(name, series.to_numpy())
+    if isinstance(dtype, nw.Datetime):
+        if dtype.time_zone is not None:
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return _from_array(name, series.to_numpy())._replace(zone=dtype.time_zone)
+    if getattr(getattr(column, "dtype", None), "kind", "") == "c":
+        return _from_array(name, np.asarray(column))
+    if not isinstance(dtype, nw.Categorical | nw.Enum):
+        return _from_objects(name, series.to_list())
+    order = series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
+    return read_levels(name, series.to_list(), order)._replace(is_declared=True)
+
+
+def _from_array(name: Label, array: np.ndarray) -> Cells:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise TypeError(f"The column {name!r} is complex. Give its two parts as columns.")
+    if kind in "OSUT":
+        return _from_objects(name, array.tolist())
+    if kind in "mM":
+        spans = array - np.datetime64(0, "s") if kind == "M" else array
+        return Cells(name, Kind.DATE if kind == "M" else Kind.DURATION, _in_seconds(spans))
+    values = np.ma.filled(array.astype(np.float64), np.nan)
+    return Cells(name, Kind.BOOLEAN if kind == "b" else Kind.NUMBER, values)
+
+
+def _in_seconds(spans: np.ndarray) -> np.ndarray:
+    """The same bits whichever unit they were counted in."""
+    whole, second = spans.astype("m8[s]"), np.timedelta64(1, "s")
+    return whole / second + (spans - whole) / second
+
+
+def is_gap(cell: Any) -> bool:
+    if isinstance(cell, str | bytes):
+        return not cell.strip()
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def _distinct(name: Label, cells: list[Any]) -> list[Any]:
+    try:
+        return [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+    except TypeError:
+        raise TypeError(
+            f"The column {name!r} holds lists, dicts or arrays, but each argument must be a string "
+            "or a number. Spread it over several columns, or drop it."
+        ) from None
+
+
+def _looked_up(cells: list[Any], table: dict[Any, Any]) -> np.ndarray:
+    return np.array([table.get(cell, np.nan) for cell in cells], np.float64)
+
+
+def _from_objects(name: Label, cells: list[Any]) -> Cells:
+    distinct = _distinct(name, cells)
+    kinds = set(map(_kind_of, {*map(type, distinct)}))
+    if kinds == {Kind.NUMBER, Kind.BOOLEAN}:
+        kinds = {Kind.NUMBER}
+    if len(kinds) != 1 or (kind := kinds.pop()) is Kind.LEVEL:
+        return read_levels(name, cells)
+    zones = {_zone_of(cell) for cell in distinct} if kind is Kind.DATE else {None}
+    if len(zones) > 1 and None in zones:
+        raise ValueError(
+            f"The column {name!r} has dates with and without a time zone. Give all of them one."
+        )
+    values = _looked_up(cells, {cell: _as_number(cell) for cell in distinct})
+    return Cells(name, kind, values, zone=zones.pop() if len(zones) == 1 else "UTC")
+
+
+def _kind_of(cls: type) -> Kind:
+    if issubclass(cls, bool | np.bool_):
+        return Kind.BOOLEAN
+    if issubclass(cls, datetime.timedelta | datetime.time | np.timedelta64):
+        return Kind.DURATION
+    if issubclass(cls, datetime.date | np.datetime64) or hasattr(cls, "to_timestamp"):
+        return Kind.DATE
+    is_number = issubclass(cls, numbers.Real | decimal.Decimal) and not issubclass(cls, enum.Enum)
+    return Kind.NUMBER if is_number else Kind.LEVEL
+
+
+def _zone_of(date: Any) -> str | None:
+    return None if getattr(date, "tzinfo", None) is None else str(date.tzinfo)
+
+
+def _as_number(cell: Any) -> float:
+    if hasattr(cell, "to_timestamp"):  # A period of pandas.
+        cell = cell.to_timestamp()
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return _from_array("", np.array([cell])).values[0]
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(_EPOCH, cell, None)
+    if isinstance(cell, datetime.datetime):
+        return cell.timestamp() if cell.tzinfo else (cell - _EPOCH).total_seconds()
+    if isinstance(cell, datetime.date):
+        cell = cell - _EPOCH.date()
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else float(cell)
+
+
+def read_levels(name: Label, cells: list[Any], order: list[Any] | None = None) -> Cells:
+    spelled = {cell: as_level(cell) for cell in _distinct(name, order or cells)}
+    levels = tuple(dict.fromkeys(spelled.values()))
+    levels = levels if order else _sorted(levels)
+    places = {level: place for place, level in enumerate(levels)}
+    values = _looked_up(cells, {cell: places[level] for cell, level in spelled.items()})
+    return Cells(name, Kind.LEVEL, values, levels, is_ordered=bool(order))
+
+
+def _sorted(levels: Any) -> tuple[Level, ...]:
+    """Numbers, then text."""
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
+def as_level(cell: Any) -> Level:
+    """One spelling for all that look alike: 1 and 1.0, or é as one character and as two."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    kind = _kind_of(type(cell))
+    if kind is Kind.BOOLEAN:
+        return bool(cell)
+    if kind is Kind.NUMBER:
+        number = float(cell)
+        return int(number) if number.is_integer() and abs(number) < _EXACT_INTEGERS else number
+    text = str.__str__(cell) if isinstance(cell, str) else str(cell)  # Not the name of an enum.
+    return unicodedata.normalize("NFC", text).strip()
