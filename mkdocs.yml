@@ -20,6 +20,8 @@ nav:
   - Models:
       - modules.md
       - training.md
+      - tables.md
+      - estimators.md
       - objectives.md
       - optimizers.md
       - metrics.md
@@ -49,6 +51,7 @@ nav:
       - api/vernal.stats.md
       - api/vernal.nn.md
       - api/vernal.data.md
+      - api/vernal.estimators.md
       - api/vernal.objectives.md
       - api/vernal.metrics.md
       - api/vernal.plot.md

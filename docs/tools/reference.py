@@ -18,7 +18,7 @@ SPECIAL_METHODS = ("__call__", "__getitem__")
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     exported = (getattr(vernal, name) for name in vernal.__all__)
-    for module in (vernal, *filter(inspect.ismodule, exported)):
+    for module in (vernal, *filter(inspect.ismodule, exported), vernal.estimators):
         content = "\n\n".join(_entries(module))
         files.append(File.generated(config, f"api/{module.__name__}.md", content=content))
 

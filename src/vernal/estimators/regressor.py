@@ -1,0 +1,152 @@
+"""`EnsembleRegressor`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from vernal.core.annotations import Numeric, Scalar, Self
+from vernal.core.counts import positive_count
+from vernal.data import columns
+from vernal.data.arrays import as_array
+from vernal.data.between import Between
+from vernal.data.schema import TableLike
+from vernal.data.targets import read_targets
+from vernal.distributions import Distribution, Normal
+from vernal.estimators.base import Columns, EnsembleEstimator, RandomState
+from vernal.estimators.calibration import calibrated
+from vernal.estimators.recipe import Recipe, RobustNLL
+from vernal.metrics.inputs import read_mass
+from vernal.models.regressor import Regressor
+
+_COMPONENTS = 5
+_FURTHEST_START = 1.5  # Components start apart, in standard units, or they would stay together.
+
+
+class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
+    """An ensemble of `nn.Regressor`s that predicts distributions from a table with text, dates
+    and gaps.
+
+    Args:
+        family: The class or template predicted, as for `nn.Regressor`. By default a mixture of
+            normals, which can be skewed or have several peaks, and whose width is calibrated on
+            held-out rows.
+        components: The number of components in each member's mixture: by default 5, or with a
+            `family` none.
+        exposure: A column of `X`, such as the years that a policy ran, which multiplies the mean.
+        members: The number of networks.
+        width: The size of each hidden layer.
+        depth: The number of hidden layers.
+        steps: The steps of training. By default they follow the number of rows.
+        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
+        random_state: An integer makes `fit` repeatable.
+        progress: Whether `fit` shows a progress bar.
+
+    Attributes:
+        model_: The trained `Ensemble`.
+        history_: The losses, as in `Run.history`.
+
+    >>> X, y = [[i % 7, "ab"[i % 2]] for i in range(200)], [0.0, 10.0] * 100
+    >>> model = vn.estimators.EnsembleRegressor(random_state=0).fit(X, y)
+    >>> model.predict([[3, "b"]]).round().tolist()
+    [10.0]
+    """
+
+    def __init__(
+        self,
+        *,
+        family: type[Distribution] | Distribution | None = None,
+        components: int | None = None,
+        exposure: str | int | None = None,
+        members: int = 5,
+        width: int = 128,
+        depth: int = 2,
+        steps: int | None = None,
+        categorical: Columns = None,
+        random_state: RandomState = None,
+        progress: bool = False,
+    ) -> None:
+        self.family, self.components, self.exposure = family, components, exposure
+        self.members, self.width, self.depth, self.steps = members, width, depth, steps
+        self.categorical, self.random_state, self.progress = categorical, random_state, progress
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: TableLike, y: Numeric | Between, sample_weight: Numeric | None = None) -> Self:
+        """Train on a table, and for each row a number, a vector or a censored target."""
+        schema, rows, kept, weights = self._read(X, y, sample_weight, self.exposure)
+        targets = _read_targets(y, kept)
+        components = self.components
+        if self.family is None:
+            components = _COMPONENTS if components is None else components
+
+        def make(**options: Any) -> Regressor:
+            family = Normal if self.family is None else self.family
+            network = Regressor(
+                rows, targets, schema=schema, family=family, components=components, **options
+            )
+            network = network.replace(_target_columns=columns.targets_of(y))
+            return _with_components_apart(network) if self.family is None else network
+
+        recipe = Recipe.for_rows(len(rows), has_labels=False)
+        run = self._trained(make, (rows, targets, weights), RobustNLL(), recipe)
+        model = run.model
+        if self.family is None and not isinstance(targets, Between):
+            model = calibrated(run, rows, targets, weights, recipe.validation)
+        self._keep(model, run)
+        return self
+
+    def predict(self, X: TableLike) -> Float[np.ndarray, "rows ..."]:
+        """The mean of each row's distribution."""
+        return np.array(self.predict_distribution(X).mean(), np.float64)
+
+    def predict_interval(
+        self, X: TableLike, mass: Scalar = 0.9
+    ) -> tuple[Float[np.ndarray, "rows ..."], Float[np.ndarray, "rows ..."]]:
+        """The lower and the upper ends of the central intervals of this probability."""
+        low, high = self.predict_distribution(X).interval(read_mass(mass))
+        return np.array(low, np.float64), np.array(high, np.float64)
+
+    def predict_quantiles(self, X: TableLike, q: Numeric) -> Float[np.ndarray, "rows ..."]:
+        """The quantile at one level; or at several, along a last axis."""
+        levels = np.asarray(as_array(q, "q"), np.float64)
+        if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q must be a level from 0 to 1, or a list of those, not {q!r}.")
+        each = self.predict_distribution(X)._coordinates()
+        quantiles = np.stack([each.icdf(level) for level in levels.ravel().tolist()], -1)
+        return quantiles.reshape(each.batch_shape + levels.shape).astype(np.float64)
+
+    def score(
+        self, X: TableLike, y: Numeric | Between, sample_weight: Numeric | None = None
+    ) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """The R² of the mean. `crps_scorer` and `nll_scorer` judge the whole distribution."""
+        if isinstance(y, Between):
+            raise TypeError("Censored targets have no R². Score them with nll_scorer.")
+        return float(super().score(X, self._scored_targets(y), sample_weight))
+
+    def _scored_targets(self, y: Any) -> Any:
+        return columns.in_order(y, columns.expected_targets(self.model_), "y")
+
+
+def _read_targets(y: Any, kept: Any) -> Any:
+    """Those of the rows that are kept, at their own width. An error gives the row as it was."""
+    given: Any = y if isinstance(y, Between) else np.asarray(as_array(y, "y"))
+    if np.iscomplexobj(jax.tree.leaves(given)[0]):
+        raise ValueError("Complex data not supported: give the two parts of y as columns.")
+    counts = np.zeros(len(given))
+    counts[kept] = 1
+    read_targets(y if hasattr(y, "shape") else given, "y", counts)
+    return given[kept]
+
+
+def _with_components_apart(network: Regressor) -> Regressor:
+    count = positive_count(network.head.components, "components")
+    starts = np.linspace(-_FURTHEST_START, _FURTHEST_START, count) if count > 1 else np.zeros(1)
+    offsets = starts.reshape(-1, *[1] * network.y_scale.ndim)
+    return network.replace(head=network.head._with_offset("loc", offsets))
