@@ -166,7 +166,8 @@ def test_cycles_follow_the_clock_of_the_training_zone_across_a_change_of_time(zo
 
 
 @pytest.mark.parametrize(
-    ("frequency", "cycles"), [("D", ("week", "year")), ("W", ("year",)), ("YS", ("week",))]
+    ("frequency", "cycles"),
+    [("D", ("week", "year")), ("W", ("year",)), ("ME", ("year",)), ("YS", ())],
 )
 def test_dates_get_only_the_cycles_that_they_show(frequency, cycles):
     dates = pd.date_range("1950-01-01", periods=50 if frequency == "YS" else 500, freq=frequency)

@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn.base import clone
@@ -14,9 +16,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import (
+    check_do_not_raise_errors_in_init_or_set_params,
+    check_estimator,
+)
 
 import vernal as vn
+from tests.support import compilations
 from tests.tables import mixed_table
 from vernal.estimators import EnsembleClassifier, EnsembleRegressor, crps_scorer, nll_scorer
 
@@ -83,6 +89,20 @@ def test_a_seed_repeats_a_fit_and_a_weight_of_0_drops_a_row(regressor):
     assert_allclose(again.predict(FRAME), regressor.predict(FRAME), atol=1e-3)
 
 
+def test_a_frame_of_one_target_is_that_target(regressor):
+    again = clone(regressor).fit(FRAME, y := pd.DataFrame({"price": Y}))
+    assert_array_equal(again.predict(FRAME), regressor.predict(FRAME), strict=True)
+    assert nll_scorer(again, FRAME, y) == nll_scorer(regressor, FRAME, Y)
+
+
+def test_a_fit_on_other_values_compiles_nothing(regressor):
+    other = FRAME.assign(age=2 * FRAME["age"], city=FRAME["city"].str.upper())
+    with compilations() as names:
+        again = clone(regressor).fit(other, Y + 1)
+    assert names == []
+    assert_allclose(again.predict(other), regressor.predict(FRAME) + 1, atol=0.01)
+
+
 def test_an_estimator_survives_a_pickle_and_a_file(regressor, classifier, tmp_path):
     for fitted in (regressor, classifier):
         vn.save(path := tmp_path / "model", fitted)
@@ -119,6 +139,14 @@ def test_bad_input_is_refused_with_its_cause(regressor, use, message):
         use(regressor)
 
 
+def test_the_history_can_be_plotted(regressor):
+    training, validation, *_ = vn.plot.training_curves(regressor.history_, ax=Figure().gca()).lines
+    assert_array_equal(
+        training.get_xydata().T, [np.arange(1, 51), regressor.history_["loss"][:, 0]]
+    )
+    assert validation.get_xdata().tolist() == [25, 50]
+
+
 def test_an_unfitted_estimator_says_so():
     with pytest.raises(NotFittedError):
         EnsembleRegressor().predict(FRAME)
@@ -150,6 +178,17 @@ EXPECTED_FAILURES = dict.fromkeys(
     ["check_sample_weight_equivalence_on_dense_data"],
     "Batches and held-out rows are drawn by row, so a weight equals repeats only on average.",
 )
+IS_TYPE_CHECKED = os.environ["VERNAL_TYPECHECK"] == "1"
+if IS_TYPE_CHECKED:
+    EXPECTED_FAILURES["check_do_not_raise_errors_in_init_or_set_params"] = "The next test runs it."
+
+
+@pytest.mark.skipif(IS_TYPE_CHECKED, reason="The run-time checks refuse its made-up arguments.")
+@pytest.mark.parametrize("kind", [EnsembleRegressor, EnsembleClassifier])
+def test_parameters_are_checked_only_in_fit(kind):
+    check_do_not_raise_errors_in_init_or_set_params(kind.__name__, kind())
+    with pytest.raises(ValueError, match="members"):
+        kind(members=-1).fit(FRAME, Y > 3)
 
 
 @pytest.mark.exhaustive

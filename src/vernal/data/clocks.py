@@ -9,6 +9,7 @@ import numpy as np
 DAY = 86400.0
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 
+_ONE_DAY = np.timedelta64(1, "D")
 _FIRST_MONDAY = 4 * DAY
 _QUARTER_HOUR = 900.0  # Clocks change on the quarter hour.
 _LEAST_TURNS = 1.25  # In one turn or less, a cycle says no more than the trend.
@@ -44,11 +45,18 @@ def phase(seconds: np.ndarray, cycle: str) -> np.ndarray:
 
 
 def cycles_in(seconds: np.ndarray) -> tuple[str, ...]:
-    """Those that these dates go round more than once, and do not all meet at one point."""
-    span = np.ptp(seconds)
+    """Those that these dates go round more than once, and do not all meet at one point.
+
+    The weekday of a date that stands for its month, quarter or year means nothing.
+    """
+    span, days = np.ptp(seconds), (seconds // DAY).astype("M8[D]")
+    is_monthly = any(
+        np.ptp(own - own.astype("M8[M]")).astype(int) == 0 for own in (days, days + _ONE_DAY)
+    )
     return tuple(
         cycle
         for cycle, period in PERIODS.items()
         if span > _LEAST_TURNS * period
+        and not (cycle == "week" and is_monthly)
         and abs(np.exp(2j * np.pi * phase(seconds, cycle)).mean()) < _AT_ONE_POINT
     )

@@ -90,7 +90,7 @@ class Schema(Module):
         self._recipes = tuple(map(recipe, map(read_cells, names, columns)))
         if not self._used:
             raise ValueError("x has no columns to learn from. Check what loaded or filtered it.")
-        self._fingerprint = hashlib.sha256(ascii(self._recipes).encode()).hexdigest()[:16]
+        self._fingerprint = _fingerprint(self._recipes)
 
     @property
     def columns(self) -> tuple[str | int, ...]:
@@ -110,6 +110,17 @@ class Schema(Module):
         """For each embedded column, how many codes it has."""
         categories = (recipe for recipe in self._recipes if isinstance(recipe, recipes.Category))
         return [len(recipe.levels) + 1 for recipe in categories if recipe.is_embedded]
+
+    def _blank(self, rows: Encoded) -> tuple[Self, Encoded]:
+        """A schema with no more than an encoder's shapes depend on, and these rows as its own.
+
+        A schema is static, so a program that was compiled for one table serves no other. One for a
+        blank schema serves all whose arrays have the same shapes.
+        """
+        kept = [recipes.Category(0, (*range(count - 1),), ()) for count in self._level_counts]
+        own = (*kept, *[recipes.Exposure(0)] * self._has_exposure)
+        blank = self.replace(_recipes=own, _fingerprint=_fingerprint(own))
+        return blank, Encoded({blank._fingerprint: self._own_arrays(rows)})
 
     def encode(self, frame: TableLike) -> Encoded:
         """The rows as a pytree of arrays, which an `nn.TableEncoder` takes one at a time.
@@ -185,6 +196,10 @@ class Schema(Module):
         rows += [(str(recipe.name), recipe.kind, recipe.treatment) for recipe in self._recipes]
         left, middle, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
         return "\n".join(f"{a:{left}}  {b:{middle}}  {c}" for a, b, c in rows)
+
+
+def _fingerprint(own: tuple[Recipe, ...]) -> str:
+    return hashlib.sha256(ascii(own).encode()).hexdigest()[:16]
 
 
 def _named(given: Any, names: Labels, option: str) -> Label:

@@ -128,7 +128,10 @@ class EnsembleEstimator(BaseEstimator):
         more = train(rewound(run.train_state), recipe.more_steps)
         return min(run, more, key=lambda own: own.history["validation_loss"].min(0).mean())
 
-    def _keep(self, model: Ensemble, run: Run[Ensemble]) -> None:
+    def _keep(self, model: Ensemble, schema: Schema, run: Run[Ensemble]) -> None:
+        """The model was trained with a blank schema, so that a refit or a fold compiles nothing."""
+        members = model.members.replace(encoder=model.members.encoder.replace(schema=schema))
+        model = model.replace(members=members)
         self.model_, self.history_ = eqx.nn.inference_mode(model), run.history
 
     def _scored_targets(self, y: Any) -> Any:

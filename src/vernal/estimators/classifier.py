@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Shaped
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from vernal.core.annotations import Numeric, Self
 from vernal.data.classes import refuse_missing
@@ -63,14 +63,16 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
             raise TypeError("y has both numbers and text. Convert its labels to one of the two.")
         if labels.dtype == object and not isinstance(labels[0], str):
             labels = np.array(labels.tolist())
+        assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has the one class {classes.tolist()}. Give at least 2.")
-        make = functools.partial(Classifier, rows, len(classes), schema=schema)
+        blank, rows = schema._blank(rows)
+        make = functools.partial(Classifier, rows, len(classes), schema=blank)
         recipe = Recipe.for_rows(len(rows), has_labels=True)
         run = self._trained(make, (rows, codes.astype(np.int32), weights), nll, recipe)
-        self._keep(run.model, run)
+        self._keep(run.model, schema, run)
         # As a list, since an array can be saved only if it holds numbers.
         self._classes_ = classes.tolist(), classes.dtype == object
         return self

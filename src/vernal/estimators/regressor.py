@@ -81,7 +81,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
     def fit(self, X: TableLike, y: Numeric | Between, sample_weight: Numeric | None = None) -> Self:
         """Train on a table, and for each row a number, a vector or a censored target."""
         schema, rows, kept, weights = self._read(X, y, sample_weight, self.exposure)
-        targets = _read_targets(y, kept)
+        (blank, rows), targets = schema._blank(rows), _read_targets(y, kept)
         components = self.components
         if self.family is None:
             components = _COMPONENTS if components is None else components
@@ -89,7 +89,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         def make(**options: Any) -> Regressor:
             family = Normal if self.family is None else self.family
             network = Regressor(
-                rows, targets, schema=schema, family=family, components=components, **options
+                rows, targets, schema=blank, family=family, components=components, **options
             )
             network = network.replace(_target_columns=columns.targets_of(y))
             return _with_components_apart(network) if self.family is None else network
@@ -99,7 +99,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         model = run.model
         if self.family is None and not isinstance(targets, Between):
             model = calibrated(run, rows, targets, weights, recipe.validation)
-        self._keep(model, run)
+        self._keep(model, schema, run)
         return self
 
     def predict(self, X: TableLike) -> Float[np.ndarray, "rows ..."]:
@@ -131,7 +131,15 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         return float(super().score(X, self._scored_targets(y), sample_weight))
 
     def _scored_targets(self, y: Any) -> Any:
-        return columns.in_order(y, columns.expected_targets(self.model_), "y")
+        return _flat(columns.in_order(y, columns.expected_targets(self.model_), "y"))
+
+
+def _flat(y: Any) -> Any:
+    """One column is one target, and no vector."""
+    if isinstance(y, Between):
+        return y[:, 0] if y.shape[1:] == (1,) else y
+    array = as_array(y, "y")
+    return array[:, 0] if array.shape[1:] == (1,) else y
 
 
 def _read_targets(y: Any, kept: Any) -> Any:
@@ -142,7 +150,7 @@ def _read_targets(y: Any, kept: Any) -> Any:
     counts = np.zeros(len(given))
     counts[kept] = 1
     read_targets(y if hasattr(y, "shape") else given, "y", counts)
-    return given[kept]
+    return _flat(given[kept])
 
 
 def _with_components_apart(network: Regressor) -> Regressor:

@@ -116,7 +116,9 @@ class Regressor(Tabular):
 
     def _wild_rows(self, x: Any, y: Any) -> np.ndarray:
         """Targets are judged only if they are centred, and have no exposure."""
-        is_centred = np.any(self.y_shift) and not (self.schema and self.schema._has_exposure)
+        is_centred = np.asarray(self.y_shift).any() and not (
+            self.schema and self.schema._has_exposure
+        )
         is_far = is_centred and eqx.is_array(y) and self._are_far(y, self.y_shift, self.y_scale)
         return super()._wild_rows(x, y) | is_far
 

@@ -15,14 +15,16 @@ _NO_CURVES = ("validation_step", "best_step", "skipped")
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (10, 3)))
 
 
-def training_curves(run: Run, name: str | None = None, *, ax: Axes | None = None) -> Axes:
+def training_curves(
+    run: Run | dict[str, np.ndarray], name: str | None = None, *, ax: Axes | None = None
+) -> Axes:
     """Each member's training and validation loss in its own colour, and the checkpoint kept.
 
     The training loss is averaged over consecutive steps, down to 100 points. Each log of the
     objective is drawn beside it in grey, as its mean over the members.
 
     Args:
-        run: What `vn.fit` returned.
+        run: What `vn.fit` returned, or the `history_` of an estimator.
         name: A log, or "loss", to draw alone and for each member.
         ax: The matplotlib axes to draw on. By default a new figure is made.
 
@@ -32,12 +34,8 @@ def training_curves(run: Run, name: str | None = None, *, ax: Axes | None = None
     >>> vn.plot.training_curves(run).get_xlabel()
     'step'
     """
-    if not isinstance(run, Run):
-        raise TypeError(
-            f"training_curves takes the Run that vn.fit returns, not a {type(run).__name__}. "
-            "Pass the run itself."
-        )
-    history, members = run.history, np.size(run.history["best_step"])
+    history, first_step = _history_of(run)
+    members = np.size(history["best_step"])
     names = [
         *dict.fromkeys(own.removeprefix(VALIDATION) for own in history if own not in _NO_CURVES)
     ]
@@ -54,7 +52,7 @@ def training_curves(run: Run, name: str | None = None, *, ax: Axes | None = None
     for member, best_step in enumerate(np.ravel(history["best_step"])):
         color = f"C{member}"
         if len(training):
-            ax.plot(*_averaged(training[:, member], run.first_step), color=color, **training_style)
+            ax.plot(*_averaged(training[:, member], first_step), color=color, **training_style)
         if len(validation):
             ax.plot(checks, validation[:, member], color=color, linewidth=1.8)
             kept = checks == best_step
@@ -71,14 +69,25 @@ def training_curves(run: Run, name: str | None = None, *, ax: Axes | None = None
         training, validation = (finite_mean(rows.T) for rows in curves(log))
         style: dict[str, Any] = {"color": "0.3", "linestyle": dashes}
         if len(training):
-            ax.plot(
-                *_averaged(training, run.first_step), label=plain(log), **style, **training_style
-            )
+            ax.plot(*_averaged(training, first_step), label=plain(log), **style, **training_style)
         if len(validation):
             ax.plot(checks, validation, label=plain(VALIDATION + log), linewidth=1.8, **style)
     ax.set(xlabel="step", ylabel=plain(name or "loss"))
     ax.legend()
     return ax
+
+
+def _history_of(run: Any) -> tuple[dict[str, np.ndarray], int]:
+    """And the steps that were taken before it."""
+    if isinstance(run, Run):
+        return run.history, run.first_step
+    if not (isinstance(run, dict) and {"loss", *_NO_CURVES} <= run.keys()):
+        raise TypeError(
+            f"training_curves takes the Run that vn.fit returns, not a {type(run).__name__}. "
+            "Pass the run itself, or an estimator's history_."
+        )
+    checks = run["validation_step"]  # The last follows the last step.
+    return run, int(checks[-1]) - len(run["loss"]) if len(checks) else 0
 
 
 def _averaged(losses: np.ndarray, first_step: int) -> tuple[np.ndarray, np.ndarray]:
