@@ -1,40 +1,54 @@
-"""Predict how far diabetes progresses in a year, with error bars, from ten measurements."""
+"""Predict a car's miles per gallon, with error bars, from a table with text, dates and gaps.
 
-import jax
+The cars are those of Donoho and Ramos (1982), as the vega-datasets package ships them.
+"""
+
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.datasets import load_diabetes
+import pandas as pd
 from sklearn.model_selection import train_test_split
+from vega_datasets import local_data
 
 import vernal as vn
 from vernal import distributions as dist
-from vernal import metrics, nn
+from vernal import metrics
+from vernal.estimators import EnsembleRegressor
 
 PLOT = "deep_ensemble.png"
 
 
-def main(patience=200):
-    x, y = load_diabetes(return_X_y=True)
-    x, x_test, y, y_test = train_test_split(x, y, test_size=0.25, random_state=0)
-    init_key, fit_key = jax.random.split(jax.random.key(0))
+def main(steps=None):
+    cars = pd.read_json(local_data.cars.filepath, convert_dates=["Year"])
+    cars = cars.dropna(subset="Miles_per_Gallon")
+    cars["Maker"] = cars.pop("Name").str.split().str[0]
+    y = cars.pop("Miles_per_Gallon").to_numpy()
+    x, x_test, y, y_test = train_test_split(cars, y, test_size=0.25, random_state=0)
 
-    ensemble = vn.Ensemble(lambda key: nn.Regressor(x, y, key=key), 5, key=init_key)
-    run = vn.fit(ensemble, (x, y), key=fit_key, patience=patience)
-    prediction = vn.predict(run.model, x_test)  # A mixture of five Student-t's for each patient.
+    model = EnsembleRegressor(steps=steps, random_state=0, progress=True).fit(x, y)
+    print(f"\n{model.schema_}")
+    prediction = model.predict_distribution(x_test)  # For each car, a mixture of five networks.
 
     # Each member trained alone, so their average score is what to expect of a single network.
     alone = [scores(prediction.components[:, i], y_test) for i in range(5)]
+    linear = least_squares(as_numbers(x, like=x), y, as_numbers(x_test, like=x))
     table = {
         "ensemble of 5": scores(prediction, y_test),
         "single network": np.mean(alone, axis=0),
-        "linear baseline": scores(least_squares(x, y, x_test), y_test),
+        "linear baseline": scores(linear, y_test),
     }
-    print(f"\n{len(y_test)} test patients   NLL   RMSE  90% coverage")
+    print(f"\n{len(y_test)} test cars        NLL   RMSE  90% coverage")
     for name, (nll, rmse, coverage) in table.items():
-        print(f"{name:<17} {nll:5.3f} {rmse:6.1f} {coverage:13.0%}")
+        print(f"{name:<17} {nll:5.3f} {rmse:6.2f} {coverage:13.0%}")
 
-    plot(prediction, y_test, run)
+    plot(prediction, y_test, model.history_)
     print(f"\nSaved {PLOT}")
+
+
+def as_numbers(cars, like):
+    """What a linear model needs done by hand: filled gaps, a number for the date, and dummies."""
+    numbers = cars.select_dtypes("number").fillna(like.median(numeric_only=True))
+    origins = [cars["Origin"] == origin for origin in ("Europe", "Japan")]
+    return np.column_stack([numbers, cars["Year"].dt.year, *origins])
 
 
 def least_squares(x, y, x_test):
@@ -51,11 +65,11 @@ def scores(prediction, y):
     return [score(prediction, y) for score in (metrics.nll, metrics.rmse, metrics.coverage)]
 
 
-def plot(prediction, y, run):
+def plot(prediction, y, history):
     figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
     vn.plot.bands(prediction, y, ax=left)
-    left.set(title="The ensemble's predictions", ylabel="progression after a year")
-    vn.plot.training_curves(run, ax=right)
+    left.set(title="The ensemble's predictions", ylabel="miles per gallon")
+    vn.plot.training_curves(history, ax=right)
     right.set(title="Each member keeps its best step", ylabel="NLL")
     figure.savefig(PLOT, dpi=130)
     plt.close(figure)

@@ -35,17 +35,18 @@ def is_drawn(name):
 
 
 def test_the_demo_prints_sound_scores_and_saves_its_plot(capsys):
-    example("deep_ensemble")["main"](patience=50)
+    example("deep_ensemble")["main"](steps=300)
     printed = capsys.readouterr().out
     rows = re.findall(r"^(\w+).* ([\d.]+) +([\d.]+) +(\d+)%$", printed, re.MULTILINE)
     table = {name: tuple(map(float, numbers)) for name, *numbers in rows}
     assert list(table) == ["ensemble", "single", "linear"]
-    # The targets have a standard deviation of 70, which alone would give an NLL of 5.67.
+    # The targets have a standard deviation of 7.8, which alone would give an NLL of 3.47.
     for nll, rmse, coverage in table.values():
-        assert 5.3 < nll < 5.6
-        assert 50 < rmse < 62
+        assert 2 < nll < 2.8
+        assert 2 < rmse < 3.6
         assert 82 <= coverage <= 98
     assert table["ensemble"][:2] < table["single"][:2]
+    assert table["ensemble"][1] < 0.8 * table["linear"][1]
     assert is_drawn(re.search(r"Saved (\S+)\.png", printed)[1])
 
 
