@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file
@@ -244,3 +245,10 @@ def test_a_run_goes_on_with_the_scaling_that_it_saved_even_twice(tmp_path):
         assert_array_equal(resumed.history["loss"][:4], stored["['history']['loss']"])
         assert len(resumed.history["loss"]) == steps
         assert_array_equal(resumed.model.members.y_scale, stored["['last'].state.members.y_scale"])
+
+
+def test_a_network_that_was_made_from_a_pyarrow_table_loads():
+    table = pa.table({"a": X[:, 0], "b": X[:, 1]})
+    like = nn.Regressor(table, Y, key=jax.random.key(0), width=2, bins=0)
+    model, expected = vn.load(FOLDER / "on_pyarrow.safetensors", (like, np.zeros(60, "f")))
+    assert_allclose(vn.predict(model, table.select(["b", "a"])).loc, expected, rtol=1e-5)

@@ -273,3 +273,37 @@ def test_options_must_name_columns():
 def test_an_exposure_must_be_positive(value):
     with pytest.raises(ValueError, match=f"exposure 'x' is {value} in row 1"):
         column([1.0, value], exposure="x")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_codes_too_long_for_a_float_stay_apart(table):
+    frame = table({"x": 10**18 + np.arange(30) % 3})
+    made = arrays(Schema(frame, categorical=["x"]), frame)
+    assert made["flags"].tolist() == np.eye(3).tolist() * 10
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_categories_that_pandas_keeps_in_arrow_are_categories(is_ordered):
+    frame = pd.DataFrame({"x": pd.Categorical(["b", "a", None] * 9, ["b", "a"], is_ordered)})
+    in_arrow = pa.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)
+    assert_trees_equal(Schema(in_arrow).encode(in_arrow), Schema(frame).encode(frame))
+
+
+def test_a_number_among_text_is_the_level_that_it_spells():
+    text, mixed = (
+        pd.DataFrame({"x": x}) for x in (["1", "1", "2", "x"] * 5, [1, "1", 2.0, "x"] * 5)
+    )
+    assert_trees_equal(Schema(mixed).encode(text), Schema(text).encode(mixed))
+
+
+def test_numbered_columns_do_not_stand_in_for_each_other():
+    frame = pd.DataFrame(np.eye(3))
+    with pytest.raises(ValueError, match=r"missing \[0\]"):
+        Schema(frame[[0, 1]]).encode(frame[[1, 2]])
+
+
+def test_dates_in_a_zone_of_dateutil_are_read_at_prediction_and_explained_in_training():
+    other = FRAME.assign(when=FRAME["when"].dt.tz_convert("dateutil/Asia/Tokyo"))
+    assert_trees_equal(Schema(FRAME).encode(other), Schema(FRAME).encode(FRAME))
+    with pytest.raises(ValueError, match=r"'when'.*tz_convert"):
+        Schema(other)

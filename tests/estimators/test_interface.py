@@ -147,6 +147,29 @@ def test_the_history_can_be_plotted(regressor):
     assert validation.get_xdata().tolist() == [25, 50]
 
 
+def test_targets_that_are_nearly_all_0_call_for_a_family(regressor):
+    with pytest.warns(UserWarning, match="95% of the targets are 0.*Poisson"):
+        clone(regressor).fit(FRAME, 1.0 * (np.arange(300) < 15))
+
+
+@pytest.mark.exhaustive
+def test_with_an_exposure_the_predictions_sum_to_the_targets():
+    years, noise = np.repeat([0.1, 2.0], 200), np.random.default_rng(0).normal(1, 0.3, 400)
+    frame, y = pd.DataFrame({"x": np.arange(400) % 2, "years": years}), np.sqrt(years) * noise
+    model = EnsembleRegressor(**SMALL | {"steps": 300}, exposure="years").fit(frame, y)
+    assert_allclose(model.predict(frame).sum(), y.sum(), rtol=0.1)
+
+
+def test_labels_may_be_any_objects_that_sort(classifier):
+    again = clone(classifier).fit(FRAME, labels := pd.qcut(-Y, 2))
+    assert again.classes_.tolist() == labels.categories.tolist()
+    assert_array_equal(again.predict_proba(FRAME), classifier.predict_proba(FRAME))
+
+
+def test_encoded_rows_can_be_predicted(regressor):
+    assert_array_equal(regressor.predict(regressor.schema_.encode(FRAME)), regressor.predict(FRAME))
+
+
 def test_an_unfitted_estimator_says_so():
     with pytest.raises(NotFittedError):
         EnsembleRegressor().predict(FRAME)

@@ -54,6 +54,7 @@ def test_thirty_rows_give_honest_intervals(rng, formula):
     assert 0.85 <= np.mean(shares) < 0.97
 
 
+@pytest.mark.filterwarnings("ignore:5 of the 1000 targets")
 @pytest.mark.parametrize("wild", ["x", "y"])
 def test_outliers_change_neither_the_mean_nor_the_intervals(rng, wild):
     x = rng.uniform(-2, 2, (1000, 1))
@@ -62,6 +63,12 @@ def test_outliers_change_neither_the_mean_nor_the_intervals(rng, wild):
     model, grid = fitted(**data), np.linspace(-1.9, 1.9, 100)[:, None]
     assert_allclose(np.mean(np.diff(model.predict_interval(grid), axis=0)), 0.329, rtol=0.15)
     assert np.sqrt(np.mean((model.predict(grid) - np.sin(2 * grid[:, 0])) ** 2)) < 0.04
+
+
+def test_a_small_and_far_peak_counts_in_the_mean(rng):
+    x = rng.normal(size=(1000, 1))
+    y = np.where(rng.random(1000) < 0.08, rng.normal(100, 10, 1000), rng.random(1000))
+    assert_allclose(fitted(x, y, steps=500).predict(x).mean(), y.mean(), rtol=0.2)
 
 
 def test_several_targets_keep_their_units_and_their_names(rng):

@@ -210,3 +210,10 @@ def test_dummies_of_rare_levels_do_no_worse_than_ridge_regression():
     assert metrics.rmse(vn.predict(run.model, test), y[2400:]) < 0.7 * np.std(
         test @ ridge - y[2400:]
     )
+
+
+def test_labels_that_look_like_places_or_like_each_other_are_kept_apart():
+    labels = 10**18 + np.arange(2)
+    assert nn.Classifier(np.eye(2), labels, key=KEY).classes.tolist() == labels.tolist()
+    with pytest.raises(ValueError, match=r"holds 1 .* classes are \['1', '2'\]"):
+        nn.Classifier(np.eye(2), ["1", "2"], key=KEY).encode_labels([1, 1])

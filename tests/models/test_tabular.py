@@ -141,7 +141,8 @@ def test_an_objective_of_ones_own_gets_such_columns_as_one_array(key):
     )
 
 
-@pytest.mark.parametrize("wild", [[99999], [-1e30], [50, -400, 3000, 1e4, 1e5], [-999] * 50])
+@pytest.mark.filterwarnings("ignore:.* taken for outliers")
+@pytest.mark.parametrize("wild", [[99999], [-1e30], [50, -400, 3000, 1e4, 1e5], [-999] * 10])
 def test_wild_values_take_no_part_in_the_scaling(wild):
     tame = np.sin(np.arange(1000.0))
     values = np.append(tame, wild)
@@ -150,6 +151,15 @@ def test_wild_values_take_no_part_in_the_scaling(wild):
     assert_allclose([model.x_mean, model.y_shift], tame.mean(), atol=1e-6)
     traced = jax.jit(lambda v: nn.Regressor(v, v, **SMALL).y_scale)(values.astype(np.float32))
     assert_allclose(traced, tame.std(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("count", "effect"), [(8, "taken for outliers"), (60, "modelled")])
+def test_a_group_of_far_targets_is_reported_and_a_large_one_is_kept(count, effect):
+    y = np.append(5000.0 + np.arange(count), np.sin(np.arange(1000 - count)))
+    with pytest.warns(UserWarning, match=f"{count} of the 1000 targets .* 5000. They are {effect}"):
+        model = nn.Regressor(y, y, **SMALL)
+    assert_allclose(model.y_scale, y[count if count < 10 else 0 :].std(), rtol=1e-5)
+    assert_allclose(model.x_mean, model.y_shift, atol=1e-6)
 
 
 def test_a_long_tail_and_a_second_peak_are_not_wild():

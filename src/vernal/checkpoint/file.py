@@ -83,6 +83,7 @@ class Reader:
             )
         if version not in ("1", "2") or metadata.get("crc32") != str(zlib.crc32(text.encode())):
             raise damaged(path, "its header fails its checksum")
+        self.version = int(version)
         try:
             self.manifest: dict[str, Any] = json.loads(text)
             self._check_manifest()

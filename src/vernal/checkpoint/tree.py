@@ -6,7 +6,7 @@ import functools
 import inspect
 import itertools
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -103,7 +103,7 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
     fault = _leaf_fault(manifest | {"arrays": _after(moves, manifest, arrays)}, arrays, numbers)
     fix = "Build `like` as the saved tree was built."
     if check_settings and not fault:
-        saved = {name: s for name, s in manifest["settings"].items() if not moves.explains(name)}
+        saved = {name: s for name, s in _saved_settings(reader) if not moves.explains(name)}
         fault = _setting_fault(saved, settings_of(rest, revision))
         fix += " If the change is meant, pass check_settings=False."
     if fault and revision > renames.REVISION:
@@ -126,6 +126,13 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
     tree = jax.tree.map_with_path(restored, like)
     _remember_columns(tree, manifest, stored_name)
     return tree
+
+
+def _saved_settings(reader: file.Reader) -> Iterator[tuple[str, str]]:
+    for name, text in reader.manifest["settings"].items():
+        # The release that wrote version 1 did not see the names of a pyarrow table's columns.
+        if not (reader.version == 1 and name.endswith("_input_columns") and text == "()"):
+            yield name, text
 
 
 def read_into_stand_in(reader: file.Reader, like: Any) -> Any:

@@ -64,13 +64,22 @@ class Cells(NamedTuple):
         return Cells(self.name, Kind.LEVEL, places, tuple(levels))
 
 
-def read_cells(name: Label, column: Any) -> Cells:
-    """From a NumPy vector, or a series of any library that Narwhals knows."""
+def read_cells(name: Label, column: Any, *, has_codes: bool = False) -> Cells:
+    """From a NumPy vector, or a series of any library that Narwhals knows.
+
+    If the column `has_codes` of categories, those too long for a float keep their digits.
+    """
     if isinstance(column, np.ndarray):
         cells = _from_array(name, column)
     else:
         cells = _from_series(name, column)
+    if has_codes and cells.kind is Kind.NUMBER and (abs(cells.values) >= _EXACT_INTEGERS).any():
+        cells = read_levels(name, _as_list(column))
     return cells._replace(kind=Kind.EMPTY) if np.isnan(cells.values).all() else cells
+
+
+def _as_list(column: Any) -> list[Any]:
+    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
 
 
 def _from_series(name: Label, column: Any) -> Cells:
@@ -78,6 +87,9 @@ def _from_series(name: Label, column: Any) -> Cells:
 
     if not nw.dependencies.is_into_series(column):
         return _from_array(name, np.asarray(column))
+    native = getattr(column, "dtype", None)
+    if zone := getattr(native, "tz", None):  # Of pandas, some of whose zones Narwhals cannot read.
+        return _from_array(name, column.dt.tz_convert(None).to_numpy())._replace(zone=str(zone))
     series = nw.from_native(column, series_only=True)
     dtype = series.dtype
     if dtype.is_integer() or dtype.is_float() or isinstance(dtype, nw.Duration):
@@ -86,10 +98,12 @@ def _from_series(name: Label, column: Any) -> Cells:
         if dtype.time_zone is not None:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _from_array(name, series.to_numpy())._replace(zone=dtype.time_zone)
-    if getattr(getattr(column, "dtype", None), "kind", "") == "c":
+    if getattr(native, "kind", "") == "c":
         return _from_array(name, np.asarray(column))
     if not isinstance(dtype, nw.Categorical | nw.Enum):
         return _from_objects(name, series.to_list())
+    if hasattr(native, "pyarrow_dtype"):
+        series = nw.from_native(column.array.__arrow_array__(), series_only=True)  # It has no .cat.
     order = series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
     return read_levels(name, series.to_list(), order)._replace(is_declared=True)
 
@@ -138,6 +152,10 @@ def _from_objects(name: Label, cells: list[Any]) -> Cells:
     kinds = set(map(_kind_of, {*map(type, distinct)}))
     if kinds == {Kind.NUMBER, Kind.BOOLEAN}:
         kinds = {Kind.NUMBER}
+    if kinds == {Kind.NUMBER, Kind.LEVEL}:
+        # A loader that guesses types piece by piece gives 1 in one row and "1" in another.
+        spelled = {cell: str(as_level(cell)) for cell in distinct}
+        return read_levels(name, [spelled.get(cell) for cell in cells])
     if len(kinds) != 1 or (kind := kinds.pop()) is Kind.LEVEL:
         return read_levels(name, cells)
     zones = {_zone_of(cell) for cell in distinct} if kind is Kind.DATE else {None}
@@ -199,6 +217,8 @@ def as_level(cell: Any) -> Level:
     kind = _kind_of(type(cell))
     if kind is Kind.BOOLEAN:
         return bool(cell)
+    if kind is Kind.NUMBER and isinstance(cell, numbers.Integral):
+        return int(cell)
     if kind is Kind.NUMBER:
         number = float(cell)
         return int(number) if number.is_integer() and abs(number) < _EXACT_INTEGERS else number

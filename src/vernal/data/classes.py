@@ -33,7 +33,7 @@ def classes_in(labels: Any, name: str) -> tuple[Level, ...]:
 def numbered(labels: Any, classes: tuple[Level, ...], name: str, weights: Any = None) -> np.ndarray:
     """The place of each label in `classes`. One of weight 0 may be anything."""
     cells, places = _read(labels, name), {label: place for place, label in enumerate(classes)}
-    if all(isinstance(label, str) for label in classes):
+    if all(isinstance(label, str) and not label.isdecimal() for label in classes):
         places |= {place: place for place in range(len(classes))}  # They are numbered already.
     counts = np.shape(weights) != cells.values.shape or np.asarray(weights) != 0
     _refuse_gaps(np.isnan(cells.values) & counts, labels, name)

@@ -19,7 +19,7 @@ _FIXED_OFFSET = re.compile(r"(?:UTC)?([+-])(\d\d):(\d\d)")
 
 def time_zone(name: str) -> datetime.tzinfo | None:
     """None for a name that is neither IANA's nor a fixed offset."""
-    if name == "UTC":
+    if name in ("UTC", "tzutc()"):
         return datetime.UTC
     if match := _FIXED_OFFSET.fullmatch(name):
         sign, hours, minutes = match.groups()

@@ -8,7 +8,7 @@ import numpy as np
 from vernal.data import clocks, recipes
 from vernal.data.cells import Cells, Kind
 from vernal.data.recipes import Recipe
-from vernal.data.scaling import center_and_spread
+from vernal.data.scaling import MANY, center_and_spread
 
 _FLOAT64_NOISE = 1e-14  # A column that varies by less than this share of its size is constant.
 _MOST_LEVELS = 20_000
@@ -24,7 +24,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _NAME_OF_IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|row_?names?|unnamed: \d+)|.*[a-z](Id|ID)"
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|row_?names?|unnamed: \d+|__index_level_\d+__)"
+    r"|.*[a-z](Id|ID)"
 )
 
 
@@ -112,7 +113,9 @@ def _scaling(cells: Cells) -> tuple[float, float, bool]:
     """Rounded, so that the order of the rows and the machine do not show in a saved schema."""
     size = float(np.abs(cells.known).max()) or 1.0
     unit = 2.0 ** np.floor(np.log2(size))  # Squares of huge values would overflow.
-    center, spread = (unit * x for x in center_and_spread(np, cells.known / unit, is_input=True))
+    # An encoder pulls far values in and still tells them apart, so it can spare many.
+    found = center_and_spread(np, cells.known / unit, is_input=True, share=MANY)
+    center, spread = (unit * x for x in found)
     if spread <= _FLOAT64_NOISE * abs(center):
         return float(np.median(cells.known)), max(1.0, abs(float(center))), _has_gaps(cells)
     digits = 4 - int(np.floor(np.log10(spread)))

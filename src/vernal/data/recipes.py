@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vernal.data import clocks
-from vernal.data.cells import Cells, Kind, Level
+from vernal.data.cells import Cells, Kind, Level, read_cells
 from vernal.data.frames import Label
 
 MOST_ONE_HOT_LEVELS = 16
@@ -37,6 +37,9 @@ class Recipe:
     @property
     def treatment(self) -> str:
         raise NotImplementedError
+
+    def read(self, column: Any) -> Cells:
+        return read_cells(self.name, column, has_codes=hasattr(self, "levels"))
 
     def features(self, cells: Cells) -> Features:
         raise NotImplementedError
@@ -253,7 +256,7 @@ def on_the_clock(name: Label, seconds: np.ndarray, zone: str | None) -> np.ndarr
     if (found := clocks.time_zone(zone)) is None:
         raise ValueError(
             f"The column {name!r} is in the time zone {zone}, which is not known here. Convert it "
-            "to a named one, such as Europe/Oslo, or install the tzdata package."
+            "to one of IANA's, as with .dt.tz_convert('Europe/Oslo'). On Windows, install tzdata."
         )
     return clocks.local_seconds(seconds, found)
 

@@ -82,12 +82,13 @@ class Schema(Module):
         if exposed in forced:
             raise ValueError(f"{exposed!r} is both the exposure and categorical. Choose one.")
 
-        def recipe(cells: Cells) -> Recipe:
-            if cells.name == exposed:
-                return recipes.Exposure(cells.name)
-            return (guessing.category if cells.name in forced else guessing.guess)(cells)
+        def recipe(name: Label, column: Any) -> Recipe:
+            if name == exposed:
+                return recipes.Exposure(name)
+            cells = read_cells(name, column, has_codes=name in forced)
+            return (guessing.category if name in forced else guessing.guess)(cells)
 
-        self._recipes = tuple(map(recipe, map(read_cells, names, columns)))
+        self._recipes = tuple(map(recipe, names, columns))
         if not self._used:
             raise ValueError("x has no columns to learn from. Check what loaded or filtered it.")
         self._fingerprint = _fingerprint(self._recipes)
@@ -140,13 +141,13 @@ class Schema(Module):
             return table
         used, (names, columns) = self._used, _columns(table, name)
         wanted = tuple(recipe.name for recipe in used)
-        if frames.is_frame(table) and (self._has_names or set(wanted) <= set(names)):
+        if frames.is_frame(table) and (self._has_names or not set(wanted).isdisjoint(names)):
             places = frames.places_of(wanted, table, name)
         else:
             self._check_width(len(columns), name)
             places = map(self.columns.index, wanted)
         pairs = zip(used, places, strict=True)
-        parts = [recipe.features(read_cells(recipe.name, columns[at])) for recipe, at in pairs]
+        parts = [recipe.features(recipe.read(columns[at])) for recipe, at in pairs]
         return self._joined(np, parts, (len(columns[0]),))
 
     @property

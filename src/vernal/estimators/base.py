@@ -66,8 +66,8 @@ class EnsembleEstimator(BaseEstimator):
     def predict_distribution(self, X: TableLike) -> Distribution:
         """The mixture of the members' distributions, with a batch axis of rows."""
         check_is_fitted(self)
-        table = _checked_table(X, self)
-        if not frames.is_frame(table) and table.shape[1] != self.n_features_in_:
+        table = X if isinstance(X, Encoded) else _checked_table(X, self)
+        if isinstance(table, np.ndarray) and table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Give all columns, in their order."
@@ -150,6 +150,8 @@ class EnsembleEstimator(BaseEstimator):
 
 def _checked_table(X: Any, estimator: Any) -> Any:
     refuse_unloaded(X, "X")
+    if isinstance(X, Encoded):
+        raise TypeError("These rows are encoded. To learn its schema, fit needs the table itself.")
     if frames.is_frame(X):
         return X
     if hasattr(X, "iloc"):

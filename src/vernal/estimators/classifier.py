@@ -63,8 +63,9 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
             raise TypeError("y has both numbers and text. Convert its labels to one of the two.")
         if labels.dtype == object and not isinstance(labels[0], str):
             labels = np.array(labels.tolist())
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
+        if labels.dtype.kind in "fc":
+            assert_all_finite(labels, input_name="y")
+            check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has the one class {classes.tolist()}. Give at least 2.")

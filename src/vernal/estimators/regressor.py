@@ -1,7 +1,9 @@
 """`EnsembleRegressor`."""
 
+import warnings
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Float
@@ -21,8 +23,10 @@ from vernal.estimators.calibration import calibrated
 from vernal.estimators.recipe import Recipe, RobustNLL
 from vernal.metrics.inputs import read_mass
 from vernal.models.regressor import Regressor
+from vernal.nn.head import Head
 
 _COMPONENTS = 5
+_MOST_ZEROS = 0.9
 _FURTHEST_START = 1.5  # Components start apart, in standard units, or they would stay together.
 
 
@@ -85,6 +89,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         components = self.components
         if self.family is None:
             components = _COMPONENTS if components is None else components
+            _warn_of_zeros(targets)
 
         def make(**options: Any) -> Regressor:
             family = Normal if self.family is None else self.family
@@ -94,6 +99,10 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
             network = network.replace(_target_columns=columns.targets_of(y))
             return _with_components_apart(network) if self.family is None else network
 
+        if self.exposure is not None and not _predicts_counts(self.family):
+            # A rate is as sure as its exposure is long. So weighed, predictions sum to the targets.
+            exposures = blank._own_arrays(rows)["exposure"][:, 0]
+            weights = exposures if weights is None else exposures * weights
         recipe = Recipe.for_rows(len(rows), has_labels=False)
         run = self._trained(make, (rows, targets, weights), RobustNLL(), recipe)
         model = run.model
@@ -151,6 +160,24 @@ def _read_targets(y: Any, kept: Any) -> Any:
     counts[kept] = 1
     read_targets(y if hasattr(y, "shape") else given, "y", counts)
     return _flat(given[kept])
+
+
+def _predicts_counts(family: Any) -> bool:
+    if family is None:
+        return False
+    example = eqx.filter_eval_shape(lambda: Head(family, 1, key=jax.random.key(0))(np.zeros(1)))
+    return example._is_discrete
+
+
+def _warn_of_zeros(y: Any) -> None:
+    """A normal can narrow on them without end, and that gain drowns the other rows."""
+    if not isinstance(y, Between) and _MOST_ZEROS < (share := np.max((y == 0).mean(0))) < 1:
+        warnings.warn(
+            f"{share:.0%} of the targets are 0, so the default mixture of normals may predict too "
+            "small a mean. Pass family=dist.Poisson for counts, or for amounts "
+            "family=dist.ZeroInflated(dist.Gamma(1.0, 1.0), gate=0.5).",
+            stacklevel=3,
+        )
 
 
 def _with_components_apart(network: Regressor) -> Regressor:

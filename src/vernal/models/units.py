@@ -10,13 +10,14 @@ from jaxtyping import Array
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
 from vernal.data.arrays import may_lose_digits
-from vernal.data.scaling import center_and_spread
+from vernal.data.scaling import MANY, center_and_spread, is_tame
 from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.structure import describe
 from vernal.distributions.units import Units
 
 _FAR_FROM_ONE = 1e3  # Beyond this factor the default optimiser was seen to fall short.
+_COARSEST_UNIT = 300  # In spreads of most targets. Training resolves little that is finer.
 _FINEST_SPACING = 0.01
 _FLOAT64_NOISE = 1e-14
 
@@ -50,7 +51,7 @@ def units_of(y: Any, prediction: Distribution, exposure: Any = None) -> tuple[Ar
     if exposure is not None:
         return _units_of_rates(y, prediction, exposure)
     if prediction._units is Units.SHIFT_AND_SCALE:
-        return standardization(y)
+        return _standardized_targets(y)
     size = _typical_size(y)
     if prediction._units is Units.SCALE:
         return jnp.zeros_like(size), jnp.asarray(size)
@@ -64,6 +65,30 @@ def units_of(y: Any, prediction: Distribution, exposure: Any = None) -> tuple[Ar
     return jnp.zeros_like(size), jnp.ones_like(size)
 
 
+def _standardized_targets(y: Any) -> tuple[Array, Array]:
+    if not is_traced(y):
+        for column in y.astype(np.float64).reshape(len(y), -1).T:
+            _warn_of_far_group(column)
+    return standardization(y)
+
+
+def _warn_of_far_group(y: np.ndarray) -> None:
+    """One far target is a slip. Several may be slips, a code for a gap, or what matters most."""
+    is_kept, is_near = is_tame(np, y), is_tame(np, y, MANY)
+    if y[is_kept].std() > _COARSEST_UNIT * y[is_near].std():
+        far, effect = y[~is_near], "They are modelled, which leaves the others' predictions coarse"
+    elif (~is_kept).sum() > 1:
+        far, effect = y[~is_kept], "They are taken for outliers, and predictions may ignore them"
+    else:
+        return
+    warnings.warn(
+        f"{len(far)} of the {len(y)} targets lie far from all others, such as {far[0]:g}. "
+        f"{effect}. If they are errors, drop them. If not, predict the logarithm of y, or choose "
+        "a family with a long tail, such as LogNormal.",
+        stacklevel=2,
+    )
+
+
 def _units_of_rates(y: Any, prediction: Distribution, exposure: Any) -> tuple[Array, Array]:
     exposure = aligned(exposure, y.ndim)
     if prediction._units is Units.FIXED:
@@ -72,7 +97,7 @@ def _units_of_rates(y: Any, prediction: Distribution, exposure: Any) -> tuple[Ar
             "Choose a family such as Poisson, NegativeBinomial or Gamma."
         )
     if prediction._units is Units.SHIFT_AND_SCALE:
-        return standardization(y / exposure)
+        return _standardized_targets(y / exposure)
     # One event in a short exposure is a huge rate, so a median of the rates would be far off.
     size = jnp.asarray(abs(y).mean(0) / exposure.mean(), y.dtype)
     return jnp.zeros_like(size), jnp.where(size > 0, size, 1)

@@ -1,0 +1,36 @@
+"""Files that were saved in format 2 still open alone. A failure here calls for a migration.
+
+Each holds what was saved, beside what it predicted then. Never rewrite them: add new ones.
+"""
+
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import vernal as vn
+from tests.tables import mixed_table
+from vernal.checkpoint.catalog import Catalog
+
+FOLDER = Path(__file__).with_name("version_2")
+ROWS = mixed_table()[0][:20].assign(years=2.0)
+USES = {
+    "regressor": lambda model: model.predict_quantiles(ROWS, 0.25),
+    "counts": lambda model: model.predict(ROWS),
+    "classifier": lambda model: model.predict_proba(ROWS),
+    "on_numbers": lambda model: vn.predict(model, ROWS[["years", "count"]]).mean(),
+    "on_labels": lambda model: vn.predict(model, ROWS).probs,
+}
+
+
+@pytest.mark.exhaustive_after(2)
+@pytest.mark.parametrize("name", USES)
+def test_a_model_predicts_what_it_did_when_it_was_saved(name):
+    model, expected = vn.load(FOLDER / f"{name}.safetensors")
+    assert_allclose(USES[name](model), expected, rtol=1e-4)
+
+
+def test_all_that_a_file_could_name_is_still_known():
+    catalog = Catalog.with_classes([], revision=1)
+    names = (FOLDER / "names.txt").read_text().split()
+    assert [name for name in names if catalog.get(name) is None] == []
