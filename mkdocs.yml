@@ -22,6 +22,7 @@ nav:
       - training.md
       - tables.md
       - estimators.md
+      - flows.md
       - objectives.md
       - optimizers.md
       - metrics.md

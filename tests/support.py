@@ -37,6 +37,15 @@ def assert_trees_equal(actual, expected):
     assert_trees_close(actual, expected, rtol=0, atol=0)
 
 
+def shaken(model, size=0.3):
+    """With noise on its parameters, so that layers which start as the identity are not."""
+    (params, *rest), rng = vn.partition(model), np.random.default_rng(0)
+    moved = jax.tree.map(lambda a: np.asarray(a) + size * rng.normal(size=a.shape), params)
+    return vn.combine(
+        jax.tree.map(lambda a, b: jnp.asarray(a.astype(b.dtype)), moved, params), *rest
+    )
+
+
 @contextlib.contextmanager
 def compilations():
     """A list that grows by one for each program that JAX lowers inside the block."""

@@ -184,3 +184,14 @@ def test_the_actor_finds_the_policy_of_the_riccati_equation():
     pairs = (np.linspace(-1, 1, 5), np.zeros(5))
     critics, targets = (vn.predict(own, pairs) for own in (agent.critics, agent.targets))
     np.testing.assert_allclose(targets, critics, atol=0.02)
+
+
+@pytest.mark.exhaustive
+def test_the_posterior_of_an_epidemic_is_narrow_right_and_calibrated():
+    namespace = example("simulation_based_inference")
+    draws, coverage = namespace["main"](steps=500, members=2)
+    prior_spread = (namespace["HIGH"] - namespace["LOW"]) / np.sqrt(12)
+    assert (draws.std(0) < 0.6 * prior_spread).all()
+    assert (abs(draws.mean(0) - namespace["TRUTH"]) < 3 * draws.std(0)).all()
+    assert (abs(coverage - 0.9) < 0.07).all()
+    assert is_drawn("simulation_based_inference")

@@ -26,6 +26,7 @@ class Affine(Bijector):
     shift: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real, default=0.0)
     scale: Parameter[Float[Array, "*#batch"]] = parameter(domains.nonzero, default=1.0)
     _is_affine = True
+    _domains_in_a_layer = (("scale", domains.Moderate(1000.0)),)  # A scale must not pass through 0.
 
     def _forward(self, x: Floats) -> Floats:
         return self.shift + self.scale * x

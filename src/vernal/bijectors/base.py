@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.bijectors.hooks import BijectorHooks, WithLogDet
-from vernal.core.annotations import Numeric
+from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.core.kernels import numeric_kernel
 from vernal.core.precision import at_least_float32
@@ -68,6 +68,21 @@ class Bijector(BijectorHooks):
         """`inverse` and `inverse_log_det_jacobian`, from one pass."""
         x, log_det = self._call(y, inverts=True, results=(0, 1))
         return x, log_det
+
+    def given(self, condition: Numeric) -> Self:
+        """This map with a condition for each of its networks. Layers without one pass it over.
+
+        Args:
+            condition: A vector of `condition_size` numbers. Axes before it become batch axes.
+
+        >>> layer = bijectors.Coupling([True, False], condition_size=3, key=key)
+        >>> layer.given(jnp.ones((5, 3))).batch_shape
+        (5,)
+        """
+        vectors = self._argument(condition, "condition")[0]
+        if not vectors.ndim:
+            raise ValueError("A condition is a vector. For one number c, pass [c] or c[None].")
+        return self._given(jnp.asarray(vectors))
 
     def _call(self, value: Any, inverts: bool, results: tuple[int, ...]) -> tuple[Floats, ...]:
         name, source = ("y", self.codomain) if inverts else ("x", self.domain)

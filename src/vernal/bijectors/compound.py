@@ -139,6 +139,11 @@ class Inverse(Bijector):
         return self.base.domain
 
     @property
+    def _event_ranks(self) -> tuple[int, int]:
+        source, target = self.base._event_ranks
+        return target, source
+
+    @property
     def _is_affine(self) -> bool:
         return self.base._is_affine
 
@@ -163,6 +168,10 @@ class Inverse(Bijector):
     @property
     def _fills_the_line(self) -> bool:
         return self.base._fills_the_line
+
+    @property
+    def _scores_bounds(self) -> bool:
+        return self.base._scores_bounds
 
     def _is_increasing(self) -> Any:
         return self.base._is_increasing()
@@ -200,9 +209,13 @@ class Chain(Bijector):
 
     def _extra_ranks(self) -> list[int]:
         """For each map, how many more axes than its own a value has when it gets there."""
-        growths = [b.codomain.event_rank - b.domain.event_rank for b in self.bijectors]
-        needs = [b.domain.event_rank - sum(growths[i + 1 :]) for i, b in enumerate(self.bijectors)]
-        return [max(needs) - need for need in needs]
+        return _lined_up([link._event_ranks for link in self.bijectors])
+
+    @property
+    def _event_ranks(self) -> tuple[int, int]:
+        ranks = [link._event_ranks for link in self.bijectors] or [(0, 0)]
+        extra = _lined_up(ranks)
+        return ranks[-1][0] + extra[-1], ranks[0][1] + extra[0]
 
     def _core_ranks(self) -> dict[str, int]:
         pairs = zip(self.bijectors, self._extra_ranks(), strict=True)
@@ -253,6 +266,12 @@ class Chain(Bijector):
 
     def _steps(self) -> list[Bijector]:
         return [step for link in self.bijectors[::-1] for step in link._steps()]
+
+
+def _lined_up(ranks: list[tuple[int, int]]) -> list[int]:
+    growths = [target - source for source, target in ranks]
+    needs = [source - sum(growths[i + 1 :]) for i, (source, _) in enumerate(ranks)]
+    return [max(needs) - need for need in needs]
 
 
 def _walk(

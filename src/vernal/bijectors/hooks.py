@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import jvp
 
 from vernal import constraints
+from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.partition import Node, leaves
 from vernal.core.trees import has_shape
@@ -34,6 +35,8 @@ class BijectorHooks(Parametrized):
     domain = cast(Any, constraints.real)
     codomain = cast(Any, constraints.real)
     _is_affine = cast(Any, False)
+    _is_periodic = cast(Any, False)  # Whether the two ends of its domain are one point.
+    _scores_bounds = cast(Any, False)  # Whether `_pull_back` gives a finite x for a y on a bound.
 
     def _prepare(self) -> None:
         for way in ("_forward", "_inverse"):
@@ -114,8 +117,13 @@ class BijectorHooks(Parametrized):
         return jvp(self._hooks._forward, (x,), (jnp.ones_like(x),))[1]
 
     @property
+    def _event_ranks(self) -> tuple[int, int]:
+        """Those of x and y. A compound asks its parts once, where `domain` would at each level."""
+        return self.domain.event_rank, self.codomain.event_rank
+
+    @property
     def _is_elementwise(self) -> bool:
-        return self.domain.event_rank == self.codomain.event_rank == 0
+        return self._event_ranks == (0, 0)
 
     @property
     def _fills_the_line(self) -> bool:
@@ -129,6 +137,18 @@ class BijectorHooks(Parametrized):
         ) and all(
             side._is_box and is_unbounded(side.bounds) for side in (self.domain, self.codomain)
         )
+
+    def _given(self, condition: Floats) -> Self:
+        """This map at a condition, whose axes before the last are batch axes."""
+        parts = {}
+        for name, _, consumed in self._parts():
+            if isinstance(part := self._part(name), BijectorHooks):
+                parts[name] = part._given(jnp.expand_dims(condition, range(-1 - len(consumed), -1)))
+        return self._with_parts(parts).replace() if parts else self
+
+    def _knots(self) -> Floats | None:
+        """For an elementwise step: the x where it is not smooth, on a last axis, if it has any."""
+        return None
 
     def _steps(self) -> list[Any]:
         """The maps that this one is made of, in the order in which they are applied."""
@@ -149,7 +169,7 @@ class _OverBatch:
         self._bijector = bijector
 
     def __getattr__(self, hook: str) -> Callable[[Floats], Any]:
-        ranks = [side.event_rank for side in (self._bijector.domain, self._bijector.codomain)]
+        ranks = self._bijector._event_ranks
         source, target = ranks if hook.startswith("_forward") else ranks[::-1]
 
         def run(x: Floats) -> Any:

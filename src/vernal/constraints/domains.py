@@ -11,6 +11,7 @@ from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.core.precision import at_least_float32
 from vernal.core.renames import renamed_from
+from vernal.special.bounded import from_moderate, to_moderate
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_sum
 
@@ -64,6 +65,34 @@ class Nonzero(Constraint):
         return "finite and not 0"
 
 
+class Moderate(Constraint):
+    """Numbers within a `factor` of 1, whatever a network puts out. Near 0 its map is like exp."""
+
+    factor: float = field(static=True)
+
+    def _contains(self, x: Any) -> Any:
+        return (x >= 1 / self.factor) & (x <= self.factor)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        return to_moderate(raw, self.factor)
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return from_moderate(x, self.factor)
+
+    def __str__(self) -> str:
+        return f"from {1 / self.factor:.3g} to {self.factor:.3g}"
+
+
+class ModerateVector(Product):
+    def __init__(self, factor: float) -> None:
+        self.base, self.rank = Moderate(factor), 1
+
+    def _constrain(self, raw: Floats) -> Floats:
+        # A layer predicts a spline's bins along a first axis, and the spline reads them so. With
+        # the same order here, XLA drops every transpose, and its loops run along the rows.
+        return jnp.moveaxis(self.base._constrain(jnp.moveaxis(raw, -1, 0)), 0, -1)
+
+
 class Counts(Product):
     """Vectors of whole numbers that sum to `total`."""
 
@@ -94,3 +123,6 @@ upper_bound = WithEndpoints(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()
 real_matrix = Product(intervals.real, 2)
 positive_vector = Product(intervals.positive, 1)
+# No bin of a spline is then under a thousandth of another, and no slope is much more extreme.
+bin_sizes = ModerateVector(32.0)
+knot_slopes = ModerateVector(1000.0)

@@ -22,6 +22,7 @@ from vernal.distributions.continuous.log_normal import LogNormal
 from vernal.distributions.continuous.logistic import Logistic
 from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.continuous.pareto import Pareto
+from vernal.distributions.continuous.spline import Spline
 from vernal.distributions.continuous.student_t import StudentT
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
 from vernal.distributions.continuous.uniform import Uniform
@@ -75,6 +76,7 @@ __all__ = [
     "Normal",
     "Pareto",
     "Poisson",
+    "Spline",
     "StudentT",
     "Transformed",
     "TruncatedNormal",

@@ -74,6 +74,11 @@ class DistributionHooks(Parametrized):
         """The hooks, for whole batches even if they are written for one event and one network."""
         return OverBatch(self) if self._held_ranks else self
 
+    @classmethod
+    def _usual_template(cls) -> Self | None:
+        """What a head that is given the class follows, if the class leaves sizes open."""
+        return None
+
     @property
     def _is_discrete(self) -> bool:
         return self.support.is_discrete

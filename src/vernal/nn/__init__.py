@@ -1,6 +1,7 @@
 """Layers that hold state or return distributions. For all others, use `equinox.nn`."""
 
 from vernal.models.classifier import Classifier
+from vernal.models.flow import Flow
 from vernal.models.regressor import Regressor
 from vernal.nn.batch_norm import BatchNorm
 from vernal.nn.from_equinox import FromEquinox
@@ -14,6 +15,7 @@ from vernal.nn.table_encoder import TableEncoder
 __all__ = [
     "BatchNorm",
     "Classifier",
+    "Flow",
     "FromEquinox",
     "Head",
     "Learnable",

@@ -83,6 +83,7 @@ class Head(Module):
         dtype: DTypeLike | None = None,
     ) -> None:
         check_family(family)
+        family = (family._usual_template() or family) if isinstance(family, type) else family
         self.components = None if components is None else positive_count(components, "components")
         options = event_size, num_classes, dict(fixed or {}), constraints or {}
         if isinstance(family, Distribution):

@@ -2,5 +2,6 @@
 
 from vernal.objectives.beta import beta_nll
 from vernal.objectives.likelihood import nll
+from vernal.objectives.variational import elbo
 
-__all__ = ["beta_nll", "nll"]
+__all__ = ["beta_nll", "elbo", "nll"]

@@ -72,7 +72,8 @@ def constrain(
 
 
 def split_vector(vector: Array, shapes: Sequence[Shape]) -> list[Array]:
-    """Cut a vector into arrays of these shapes, in order."""
+    """Cut a vector into arrays of these shapes, in order. Any further axes stay last."""
     ends = list(itertools.accumulate(map(math.prod, shapes)))
     pieces = jnp.split(vector, ends[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+    pairs = zip(pieces, shapes, strict=True)
+    return [piece.reshape((*shape, *vector.shape[1:])) for piece, shape in pairs]

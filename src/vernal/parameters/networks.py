@@ -43,7 +43,7 @@ def mapped_axes(value: Any, shape: Shape) -> list[int]:
 
     A network takes one event. Plain arrays are seen as they were given, and hooks broadcast.
     """
-    if network_arrays(value):
+    if network_arrays(value) and not value._takes_batches:
         return list(range(len(shape)))
     held = broadcast_shapes(*(own for _, own in held_batch_shapes(value)))
     return [len(shape) - len(held) + axis for axis, size in enumerate(held) if size != 1]

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
+from vernal.constraints import Constraint
 from vernal.core.annotations import Self
 from vernal.core.batched import Batched, Shape, broadcast_shapes, located
 from vernal.core.checks import checks_enabled, raised_if
@@ -48,6 +49,9 @@ class Parametrized(Batched):
     _held_ranks: HeldRanks = field(static=True, default=(), init=False, repr=False)
     _never_learned: ClassVar[tuple[str, ...]] = ()  # Parameters that are facts about the data.
     _kept_from_template: ClassVar[tuple[str, ...]] = ()  # Those that are, unless a user says not.
+    _takes_batches: ClassVar[bool] = False  # Whether its hooks give a network many events at once.
+    # Where a flow's layer predicts parameters, if not where a head does.
+    _domains_in_a_layer: ClassVar[tuple[tuple[str, Constraint], ...]] = ()
 
     def _declared(self) -> dict[str, Declaration]:
         family = type(self)

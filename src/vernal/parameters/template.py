@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.constraints import Constraint
@@ -25,9 +26,14 @@ class Template(Module):
     _origin: list[Array] = frozen_field()
 
     def __init__(
-        self, value: Parametrized, fixed: Mapping[str, Any], constraints: Mapping[str, Any]
+        self,
+        value: Parametrized,
+        fixed: Mapping[str, Any],
+        constraints: Mapping[str, Any],
+        *,
+        is_layer: bool = False,
     ) -> None:
-        unconstrained = _Predicted(value, fixed, constraints)
+        unconstrained = (_InLayer if is_layer else _Predicted)(value, fixed, constraints)
         self._origin = list(_raw_arrays(unconstrained))
         self._structure = _with_raw(unconstrained, iter([None] * len(self._origin)))
 
@@ -35,11 +41,16 @@ class Template(Module):
     def size(self) -> int:
         return sum(math.prod(array.shape) for array in self._origin)
 
-    def __call__(self, vector: Float[Array, " size"]) -> Any:
+    def __call__(self, vector: Float[Array, "size ..."]) -> Any:
+        """Any further axes become batch axes, for a value that has none of its own."""
         steps = split_vector(vector, [array.shape for array in self._origin])
-        pairs = zip(self._origin, steps, strict=True)
-        raw = (start.astype(step.dtype) + step for start, step in pairs)
-        return _with_raw(self._structure, raw)._built()
+        batch = tuple(range(1 - vector.ndim, 0))
+
+        def moved(start: Array, step: Array) -> Array:
+            raw = jnp.expand_dims(start.astype(step.dtype), batch) + step
+            return jnp.moveaxis(raw, batch, range(len(batch)))
+
+        return _with_raw(self._structure, map(moved, self._origin, steps))._built()
 
 
 class _Predicted(Unconstrained):
@@ -56,6 +67,18 @@ class _Predicted(Unconstrained):
         return start, {
             n: d.predicted for n, d in declared if n not in kept and not d.constraint.is_discrete
         }
+
+
+class _InLayer(_Predicted):
+    """It is free in the domains that a layer of a flow predicts."""
+
+    __init__ = Unconstrained.__init__
+
+    def _free_parameters(
+        self, start: Parametrized, fixed: Mapping[str, Any], constraints: Mapping[str, Any]
+    ) -> tuple[Parametrized, dict[str, Constraint]]:
+        start, domains = super()._free_parameters(start, fixed, constraints)
+        return start, domains | dict(start._domains_in_a_layer)
 
 
 def _in_predicted_form(start: Parametrized, named: list[str]) -> Parametrized:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+from jax import custom_jvp
 from jax.lax import stop_gradient
 from jax.nn import sigmoid, softplus
 
@@ -13,6 +14,8 @@ from vernal.special.elementary import Floats
 
 # How near a value may come to an open bound of 0. Its inverse square is a float32.
 _SMALLEST_GAP = 1e-18
+
+_SATURATED = 1e6  # From here `to_moderate` is at its limit, to rounding.
 
 _Lazy = Callable[[], Any]
 
@@ -72,6 +75,37 @@ def _if_infinite(bound: Any, then: _Lazy, otherwise: _Lazy) -> Any:
 
 def inverse_softplus(y: Floats) -> Floats:
     return y + jnp.log(-jnp.expm1(-y))
+
+
+@functools.partial(custom_jvp, nondiff_argnums=(1,))
+def to_moderate(raw: Floats, factor: float) -> Floats:
+    """An increasing map onto (1 / factor, factor), with 1 / value for -raw.
+
+    It is a ratio of quadratics, since XLA does not vectorise the exponential of a short slice.
+    """
+    top, bottom, _ = _moderate_terms(raw, factor)
+    return top / bottom
+
+
+@to_moderate.defjvp
+def _to_moderate_jvp(factor: float, primals: Any, tangents: Any) -> tuple[Floats, Floats]:
+    top, bottom, slope = _moderate_terms(primals[0], factor)
+    return top / bottom, slope / (bottom * bottom) * tangents[0]
+
+
+def _moderate_terms(raw: Floats, factor: float) -> tuple[Floats, Floats, Floats]:
+    size = jnp.where(raw < 0, -raw, raw)
+    size = jnp.where(size > _SATURATED, _SATURATED, size)
+    growth = size + size * size / 2
+    more, less = 1 + growth, 1 + growth * (1 / factor)
+    slope = (1 + size) * (1 - 1 / factor)
+    return jnp.where(raw < 0, less, more), jnp.where(raw < 0, more, less), slope
+
+
+def from_moderate(x: Floats, factor: float) -> Floats:
+    ratio = jnp.where(x < 1, 1 / x, x)
+    growth = (ratio - 1) / (1 - ratio / factor)
+    return jnp.where(x < 1, -1, 1) * (jnp.sqrt(1 + 2 * growth) - 1)
 
 
 def is_infinite(bound: Any) -> bool:

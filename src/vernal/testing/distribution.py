@@ -12,7 +12,7 @@ from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
 from vernal.testing.conformance import draws, structure
-from vernal.testing.conformance.findings import Finding
+from vernal.testing.conformance.findings import Finding, report
 from vernal.testing.conformance.gradients import check_gradients
 from vernal.testing.conformance.members import members_of
 from vernal.testing.conformance.methods import SAMPLERS, Methods
@@ -57,14 +57,8 @@ def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
     if 0 in d.batch_shape + d.event_shape:
         raise ValueError(f"{d!r} is empty, so there is nothing to check. Give it a member.")
     key = jax.random.key(0) if key is None else checked_key(key)
-    found: dict[str, Finding] = {}
     with np.errstate(all="ignore"), jax.debug_nans(False), jax.debug_key_reuse(False):
-        for finding in _findings(d, key):
-            found.setdefault(finding.check, finding)
-    if found:
-        lines = [f"- {check}: {seen}.\n  {cause}" for check, seen, cause in found.values()]
-        title = f"{type(d).__name__} fails {len(found)} check{'s' * (len(found) > 1)}."
-        raise AssertionError("\n".join([title, *lines]))
+        report(d, _findings(d, key))
 
 
 def _findings(d: Distribution, key: Any) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from vernal.bijectors import Stack
 from vernal.core.module import Module
 from vernal.core.trees import children
 from vernal.ensemble.members import Ensemble
@@ -22,6 +23,7 @@ _WEIGHT_DECAY = 0.1
 _WARM_UP_SHARE = 0.05
 # The other normalisation layers have only vectors.
 _NEVER_DECAYED = Learnable | eqx.nn.LayerNorm | eqx.nn.RMSNorm
+_STACKS = Stacked | Stack | Ensemble
 
 
 def batch_size(rows: int) -> int:
@@ -38,7 +40,7 @@ def _is_decayed(node: Any, stacked: int = 0) -> Any:
     """Weight matrices alone. Decay would bias an offset, a gain or a distribution towards zero."""
     if (parts := children(node)) is None:
         return node.ndim - stacked > 1
-    spared, stacked = _spared_fields(node), stacked + isinstance(node, Stacked | Ensemble)
+    spared, stacked = _spared_fields(node), stacked + isinstance(node, _STACKS)
     flags = [
         jax.tree.map(lambda _: False, part)
         if isinstance(node, _NEVER_DECAYED) or getattr(key, "name", None) in spared

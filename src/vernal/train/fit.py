@@ -24,6 +24,7 @@ from vernal.train.driver import Counters, Job, Standing, train
 from vernal.train.loop import evaluator
 from vernal.train.members import Members
 from vernal.train.mesh import MEMBERS, Layout
+from vernal.train.no_data import without_data
 from vernal.train.objective import Objective, at_step, check_objective, with_rows
 from vernal.train.old_scaling import old_run_in, with_saved_scaling
 from vernal.train.optimizers import Optimizer, check_optimizer, places_of_validation_loss
@@ -44,7 +45,7 @@ _Model = TypeVar("_Model")
 
 def fit(
     model: _Model | TrainState,
-    data: PyTree | Iterable[PyTree],
+    data: PyTree | Iterable[PyTree] | None = None,
     *,
     key: KeyLike,
     optimizer: Optimizer | None = None,
@@ -69,7 +70,8 @@ def fit(
         data: `(x, y)` or `(x, y, weights)` as arrays, lists or data frames; for an objective of
             your own, any tuples and dicts of those. Integers stay integers, and a model with a
             `data.Schema` reads its tables through that. Or an iterable of such batches, which all
-            members share, and which is started again whenever it ends.
+            members share, and which is started again whenever it ends. Or None, for an objective
+            that needs no data, such as `objectives.elbo`: its batch is then None.
         key: Decides the validation rows, the batches and the model's noise. A `TrainState` keeps
             its own validation rows and noise.
         optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
@@ -106,6 +108,8 @@ def fit(
         check_objective(validation_objective, "validation_objective")
     _check_arguments(model, data, steps, after_step, callback)
     refuse_traced((model, key))
+    if data is None:
+        data, objective, validation = without_data(objective, validation, batch_size)
     if optimizer is None:
         optimizer = defaults.DefaultOptimizer(np.int32(steps))
     limit = None if patience is None else positive_count(patience, "patience")

@@ -23,6 +23,7 @@ from vernal.core.precision import at_least_float32
 from vernal.core.skeleton import Packed
 from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound.bent_normal import BentNormal
 from vernal.distributions.compound.independent import Independent
 from vernal.distributions.units import Units
 from vernal.distributions.wrapper import Wrapper
@@ -35,7 +36,7 @@ class Transformed(Wrapper):
     """The distribution of `bijector.forward(X)`, for a continuous X ~ `base`.
 
     Tails and quantiles need an elementwise bijector; moments, the mode and the entropy need an
-    affine one.
+    affine one. A normal that splines have reshaped has moments too, by quadrature.
 
     Args:
         base: A distribution without point masses.
@@ -147,6 +148,10 @@ class Transformed(Wrapper):
     def _is_onto_all(self) -> bool:
         return is_unbounded(self.base.support.bounds) and not self._shaping_steps()
 
+    def _reaches_bounds(self) -> bool:
+        """Whether the steps that set the bounds have a finite x for them."""
+        return all(step._scores_bounds for step in self._shaping_steps())
+
     def _shaping_map(self) -> Bijector:
         steps = self._shaping_steps()
         return steps[0] if len(steps) == 1 else Chain(steps[::-1])
@@ -192,7 +197,7 @@ class Transformed(Wrapper):
 
     def _is_at_infinity(self, y: Floats) -> Any:
         """Whether y is on a bound that only an infinite x reaches."""
-        if self._is_onto_all():
+        if self._reaches_bounds():
             return False
         if self._is_monotone:
             (low, high), ends = self.base.support.bounds, self._ends()
@@ -272,7 +277,17 @@ class Transformed(Wrapper):
         parts = {"base": self.base._coordinates(), "bijector": self._on_numbers()}
         return copy_with(self, parts | {"_joined_rank": 0})
 
+    def _bent_normal(self) -> BentNormal | None:
+        """For each coordinate, if it is a normal that splines have reshaped."""
+        if not self._is_monotone or self.bijector._is_affine:
+            return None
+        if self.event_shape and not isinstance(self.base, Independent):
+            return None
+        return BentNormal.of(self.base._coordinates(), self._on_numbers())
+
     def _mean(self) -> Floats:
+        if bent := self._bent_normal():
+            return bent.mean()
         if not self.bijector._is_affine:
             return super()._mean()
         return self.bijector._hooks._forward(self.base.mean())
@@ -283,12 +298,16 @@ class Transformed(Wrapper):
         return self.bijector._hooks._forward(self.base.mode())
 
     def _entropy(self) -> Floats:
+        if not self.event_shape and (bent := self._bent_normal()):
+            return bent.entropy()
         if not self.bijector._is_affine:
             return super()._entropy()
         origin = jnp.zeros(self.base.event_shape, self._float_type)
         return self.base.entropy() + self._map._forward_log_det(origin)
 
     def _stddev(self) -> Floats:
+        if bent := self._bent_normal():
+            return bent.stddev()
         if not self.bijector._is_affine:
             raise self._no_formula("variance", "Estimate it as d.sample(key, n).var(0).")
         if self._is_monotone:

@@ -1,5 +1,6 @@
 """What a check reports, and the annotations that the checks share."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,17 @@ class Finding(NamedTuple):
     check: str
     seen: str
     cause: str
+
+
+def report(subject: Any, findings: Iterable[Finding]) -> None:
+    """Raise an `AssertionError` with the first finding of each check, if there is any."""
+    found: dict[str, Finding] = {}
+    for finding in findings:
+        found.setdefault(finding.check, finding)
+    if found:
+        lines = [f"- {check}: {seen}.\n  {cause}" for check, seen, cause in found.values()]
+        title = f"{type(subject).__name__} fails {len(found)} check{'s' * (len(found) > 1)}."
+        raise AssertionError("\n".join([title, *lines]))
 
 
 def shown(value: Any) -> str:

@@ -27,12 +27,12 @@ _ACROSS_MEMBERS = (
 )
 
 
-def undeclared_arrays(d: Any) -> Iterator[Finding]:
+def undeclared_arrays(d: Any, name: str = "d") -> Iterator[Finding]:
     for path, leaf in jax.tree.leaves_with_path(d._full_shapes(d.batch_shape)):
         if isinstance(leaf, jax.Array | np.ndarray):
             yield Finding(
                 "fields",
-                f"{path_name('d', path)} is an array but not a parameter",
+                f"{path_name(name, path)} is an array but not a parameter",
                 "It would miss the batch axes, and go stale in replace(). Declare it with "
                 "dist.parameter, or compute it in a property.",
             )

@@ -1,0 +1,81 @@
+"""From standard units to the values of a flow: a shift, a scale and a map onto its support."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vernal.bijectors import Affine, Bijector, biject_to
+from vernal.bijectors.box import OntoBox
+from vernal.constraints import Constraint
+from vernal.core.batched import Shape
+from vernal.core.trees import is_traced
+from vernal.data.arrays import first_true
+from vernal.models.units import standardization
+
+_MARGIN = 1e-4  # Of an interval's width, or of the typical distance from a single bound.
+_MOST_ROWS = 2**14
+
+
+def outer_steps(support: Any, y: Any, shape: Shape) -> tuple[list[Bijector], Shape]:
+    """The last maps of a flow, as for a `Chain`, and the shape of what goes into them.
+
+    `y` has the training values of this `shape`, or is None.
+    """
+    if support is not None and not isinstance(support, Constraint):
+        raise TypeError(
+            f"support is a constraint, such as constraints.interval(0, 1), not {support!r}."
+        )
+    with jax.ensure_compile_time_eval():
+        steps = [] if support is None else _onto(support, y, shape)
+        for step in steps:
+            shape = shape if step._is_elementwise else step._inverse_shape(shape)
+        if len(shape) > 1:
+            raise ValueError(f"Each y has shape {shape}. Give (N,), or (N, D) for vectors.")
+        if y is None:
+            return steps, shape
+        for step in steps:
+            y = np.asarray(step._pull_back(jnp.asarray(_some_rows(y)))[0])
+        return [*steps, Affine(*standardization(y))], shape
+
+
+def _some_rows(y: Any) -> Any:
+    """Always as many, so that new data compile nothing."""
+    return y[np.resize(np.random.default_rng(0).permutation(len(y)), _MOST_ROWS)]
+
+
+def _onto(support: Constraint, y: Any, shape: Shape) -> list[Bijector]:
+    if is_traced(y):
+        raise TypeError("A Flow with a support needs concrete data. Make it outside jit and vmap.")
+    general = biject_to(support)  # It refuses what no smooth map reaches.
+    sizes = [np.shape(bound) for bound in support.bounds]
+    if support.event_rank > len(shape) or any(own not in ((), shape) for own in sizes):
+        raise ValueError(
+            f"The support is for values of another shape than {shape}. Give each bound as one "
+            "number, or as one for each coordinate."
+        )
+    if y is not None:
+        _refuse_outside(support, y)
+    if not support._is_box:
+        return [general]
+    low, high = (np.broadcast_to(np.asarray(bound, float), shape) for bound in support.bounds)
+    if np.isinf(low).all() and np.isinf(high).all():
+        return []
+    if not (low < high).all():
+        raise ValueError(f"The support from {low} to {high} has no width. Drop that coordinate.")
+    distance = 1 if y is None else np.median(np.minimum(y - low, high - y), axis=0)
+    unit = np.where(np.isfinite(high - low), high - low, distance)
+    margin = _MARGIN * np.where(np.isfinite(unit) & (unit > 0), unit, 1)
+    return [OntoBox(*(np.asarray(a).tolist() for a in (low, high, margin)))]
+
+
+def _refuse_outside(support: Constraint, y: np.ndarray) -> None:
+    # A value on a bound has been rounded, and so must the bound be.
+    rounded = jax.tree.map(lambda bound: np.asarray(bound, y.dtype), support)
+    if (is_outside := ~np.asarray(rounded.contains(y))).any():
+        row, rows = first_true(is_outside)[0], is_outside.reshape(len(y), -1).any(1).sum()
+        raise ValueError(
+            f"Row {row} of y is {y[row]}, but the support is every value that is {support}. That "
+            f"is so for {rows} of the rows. Correct or drop them, or widen the support."
+        )
