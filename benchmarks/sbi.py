@@ -17,7 +17,8 @@ from timing import print_header, print_row
 import vernal as vn
 
 SIMULATIONS, DRAWS, OBSERVATIONS, MEMBERS = 10_000, 10_000, 10, 5
-STEPS, BATCH = 6000, 128  # Chosen by the likelihood of further simulations.
+# The recipe was chosen by the likelihood of further simulations.
+STEPS, BATCH = 15_000, 128
 
 
 def two_moons(theta, rng):
@@ -49,7 +50,11 @@ def trained(task, seed):
     (x, theta), bound = simulated(task, SIMULATIONS, seed), TASKS[task][2]
     init_key, key = jax.random.split(jax.random.key(seed))
     box = vn.constraints.interval(-bound, bound)
-    flows = vn.Ensemble(lambda k: vn.nn.Flow(theta, x=x, support=box, key=k), MEMBERS, key=init_key)
+
+    def make_member(key):
+        return vn.nn.Flow(theta, x=x, support=box, autoregressive=True, key=key)
+
+    flows = vn.Ensemble(make_member, MEMBERS, key=init_key)
     return vn.fit(flows, (x, theta), key=key, steps=STEPS, batch_size=BATCH, progress=False).model
 
 

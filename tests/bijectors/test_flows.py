@@ -131,6 +131,14 @@ def test_a_stack_is_a_loop_over_its_layers_and_shares_them_among_conditions(key)
     assert sizes[0] - sizes[1] == 5 * 2
 
 
+def test_layers_pass_through_plain_jit_and_vmap(key):
+    layer = shaken(bijectors.Coupling([1, 0], bijectors.Affine(), key=key, condition_size=1))
+    conditions, x = jnp.arange(3.0)[:, None], jnp.ones(2)
+    mapped = jax.jit(jax.vmap(lambda condition: layer.given(condition)))(conditions)
+    found = jax.jit(lambda b: b.forward(x))(mapped)
+    assert_allclose(found, [layer.given(c).forward(x) for c in conditions], rtol=1e-5)
+
+
 def test_the_program_of_a_stack_does_not_grow_with_its_depth(key):
     def length(depth):
         layers = vn.filter_eval_shape(stack, key, depth)
@@ -171,6 +179,13 @@ def test_lu_linear_is_the_product_of_its_factors():
         (lambda k: bijectors.Coupling([0, 1], key=k).forward(jnp.ones(3)), "of 2 coordinates"),
         (lambda k: bijectors.Coupling([0, 1], key=k).given([1.0]), "condition_size=0"),
         (lambda k: bijectors.Coupling([0], key=k, condition_size=1).forward([1.0]), "Call given"),
+        (lambda k: bijectors.Coupling([0], bijectors.Affine(0, -2), key=k), "cannot start"),
+        (
+            lambda k: bijectors.Coupling(
+                [0], bijectors.Chain([bijectors.Affine(), bijectors.Sigmoid()]), key=k
+            ),
+            "would move",
+        ),
         (lambda k: bijectors.LULinear(2).given(1.0), "A condition is a vector"),
         (lambda k: bijectors.Stack(lambda _: bijectors.Exp(), 2, key=k), "no arrays"),
         (

@@ -87,6 +87,7 @@ def test_the_default_fit_learns_a_banana_and_round_trips_hold_through_eight_laye
     assert_allclose(d.bijector.inverse(d.bijector.forward(noise)), noise, atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_an_ensemble_of_flows_reads_a_table_and_survives_a_file(key, tmp_path):
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"side": rng.choice(["left", "right"], 600), "size": rng.normal(size=600)})
@@ -150,6 +151,16 @@ def test_a_flow_of_shares_learns_a_dirichlet(key):
     assert_allclose(d.sample(key, 10).sum(1), 1, rtol=1e-5)
 
 
+def test_a_priors_support_and_reordered_columns_work_under_strict_rank_promotion(key):
+    y = pd.DataFrame(uniforms(50, 2) * [1, 5], columns=["a", "b"])
+    support = dist.Uniform(jnp.zeros(2), 5.0).support
+    with jax.numpy_rank_promotion("raise"):
+        flow = nn.Flow(y, support=support, key=key, **SMALL)
+    free = special.ndtri(y.to_numpy() / 5)
+    each = stats.norm(free.mean(0), free.std(0)).logpdf(free) - stats.norm.logpdf(free) - np.log(5)
+    assert_allclose(metrics.nll(flow(), y[["b", "a"]]), -each.sum(1).mean(), atol=1e-3)
+
+
 def test_data_outside_the_support_are_refused_with_the_row(key):
     y, wrong = uniforms(50, 2), uniforms(50, 2)
     wrong[7, 1] = 1.5
@@ -184,6 +195,8 @@ def test_columns_without_a_density_are_named(column, message, key):
         (lambda y, k: nn.Flow(y, support=(0, 1), key=k), "support is a constraint"),
         (lambda y, k: nn.Flow(y, support=constraints.interval(0, [1] * 3), key=k), "another shape"),
         (lambda y, k: nn.Flow(y, support=constraints.nonnegative_integer, key=k), "No smooth map"),
+        (lambda y, k: nn.Flow(y, support=constraints.interval(-1e7, 1e7), key=k), "loses their"),
+        (lambda y, k: nn.Flow(np.eye(3), support=constraints.simplex, key=k), "Row 0 .* edge"),
         (lambda y, k: nn.Flow(y, x=y[:9], key=k), "rows"),
         (lambda y, k: nn.Flow(y, x=y[..., None], key=k), "pass embedding="),
         (lambda y, k: nn.Flow(y, embedding=jnp.sin, key=k), "as x="),

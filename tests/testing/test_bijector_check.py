@@ -115,6 +115,19 @@ class Undeclared(Scale):
     extra: jax.Array = eqx.field(default_factory=lambda: jnp.ones(()))
 
 
+class Rounds(bijectors.Bijector):
+    def _forward_and_log_det(self, x):
+        return jnp.round(x), 0.0
+
+    def _inverse_and_log_det(self, y):
+        return y, 0.0
+
+
+class WrongInItsTail(Scale):
+    def _forward_log_det(self, x):
+        return jnp.log(self.factor) + (x > 4.5)
+
+
 class Overflows(bijectors.Bijector):
     codomain = constraints.nonnegative
 
@@ -152,6 +165,8 @@ def starts_as_identity():
         (LeavesItsCodomain, "codomain"),
         (Undeclared, "fields"),
         (Overflows, "float32"),
+        (Rounds, "round trip"),
+        (WrongInItsTail, "forward log-determinant"),
         (starts_as_identity, "forward log-determinant"),
         (lambda: bijectors.Coupling([1, 0], condition_size=2, key=KEY), "tracing: .*given"),
     ],

@@ -37,7 +37,7 @@ class Coupling(Layer):
         condition_size: The length of the vector that `given` will pass to the network.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        activation: What follows each of them.
+        activation: What follows each of them. It must act on each number by itself.
 
     Attributes:
         network: What predicts the parameters.

@@ -1,5 +1,6 @@
 """What coupling and autoregressive layers share."""
 
+import itertools
 import math
 from typing import Any
 
@@ -68,7 +69,14 @@ class Layer(OfVectors):
                 f"The template of a {name} is one map of numbers, such as Affine(), but this "
                 f"{type(template).__name__} maps arrays or has batch axes."
             )
-        self._template = Template(template, {}, {}, is_layer=True)
+        _refuse_moving_bounds(template, name)
+        try:
+            self._template = Template(template, {}, {}, is_layer=True)
+        except ValueError as error:
+            raise ValueError(
+                f"A {name} cannot start from this template. Start each parameter inside its "
+                "domain: scales and slopes from 0.001 to 1000, and bin sizes from 1/32 to 32."
+            ) from error
         if not self._template.size:
             raise ValueError(
                 f"This {type(template).__name__} has no parameters for a {name} to predict. Use a "
@@ -130,6 +138,16 @@ class Layer(OfVectors):
         elementwise = self._template(outputs.reshape(self._template.size, *values.shape))
         results, log_dets = getattr(elementwise._hooks, hook)(values)
         return results, jnp.broadcast_to(log_dets, values.shape).sum(0)
+
+
+def _refuse_moving_bounds(template: Bijector, owner: str) -> None:
+    for inner, outer in itertools.pairwise(template._steps()):
+        if plain_bounds(inner.codomain) != plain_bounds(outer.domain):
+            raise ValueError(
+                f"In this template {type(inner).__name__} gives values that are {inner.codomain}, "
+                f"and {type(outer).__name__} takes ones that are {outer.domain}. The support of "
+                f"the {owner} would move with its network. Put such steps beside it, in a Chain."
+            )
 
 
 def plain_bounds(values: Constraint) -> Bounds:

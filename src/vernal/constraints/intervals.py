@@ -87,6 +87,23 @@ class Interval(Constraint):
         return " and ".join(["a whole number" if self.is_discrete else "finite", *limits])
 
 
+class StaticInterval(Interval):
+    """Its bounds are no leaves, so plain `jax.jit` and `jax.vmap` leave them numbers."""
+
+    low: Any = field(static=True)
+    high: Any = field(static=True)
+
+
+def with_static_bounds(constraint: Constraint) -> Constraint:
+    def is_interval(node: Any) -> bool:
+        return type(node) is Interval and node._has_plain_bounds
+
+    def static(node: Any) -> Any:
+        return StaticInterval(*node.bounds, node.is_open) if is_interval(node) else node
+
+    return jax.tree.map(static, constraint, is_leaf=is_interval)
+
+
 class IntegerInterval(Interval):
     @property
     def is_discrete(self) -> bool:

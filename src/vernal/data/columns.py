@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from vernal.core.partition import partition
+from vernal.core.trees import is_traced
 from vernal.data.arrays import is_table
 from vernal.data.frames import Labels, is_frame, names_of, selected
 
@@ -64,6 +65,13 @@ def expected_targets(model: Any) -> Labels:
     is_any_known = any(names.targets for names in list(_trained_on.values()))
     trained = remembered(model).targets if is_any_known else ()
     return trained or getattr(reader_of(model), "_target_columns", ())
+
+
+def naming_targets(model: Any, ys: Any) -> Any:
+    """So that a score can match a frame of targets to the prediction by name."""
+    if (targets := expected_targets(model)) and not any(map(is_traced, jax.tree.leaves(ys))):
+        remember(ys, Names(targets=targets))
+    return ys
 
 
 def in_order(y: Any, expected: Labels, name: str) -> Any:

@@ -24,7 +24,7 @@ from vernal.core.placement import is_in_trace, is_key, is_on_one_device
 from vernal.core.skeleton import kernel, split
 from vernal.core.trees import is_symbolic, is_traced
 from vernal.data.arrays import as_array, as_dataset, count_rows, is_table, narrowed
-from vernal.data.columns import Names, expected_targets, remember
+from vernal.data.columns import naming_targets
 from vernal.data.inputs import read_inputs
 from vernal.transforms.vmap import MappedResultError, filter_vmap
 
@@ -50,7 +50,7 @@ def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree
     """
     xs, count = read_rows(model, xs)
     ys, updated = apply_with_keys(model, xs, split_key(key, count))
-    return _naming_targets(model, ys), updated
+    return naming_targets(model, ys), updated
 
 
 def read_rows(model: Any, xs: Any) -> tuple[Any, Size]:
@@ -105,14 +105,7 @@ def predict(
     """
     most = None if batch_size is None else positive_count(batch_size, "batch_size")
     xs = as_dataset(read_inputs(model, xs, "xs"), "xs")
-    return _naming_targets(model, _predict(model, xs, key, most))
-
-
-def _naming_targets(model: Any, ys: Any) -> Any:
-    """So that a score can match a frame of targets to the prediction by name."""
-    if (targets := expected_targets(model)) and not any(map(is_traced, jax.tree.leaves(ys))):
-        remember(ys, Names(targets=targets))
-    return ys
+    return naming_targets(model, _predict(model, xs, key, most))
 
 
 def _predict(model: Any, xs: Any, key: Any, most: int | None) -> Any:

@@ -16,7 +16,7 @@ from vernal.core.module import Module, copy_with
 from vernal.core.skeleton import split
 from vernal.core.stacking import stack
 from vernal.core.trees import has_shape, is_traced
-from vernal.data.columns import Names, check_columns, remember, remembered
+from vernal.data.columns import Names, check_columns, naming_targets, remember, remembered
 from vernal.distributions import Categorical, Distribution, Mixture
 from vernal.transforms.vmap import filter_vmap
 
@@ -129,7 +129,7 @@ class Ensemble(Module):
         )
         outputs, members = each(self.members, split_key(key, len(self)))
         mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: hasattr(x, "log_prob"))
-        return conventional(mixed, self.replace(members=members))
+        return conventional(naming_targets(self, mixed), self.replace(members=members))
 
     def _mix(self, predictions: Any) -> Any:
         if not hasattr(predictions, "log_prob"):

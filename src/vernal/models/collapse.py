@@ -9,17 +9,19 @@ _MOST_ROWS = 20_000
 _FEWEST_ROWS = 10
 _MOST_DISTINCT = 0.9  # Whole numbers that hardly repeat, such as prices, are as good as continuous.
 _LARGEST_PILE, _SMALLEST_PILE = 0.05, 5  # A share of the rows, and a number of them.
+_ALL_WHOLE = 2**23  # From here every float32 is a whole number.
 _RESIDUAL = 1e-5  # In standard deviations. Below it, only float32's rounding is left.
 
 
-def warn_of_collapse(y: np.ndarray, names: Sequence[str]) -> None:
-    """`y` has a row for each example, and a column for each of the `names`."""
+def warn_of_collapse(y: np.ndarray, names: Sequence[str], *, are_tied: bool) -> None:
+    """`y` has a row for each example, and a column for each of the `names`. If they `are_tied`,
+    as shares are, they are meant to follow from each other."""
     if len(y) < _FEWEST_ROWS:
         return
     # Evenly spaced rows could fall in step with a pattern.
     chosen = np.random.default_rng(0).choice(len(y), min(len(y), _MOST_ROWS), replace=False)
     y = y[chosen].astype(np.float64)
-    faults = [*map(_own_fault, y.T, names), *_dependences(y, names)]
+    faults = [*map(_own_fault, y.T, names), *([] if are_tied else _dependences(y, names))]
     if found := [fault for fault in faults if fault]:
         warnings.warn(
             f"A flow's density can collapse onto these data, which makes its likelihood "
@@ -32,7 +34,8 @@ def _own_fault(column: np.ndarray, name: str) -> str | None:
     values, counts = np.unique(column, return_counts=True)
     if len(values) == 1:
         return f"{name} is constant: drop it."
-    if (values == values.round()).all() and len(values) <= _MOST_DISTINCT * len(column):
+    is_whole = (values == values.round()).all() and abs(values).max() < _ALL_WHOLE
+    if is_whole and len(values) <= _MOST_DISTINCT * len(column):
         return f"{name} holds whole numbers: add uniform noise of width 1, or use a count family."
     if counts.max() >= max(_LARGEST_PILE * len(column), _SMALLEST_PILE):
         return (

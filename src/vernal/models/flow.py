@@ -19,7 +19,7 @@ from vernal.core.module import Module, field, frozen_field
 from vernal.core.trees import is_traced
 from vernal.data import frames
 from vernal.data.arrays import as_dataset, count_rows, warn_of_lost_digits
-from vernal.data.columns import Columns, columns_of, targets_of
+from vernal.data.columns import Columns, columns_of, naming_targets, targets_of
 from vernal.data.inputs import read_inputs
 from vernal.data.schema import TableLike
 from vernal.distributions import Normal, Transformed
@@ -100,7 +100,7 @@ class Flow(Module):
         outer, self._shape = outer_steps(support, values, shape)
         self._outer, self._target_columns = tuple(outer), targets_of(y)
         if values is not None and not is_traced(values):
-            _check_columns(y, values, has_density=self._shape == shape)
+            _check_columns(y, values, are_tied=self._shape != shape)
 
         embedding_key, layers_key = jax.random.split(checked_key(key))
         width = _usual_width(values, shape) if width is None else width
@@ -143,7 +143,8 @@ class Flow(Module):
         if isinstance(layers, ScalarLayers):
             layers = layers.given(jnp.zeros(0, dtype))
         base = Normal(jnp.zeros(self._shape, dtype), 1.0).to_event()
-        return conventional(Transformed(base, Chain([*self._outer, layers])), flow)
+        prediction = Transformed(base, Chain([*self._outer, layers]))
+        return conventional(naming_targets(self, prediction), flow)
 
 
 def _read_values(y: Any) -> Any:
@@ -154,13 +155,11 @@ def _read_values(y: Any) -> Any:
     return values
 
 
-def _check_columns(y: Any, values: np.ndarray, has_density: bool) -> None:
-    """On a simplex, say, the columns are meant to depend on each other."""
-    if has_density:
-        columns = values.reshape(len(values), -1)
-        labels = frames.names_of(y) if frames.is_frame(y) else range(columns.shape[1])
-        names = [f"Column {label!r}" for label in labels] if values.ndim > 1 else ["y"]
-        warn_of_collapse(columns, names)
+def _check_columns(y: Any, values: np.ndarray, are_tied: bool) -> None:
+    columns = values.reshape(len(values), -1)
+    labels = frames.names_of(y) if frames.is_frame(y) else range(columns.shape[1])
+    names = [f"Column {label!r}" for label in labels] if values.ndim > 1 else ["y"]
+    warn_of_collapse(columns, names, are_tied=are_tied)
 
 
 def _usual_width(y: Any, shape: tuple[int, ...]) -> int:

@@ -10,11 +10,13 @@ from vernal.bijectors import Affine, Bijector, biject_to
 from vernal.bijectors.box import OntoBox
 from vernal.constraints import Constraint
 from vernal.core.batched import Shape
+from vernal.core.kernels import numeric_kernel, standard_promotion
 from vernal.core.trees import is_traced
 from vernal.data.arrays import first_true
 from vernal.models.units import standardization
 
 _MARGIN = 1e-4  # Of an interval's width, or of the typical distance from a single bound.
+_MOST_BLUR = 0.01  # Of a column's spread.
 _MOST_ROWS = 2**14
 
 
@@ -27,7 +29,7 @@ def outer_steps(support: Any, y: Any, shape: Shape) -> tuple[list[Bijector], Sha
         raise TypeError(
             f"support is a constraint, such as constraints.interval(0, 1), not {support!r}."
         )
-    with jax.ensure_compile_time_eval():
+    with jax.ensure_compile_time_eval(), standard_promotion():
         steps = [] if support is None else _onto(support, y, shape)
         for step in steps:
             shape = shape if step._is_elementwise else step._inverse_shape(shape)
@@ -36,8 +38,26 @@ def outer_steps(support: Any, y: Any, shape: Shape) -> tuple[list[Bijector], Sha
         if y is None:
             return steps, shape
         for step in steps:
-            y = np.asarray(step._pull_back(jnp.asarray(_some_rows(y)))[0])
+            y = _unconstrained(step, _some_rows(y))
         return [*steps, Affine(*standardization(y))], shape
+
+
+def _unconstrained(step: Bijector, y: np.ndarray) -> np.ndarray:
+    free, again = jax.device_get(_there_and_back(step, y))
+    blur, spread = np.median(abs(again - y), axis=0), y.astype(np.float64).std(0)
+    if (is_lost := (blur > _MOST_BLUR * spread) & (np.ptp(y, axis=0) > 0)).any():
+        raise ValueError(
+            f"The bounds of the support lie so far from the data that {y.dtype} loses their digits"
+            f"{f' in column {first_true(is_lost)[0]}' if y.ndim > 1 else ''}. Make a bound that "
+            "the data never come near infinite."
+        )
+    return free
+
+
+@numeric_kernel
+def _there_and_back(step: Bijector, y: Any) -> tuple[Any, Any]:
+    free = step._pull_back(jnp.asarray(y))[0]
+    return free, step._forward(free)
 
 
 def _some_rows(y: Any) -> Any:
@@ -50,7 +70,7 @@ def _onto(support: Constraint, y: Any, shape: Shape) -> list[Bijector]:
         raise TypeError("A Flow with a support needs concrete data. Make it outside jit and vmap.")
     general = biject_to(support)  # It refuses what no smooth map reaches.
     sizes = [np.shape(bound) for bound in support.bounds]
-    if support.event_rank > len(shape) or any(own not in ((), shape) for own in sizes):
+    if support.event_rank > len(shape) or any(own not in ((), (1,), shape) for own in sizes):
         raise ValueError(
             f"The support is for values of another shape than {shape}. Give each bound as one "
             "number, or as one for each coordinate."
@@ -58,8 +78,14 @@ def _onto(support: Constraint, y: Any, shape: Shape) -> list[Bijector]:
     if y is not None:
         _refuse_outside(support, y)
     if not support._is_box:
+        if y is not None and (is_on_edge := y == np.asarray(support.bounds[0])).any():
+            row = first_true(is_on_edge)[0]
+            raise ValueError(
+                f"Row {row} of y is {y[row]}, on the edge of the support, where a flow has no "
+                "density. Move such values in: for shares, add a little and divide by the sum."
+            )
         return [general]
-    low, high = (np.broadcast_to(np.asarray(bound, float), shape) for bound in support.bounds)
+    low, high = (np.resize(np.asarray(bound, float), shape) for bound in support.bounds)
     if np.isinf(low).all() and np.isinf(high).all():
         return []
     if not (low < high).all():
@@ -77,5 +103,6 @@ def _refuse_outside(support: Constraint, y: np.ndarray) -> None:
         row, rows = first_true(is_outside)[0], is_outside.reshape(len(y), -1).any(1).sum()
         raise ValueError(
             f"Row {row} of y is {y[row]}, but the support is every value that is {support}. That "
-            f"is so for {rows} of the rows. Correct or drop them, or widen the support."
+            f"is so for {rows} of the rows. Correct or drop them, or widen the support: an "
+            "interval includes its bounds."
         )

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.constraints import Constraint
+from vernal.constraints.intervals import with_static_bounds
 from vernal.core.module import Module, frozen_field
 from vernal.parameters.declaration import declarations, in_use
 from vernal.parameters.free import split_vector
@@ -78,7 +79,9 @@ class _InLayer(_Predicted):
         self, start: Parametrized, fixed: Mapping[str, Any], constraints: Mapping[str, Any]
     ) -> tuple[Parametrized, dict[str, Constraint]]:
         start, domains = super()._free_parameters(start, fixed, constraints)
-        return start, domains | dict(start._domains_in_a_layer)
+        domains |= dict(start._domains_in_a_layer)
+        # A layer holds its template, and has recorded how many arrays there are in it.
+        return start, {name: with_static_bounds(domain) for name, domain in domains.items()}
 
 
 def _in_predicted_form(start: Parametrized, named: list[str]) -> Parametrized:

@@ -51,7 +51,8 @@ def refuse_untrained(members: Members, step: Any, skipped: Any, *, is_final: boo
         raise FloatingPointError(
             f"Training never moved {members.who(never)}: the loss or its gradient was not finite "
             f"in any of {step[never].max()} steps, so all were skipped. Standardise the data, "
-            "check that the initial model can produce every target, and look for invalid "
+            "check that the initial model can produce every target (for elbo: that it draws only "
+            "where the density is positive, as a Flow does with support=), and look for invalid "
             "parameters by running inside `with vn.checks():`."
         )
 

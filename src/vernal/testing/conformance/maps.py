@@ -25,7 +25,7 @@ _NUDGE = 0.1  # Of the free parameters, for the member that is near the first.
 _TOLERANCE = 1e-4  # Loose enough for an inverse that is found by iteration.
 _STEP, _SLOPE_TOLERANCE = 1e-6, 1e-3
 _MOST_KINKS = 2  # A difference may straddle a knot, or the bend of a ReLU, at so many points.
-_FARTHEST = 5.0  # Of the free coordinates of a point.
+_FARTHEST = 5.0  # Of the free coordinates of a point. Two points lie that far out.
 _WAYS = "forward", "inverse"
 
 
@@ -38,6 +38,7 @@ def check_maps(bijector: Any, indices: list[Shape], shape: Shape, rng: Any) -> I
         free_shape = biject_to(members[0].domain)._inverse_shape(shape) if shape else ()
         spreads = np.geomspace(0.3, 2, _POINTS).reshape(-1, *[1] * len(free_shape))
         free = np.clip(spreads * rng.normal(size=(_POINTS, *free_shape)), -_FARTHEST, _FARTHEST)
+        free[-2], free[-1] = -_FARTHEST, _FARTHEST
         results = [jax.device_get(_measure(Packed(member), free)) for member in members]
         faults = [
             finding._replace(seen=f"{finding.seen} ({label})")
@@ -126,7 +127,7 @@ def _against_autodiff(result: dict[str, Any]) -> Iterator[Finding]:
         yield Finding("codomain", seen, "Set domain and codomain to what the map takes and gives.")
         return
     # Where the map is flatter than this, even float64 cannot tell the points apart.
-    is_resolved = ~(wanted < -20 * np.size(x[0]))
+    is_resolved = ~(np.maximum(wanted, forward) < -20 * np.size(x[0]))
     if (differs := _differ(back, x) & is_resolved).any():
         row = first(differs)
         seen = f"x = {shown(x[row])} comes back as {shown(back[row])}"
