@@ -41,10 +41,12 @@ def test_the_demo_prints_sound_scores_and_saves_its_plot(capsys):
     table = {name: tuple(map(float, numbers)) for name, *numbers in rows}
     assert list(table) == ["ensemble", "single", "linear"]
     # The targets have a standard deviation of 7.8, which alone would give an NLL of 3.47.
-    for nll, rmse, coverage in table.values():
+    for nll, rmse, _ in table.values():
         assert 2 < nll < 2.8
         assert 2 < rmse < 3.6
-        assert 82 <= coverage <= 98
+    assert all(82 <= table[name][2] <= 98 for name in ("ensemble", "linear"))
+    # It is the mixture that is calibrated. A member lacks the spread between the members.
+    assert table["single"][2] < table["ensemble"][2]
     assert table["ensemble"][:2] < table["single"][:2]
     assert table["ensemble"][1] < 0.8 * table["linear"][1]
     assert is_drawn(re.search(r"Saved (\S+)\.png", printed)[1])

@@ -20,6 +20,12 @@ USES = {
     "classifier": lambda model: model.predict_proba(ROWS),
     "on_numbers": lambda model: vn.predict(model, ROWS[["years", "count"]]).mean(),
     "on_labels": lambda model: vn.predict(model, ROWS).probs,
+    "flows": lambda flows: [
+        vn.predict(flows[0], ROWS).log_prob([0.3, 0.6]),
+        flows[1]().log_prob(ROWS[["years", "years"]].to_numpy()),
+        vn.predict(flows[2], ROWS).cdf(0.3),
+        vn.predict(flows[3], ROWS).cdf(0.3),
+    ],
 }
 
 
