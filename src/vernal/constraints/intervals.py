@@ -99,7 +99,7 @@ def with_static_bounds(constraint: Constraint) -> Constraint:
         return type(node) is Interval and node._has_plain_bounds
 
     def static(node: Any) -> Any:
-        return StaticInterval(*node.bounds, node.is_open) if is_interval(node) else node
+        return StaticInterval(node.low, node.high, node.is_open) if is_interval(node) else node
 
     return jax.tree.map(static, constraint, is_leaf=is_interval)
 
