@@ -180,15 +180,20 @@ def test_a_rare_flag_or_count_is_not_magnified():
 def test_one_outlier_leaves_the_intervals_as_they_were(wild, bins):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 1000)
-    data = {"x": x, "y": np.sin(2 * x) + rng.normal(0, 0.1, 1000)}
-    data[wild][0] = 99999
+    clean = {"x": x, "y": np.sin(2 * x) + rng.normal(0, 0.1, 1000)}
+    spoiled = clean | {wild: np.r_[99999, clean[wild][1:]]}
     grid = np.linspace(-1.9, 1.9, 50)
-    for seed in range(3):
-        key = jax.random.key(seed)
+
+    def width(data, key):
         ensemble = vn.Ensemble(lambda k: nn.Regressor(**data, key=k, bins=bins), 5, key=key)
         pred = vn.predict(vn.fit(ensemble, (*data.values(),), key=key, progress=False).model, grid)
-        assert_allclose(np.mean(np.diff(pred.interval(0.9), axis=0)), 2 * 1.645 * 0.1, rtol=0.15)
         assert np.std(pred.icdf(0.5) - np.sin(2 * grid)) < 0.04
+        return np.mean(np.diff(pred.interval(0.9), axis=0))
+
+    keys = [jax.random.key(seed) for seed in range(3)]
+    without, with_it = ([width(data, key) for key in keys] for data in (clean, spoiled))
+    assert_allclose(np.mean(without), 2 * 1.645 * 0.1, rtol=0.15)
+    assert_allclose(with_it, without, rtol=0.15)
 
 
 def test_statistics_of_huge_values_do_not_overflow():
