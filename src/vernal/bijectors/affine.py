@@ -5,6 +5,7 @@ from jaxtyping import Array, Bool, Float
 
 from vernal import constraints
 from vernal.bijectors.base import Bijector
+from vernal.bijectors.hooks import checked_vector_shape
 from vernal.constraints import domains
 from vernal.core.batched import Shape
 from vernal.parameters.declaration import Parameter, parameter
@@ -61,12 +62,7 @@ class TriangularAffine(Bijector):
         self._check_rows("shift", "scale_tril", is_square=True)
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        if shape != self.shift.shape[-1:]:
-            raise ValueError(
-                f"This TriangularAffine maps vectors of {self.shift.shape[-1]} coordinates, not of "
-                f"{shape[0]}. Put them on the last axis."
-            )
-        return shape
+        return checked_vector_shape(self, shape, self.shift.shape[-1])
 
     def _forward(self, x: Floats) -> Floats:
         return self.shift + linalg.multiply(jnp.tril(self.scale_tril), x)

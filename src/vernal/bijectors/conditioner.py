@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.core.module import Module, field
-from vernal.special.elementary import Floats
+from vernal.special.elementary import Floats, clip
 
 # Inputs and outputs are held to this, so that a far point cannot overflow into NaN.
 _LARGEST = 1e12
@@ -47,14 +47,14 @@ class Conditioner(Module):
         `pick` chooses some of the outputs, along the first axis of what it is given.
         """
         rows = x.shape[1:]
-        x = _held(x).reshape(len(x), math.prod(rows))
+        x = clip(x, -_LARGEST, _LARGEST).reshape(len(x), math.prod(rows))
         *hidden, (weight, bias) = self._weights()
         for own in hidden:
             x = self.activation(_affine(*own, x))
         # Adam moves all weights alike, so without this a wider network would move its map faster.
         gain = 1 / math.sqrt(max(len(x), 1))
         outputs = _affine(gain * pick(weight), pick(bias), x)
-        return _held(outputs).reshape(len(outputs), *rows)
+        return clip(outputs, -_LARGEST, _LARGEST).reshape(len(outputs), *rows)
 
     def _weights(self) -> Iterator[tuple[Any, Any]]:
         for index, layer in enumerate(self.layers):
@@ -68,8 +68,3 @@ class Conditioner(Module):
 def _affine(weight: Floats, bias: Floats, x: Floats) -> Floats:
     # With TF32, a GPU would lose three digits in each round trip.
     return jnp.matmul(weight, x, precision="highest") + bias[:, None]
-
-
-def _held(x: Floats) -> Floats:
-    """The gradient of `clip` divides, and takes as long as that of a whole layer."""
-    return jnp.where(x > _LARGEST, _LARGEST, jnp.where(x < -_LARGEST, -_LARGEST, x))

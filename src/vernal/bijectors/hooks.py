@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import jvp
 
 from vernal import constraints
-from vernal.core.annotations import Self
+from vernal.core.annotations import Self, Size
 from vernal.core.batched import Shape
 from vernal.core.partition import Node, leaves
 from vernal.core.trees import has_shape
@@ -22,6 +22,15 @@ WithLogDet = tuple[Floats, Floats]  # A value, and the log-determinant of the ma
 def as_arrays(value: Any, log_det: Any) -> WithLogDet:
     """A map that keeps volumes may give its log-determinant as a plain 0."""
     return jnp.asarray(value), jnp.asarray(log_det)
+
+
+def checked_vector_shape(bijector: Any, shape: Shape, size: Size) -> Shape:
+    if shape != (size,):
+        raise ValueError(
+            f"This {type(bijector).__name__} maps vectors of {size} coordinates, not of "
+            f"{shape[0]}. Put them on the last axis."
+        )
+    return shape
 
 
 class BijectorHooks(Parametrized):

@@ -12,7 +12,7 @@ from vernal import constraints
 from vernal.bijectors.base import Bijector
 from vernal.bijectors.compound import checked_bijector
 from vernal.bijectors.conditioner import Conditioner
-from vernal.bijectors.hooks import WithLogDet
+from vernal.bijectors.hooks import WithLogDet, checked_vector_shape
 from vernal.bijectors.spline import RationalQuadraticSpline
 from vernal.constraints import Constraint
 from vernal.constraints.base import over_axes
@@ -36,12 +36,7 @@ class OfVectors(Bijector):
         return 1, 1
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        if shape != (size := self.size,):  # pyright: ignore[reportAttributeAccessIssue]
-            raise ValueError(
-                f"This {type(self).__name__} maps vectors of {size} coordinates, not of "
-                f"{shape[0]}. Put them on the last axis."
-            )
-        return shape
+        return checked_vector_shape(self, shape, self.size)  # pyright: ignore[reportAttributeAccessIssue]
 
 
 class Layer(OfVectors):
@@ -111,16 +106,14 @@ class Layer(OfVectors):
 
     def _coordinates_first(self, vectors: Floats) -> Floats:
         """The layer works with the coordinates on a first axis, and every batch axis after it."""
-        shape = broadcast_shapes(vectors.shape[:-1], self._conditions().shape[:-1])
-        return jnp.moveaxis(jnp.broadcast_to(vectors, (*shape, self.size)), -1, 0)
-
-    def _conditions(self) -> Floats:
         if self.condition is None and self.condition_size:
             raise TypeError(
                 f"This {type(self).__name__} takes a condition of {self.condition_size} numbers. "
                 "Call given(condition) on it, or on the bijector that holds it."
             )
-        return jnp.zeros(0) if self.condition is None else self.condition
+        own = () if self.condition is None else self.condition.shape[:-1]
+        shape = broadcast_shapes(vectors.shape[:-1], own)
+        return jnp.moveaxis(jnp.broadcast_to(vectors, (*shape, self.size)), -1, 0)
 
     def _inputs(self, seen: Floats) -> Floats:
         parts = [seen]

@@ -163,7 +163,7 @@ def _check_columns(y: Any, values: np.ndarray, are_tied: bool) -> None:
 
 
 def _usual_width(y: Any, shape: tuple[int, ...]) -> int:
-    """A wider flow overfits fewer rows."""
+    """On few rows, a wide flow overfits."""
     is_large = y is not None and len(y) >= _MANY_ROWS
     return max(64 if is_large else 32, 2 * math.prod(shape))
 

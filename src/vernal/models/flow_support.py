@@ -30,16 +30,16 @@ def outer_steps(support: Any, y: Any, shape: Shape) -> tuple[list[Bijector], Sha
             f"support is a constraint, such as constraints.interval(0, 1), not {support!r}."
         )
     with jax.ensure_compile_time_eval(), standard_promotion():
-        steps = [] if support is None else _onto(support, y, shape)
-        for step in steps:
-            shape = shape if step._is_elementwise else step._inverse_shape(shape)
+        onto = None if support is None else _onto(support, y, shape)
+        if onto is not None and not onto._is_elementwise:
+            shape = onto._inverse_shape(shape)
         if len(shape) > 1:
             raise ValueError(f"Each y has shape {shape}. Give (N,), or (N, D) for vectors.")
+        steps = [] if onto is None else [onto]
         if y is None:
             return steps, shape
-        for step in steps:
-            y = _unconstrained(step, _some_rows(y))
-        return [*steps, Affine(*standardization(y))], shape
+        free = y if onto is None else _unconstrained(onto, _some_rows(y))
+        return [*steps, Affine(*standardization(free))], shape
 
 
 def _unconstrained(step: Bijector, y: np.ndarray) -> np.ndarray:
@@ -65,7 +65,8 @@ def _some_rows(y: Any) -> Any:
     return y[np.resize(np.random.default_rng(0).permutation(len(y)), _MOST_ROWS)]
 
 
-def _onto(support: Constraint, y: Any, shape: Shape) -> list[Bijector]:
+def _onto(support: Constraint, y: Any, shape: Shape) -> Bijector | None:
+    """None for a support that has no bounds."""
     if is_traced(y):
         raise TypeError("A Flow with a support needs concrete data. Make it outside jit and vmap.")
     general = biject_to(support)  # It refuses what no smooth map reaches.
@@ -84,16 +85,16 @@ def _onto(support: Constraint, y: Any, shape: Shape) -> list[Bijector]:
                 f"Row {row} of y is {y[row]}, on the edge of the support, where a flow has no "
                 "density. Move such values in: for shares, add a little and divide by the sum."
             )
-        return [general]
+        return general
     low, high = (np.resize(np.asarray(bound, float), shape) for bound in support.bounds)
     if np.isinf(low).all() and np.isinf(high).all():
-        return []
+        return None
     if not (low < high).all():
         raise ValueError(f"The support from {low} to {high} has no width. Drop that coordinate.")
     distance = 1 if y is None else np.median(np.minimum(y - low, high - y), axis=0)
     unit = np.where(np.isfinite(high - low), high - low, distance)
     margin = _MARGIN * np.where(np.isfinite(unit) & (unit > 0), unit, 1)
-    return [OntoBox(*(np.asarray(a).tolist() for a in (low, high, margin)))]
+    return OntoBox(*(np.asarray(a).tolist() for a in (low, high, margin)))
 
 
 def _refuse_outside(support: Constraint, y: np.ndarray) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from jax import custom_jvp
 
 from vernal.core.kernels import standard_promotion
-from vernal.special.elementary import Floats
+from vernal.special.elementary import Floats, clip
 
 Pair = tuple[Any, ...]
 
@@ -85,7 +85,7 @@ def _located(
     least = jnp.finfo(point.dtype).eps * (high - low) / 8
     width, height = extents = tuple(jnp.maximum(end - start, least) for start, end in ends)
     ratios = left[2] * (width / height), right[2] * (width / height)
-    given = _within_bin((point - ends[side][0]) / extents[side])
+    given = clip((point - ends[side][0]) / extents[side], 0, 1)
     shares = (_share_of_x(given, *ratios), given) if side else (given, _share_of_y(given, *ratios))
     return _Place(index, totals, tuple(ends), extents, ratios, shares)
 
@@ -106,9 +106,8 @@ def _quadratics(place: _Place) -> Pair:
     """The slope of one share in the other is the first of these over the square of the second."""
     t, (left, right) = place.shares[0], place.ratios
     both, rest = t * (1 - t), 1 - t
-    return right * t * t + 2 * both + left * rest * rest, t * t + rest * rest + (
-        left + right
-    ) * both
+    top = right * t * t + 2 * both + left * rest * rest
+    return top, t * t + rest * rest + (left + right) * both
 
 
 def _results(place: _Place, side: int) -> Pair:
@@ -191,8 +190,3 @@ def _search(widths: Floats, heights: Floats, slopes: Floats, share: Floats, side
         found = [jnp.where(is_past, *pair) for pair in zip((*left, *right), found, strict=True)]
         index += is_past
     return index, knots[-1][:2], found[:3], found[3:]
-
-
-def _within_bin(share: Floats) -> Floats:
-    """Unlike `clip`, this leaves the derivative whole on a knot."""
-    return jnp.where(share < 0, 0, jnp.where(share > 1, 1, share))

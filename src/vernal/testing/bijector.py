@@ -1,7 +1,6 @@
 """`check_bijector`."""
 
 import contextlib
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +16,7 @@ from vernal.core.skeleton import Packed
 from vernal.core.trees import is_traced
 from vernal.testing.conformance import maps, structure
 from vernal.testing.conformance.findings import Finding, described, report
+from vernal.testing.conformance.members import spaced_indices
 
 _MOST_MEMBERS = 4
 _SIZES = (3, 2, *range(4, 129), 1)
@@ -72,9 +72,7 @@ def _findings(bijector: Bijector, shape: Shape | None, rng: Any) -> Iterator[Fin
     if faults := [*structure.undeclared_arrays(bijector, "bijector")]:
         yield from faults
         return
-    size = math.prod(bijector.batch_shape)
-    places = np.linspace(0, size - 1, min(size, _MOST_MEMBERS)).round().astype(int)
-    indices = [tuple(map(int, np.unravel_index(place, bijector.batch_shape))) for place in places]
+    indices = spaced_indices(bijector.batch_shape, _MOST_MEMBERS)
     try:
         shape = _accepted_shape(bijector[indices[0]]) if shape is None else shape
         yield from maps.check_maps(bijector, indices, shape, rng)

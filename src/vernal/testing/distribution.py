@@ -1,6 +1,5 @@
 """`check_distribution`."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +13,7 @@ from vernal.distributions import Distribution
 from vernal.testing.conformance import draws, structure
 from vernal.testing.conformance.findings import Finding, report
 from vernal.testing.conformance.gradients import check_gradients
-from vernal.testing.conformance.members import members_of
+from vernal.testing.conformance.members import members_of, spaced_indices
 from vernal.testing.conformance.methods import SAMPLERS, Methods
 from vernal.testing.conformance.scalars import check_scalar
 from vernal.testing.conformance.subject import Subject
@@ -66,9 +65,7 @@ def _findings(d: Distribution, key: Any) -> Iterator[Finding]:
     if faults := [*structure.undeclared_arrays(d), *structure.transformed_shapes(d)]:
         yield from faults
         return
-    size = math.prod(d.batch_shape)
-    places = np.linspace(0, size - 1, min(size, _MOST_MEMBERS)).round().astype(int)
-    indices = [tuple(map(int, np.unravel_index(place, d.batch_shape))) for place in places]
+    indices = spaced_indices(d.batch_shape, _MOST_MEMBERS)
     members = members_of(d, indices)
     methods = Methods(d, members[0])
     yield from methods.findings

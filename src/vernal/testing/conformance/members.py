@@ -96,6 +96,13 @@ class Member(NamedTuple):
         return f"{self.origin}: {values}"
 
 
+def spaced_indices(batch_shape: Shape, most: int) -> list[Shape]:
+    """Those of at most this many members, evenly spaced through a batch."""
+    size = math.prod(batch_shape)
+    places = np.linspace(0, size - 1, min(size, most)).round().astype(int)
+    return [tuple(map(int, np.unravel_index(place, batch_shape))) for place in places]
+
+
 def members_of(d: Any, indices: Sequence[Shape]) -> list[Member]:
     """The members at these batch indices, in at least float32."""
     working = at_least_float32(d._float_type)
