@@ -63,6 +63,11 @@ class Constraint(Module):
         """Whether `bounds` say all there is about each coordinate's range."""
         return False
 
+    @property
+    def _is_periodic(self) -> bool:
+        """Whether the values are angles, whose mean and variance are the circular ones."""
+        return False
+
     def contains(self, x: Numeric) -> Bool[Array | np.ndarray, "..."] | np.bool_ | bool:
         """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
         return self._contains(x if isinstance(x, jax.Array) else np.asarray(x))
@@ -127,6 +132,10 @@ class Product(Constraint):
     @property
     def _is_box(self) -> bool:
         return self.base._is_box
+
+    @property
+    def _is_periodic(self) -> bool:
+        return self.base._is_periodic
 
     def _contains(self, x: Any) -> Any:
         return self.base._contains(x).all(tuple(range(-self.rank, 0)))

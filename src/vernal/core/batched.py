@@ -94,7 +94,7 @@ class Batched(Module):
         try:
             rank = len(broadcast_shapes(*every.values()))
         except ValueError:
-            listed = ", ".join(f"{name.lstrip('_')} {shape}" for name, shape in every.items())
+            listed = ", ".join(f"{public_name(name)} {shape}" for name, shape in every.items())
             raise ValueError(
                 f"{type(self).__name__}: the batch shapes do not broadcast: {listed}. "
                 "Give them equal trailing sizes, or add size-1 axes."
@@ -124,7 +124,7 @@ class Batched(Module):
                 )
             if len(shape) < core_rank:
                 raise ValueError(
-                    f"{type(self).__name__}.{name.lstrip('_')} needs at least {core_rank} "
+                    f"{type(self).__name__}.{public_name(name)} needs at least {core_rank} "
                     f"trailing axes of its own, but has shape {shape}. Add the axes, and map or "
                     "index over batch axes only."
                 )
@@ -302,6 +302,11 @@ def spread(value: Any, shape: Shape) -> Any:
         least = costs.index(min(costs))
         arrays[least] = jnp.broadcast_to(arrays[least], shape + arrays[least].shape[len(shape) :])
     return skeleton.join(arrays)
+
+
+def public_name(field: str) -> str:
+    """That of a private field has no underscores around it. `_mean_` leaves room for `_mean`."""
+    return field.strip("_") if field.startswith("_") else field
 
 
 def located(name: str) -> tuple[str, int | None]:

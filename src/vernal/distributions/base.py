@@ -173,6 +173,18 @@ class Distribution(DistributionHooks):
         """The covariance of each pair of coordinates: the event axes appear twice."""
         return self._run(evaluation.summary, None, "_covariance")
 
+    def skewness(self) -> Float[Array, "..."]:
+        """The third standardised moment of each coordinate; not finite where there is none.
+
+        >>> print(dist.Exponential(5.0).skewness(), dist.Exponential(5.0).kurtosis())
+        2.0 6.0
+        """
+        return self._run(evaluation.summary, None, "_skewness")
+
+    def kurtosis(self) -> Float[Array, "..."]:
+        """The excess kurtosis of each coordinate, which is 0 for a normal, as in SciPy."""
+        return self._run(evaluation.summary, None, "_kurtosis")
+
     def mode(self) -> Array:
         """The most likely value."""
         return self._run(evaluation.summary, None, "_mode")

@@ -116,7 +116,7 @@ def quantiles(d: Any, level: Any, dtype: Any, hook: str) -> list[Floats]:
         end = jnp.where(level == 0, at_zero, jnp.where(level == 1, at_one, jnp.nan))
         return finish(d, jnp.where(is_inner, result, end), shape, 0, dtype)
 
-    low, high = d.support.bounds
+    low, high = d._extremes()
     if hook == "_interval":
         return [finished(found[0], low, high), finished(found[1], high, low)]
     return [finished(found, low, high) if hook == "_icdf" else finished(found, high, low)]

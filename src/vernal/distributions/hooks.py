@@ -17,7 +17,7 @@ from jaxtyping import Array, PRNGKeyArray
 from vernal import random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
-from vernal.distributions import between, evaluation
+from vernal.distributions import averaging, between, evaluation
 from vernal.distributions.over_batch import OverBatch
 from vernal.distributions.units import Units
 from vernal.parameters.parametrized import Parametrized
@@ -30,10 +30,12 @@ from vernal.special.elementary import (
     sqrt_or_zero,
     with_value,
 )
+from vernal.special.logs import on_step
 from vernal.special.roots import first_integer, invert_increasing
 
 _TAILS = ("_cdf", "_sf", "_log_cdf", "_log_sf", "_log_tails")
 
+Standardized = tuple[Any, Any]  # The skewness, and the excess kurtosis.
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
 
 
@@ -75,7 +77,7 @@ class DistributionHooks(Parametrized):
         return OverBatch(self) if self._held_ranks else self
 
     @classmethod
-    def _usual_template(cls) -> Self | None:
+    def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self | None:
         """What a head that is given the class follows, if the class leaves sizes open."""
         return None
 
@@ -242,14 +244,14 @@ class DistributionHooks(Parametrized):
 
     def _icdf(self, q: Floats) -> Floats:
         if self.support.is_discrete:
-            return self._first_integer(lambda k: self._cdf(k) >= q, q)
+            return self._first_integer(lambda k: self._cdf(k) >= on_step(q, -1), q)
         return self._search_quantile(jnp.log(q) - log1p(-q), self._rough_quantile(q, False))
 
     def _isf(self, q: Floats) -> Floats:
         if self._defines("_icdf") and not self._defines(*_TAILS):
             return self._icdf(1 - q)
         if self.support.is_discrete:
-            return self._first_integer(lambda k: self._sf(k) <= q, q)
+            return self._first_integer(lambda k: self._sf(k) <= on_step(q, 1), q)
         guess = self._rough_quantile(q, True)
         return self._search_quantile(log1p(-q) - jnp.log(q), guess, by_sf=True)
 
@@ -261,6 +263,10 @@ class DistributionHooks(Parametrized):
         log_odds = jnp.log(tail) - log1p(-tail)
         guesses = jnp.stack([self._rough_quantile(tail, upper) for upper in (False, True)])
         return self._search_quantile(jnp.stack([log_odds, -log_odds]), guesses)
+
+    def _extremes(self) -> tuple[Any, Any]:
+        """The quantiles at 0 and 1: the bounds of the support, less any part of weight 0."""
+        return self.support.bounds
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         """Where to start the search for `_isf(q)` if `upper`, else for `_icdf(q)`."""
@@ -317,6 +323,19 @@ class DistributionHooks(Parametrized):
             return self._variance()
         raise self._no_formula("covariance", "Estimate it with jnp.cov of d.sample(key, n).")
 
+    def _skewness_and_kurtosis(self) -> Standardized:
+        if self.support.event_rank:
+            return self._marginals()._skewness_and_kurtosis()
+        if not self._defines("_quadrature", "_icdf", *_TAILS):
+            raise self._no_formula("skewness and kurtosis", "Estimate them from d.sample(key, n).")
+        return averaging.Moments(self).skewness_and_kurtosis()
+
+    def _skewness(self) -> Floats:
+        return jnp.asarray(self._skewness_and_kurtosis()[0], self._float_type)
+
+    def _kurtosis(self) -> Floats:
+        return jnp.asarray(self._skewness_and_kurtosis()[1], self._float_type)
+
     def _mode(self) -> Array:
         raise self._no_formula("mode", "Use median(), or the draw with the highest log_prob.")
 
@@ -335,6 +354,19 @@ class DistributionHooks(Parametrized):
         The bounds may be infinite, and the entropy None.
         """
         raise self._no_formula("partial moments", "Estimate them from d.sample(key, n).")
+
+    def _corners(self) -> Sequence[Any]:
+        """Where the density of a scalar bends so sharply that a quadrature must stop there."""
+        return ()
+
+    def _quadrature(self, low: Any, high: Any) -> averaging.Rule:
+        """Points and weights that average a smooth function over low <= X <= high."""
+        rule = averaging.over_counts if self._is_discrete else averaging.over_levels
+        return rule(self, low, high)
+
+    def _crps(self, y: Floats) -> Floats | None:
+        """The continuous ranked probability score, if the family has a formula of its own."""
+        return None
 
     def _as_normals(self) -> Floats | None:
         """If it is a mixture of normals: the weights, means and scales, with the normals last."""

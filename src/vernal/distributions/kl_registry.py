@@ -10,9 +10,12 @@ from vernal.core.batched import Shape
 from vernal.core.kernels import numeric_kernel, standard_promotion
 from vernal.core.precision import at_least_float32
 from vernal.distributions.base import Distribution
+from vernal.special.elementary import with_value
 
 Rule = Callable[[Any, Any], Any]
 
+# A divergence this little below 0 is rounding. One further below is a fault, and is left to show.
+_ROUNDING = 1e-3
 _RULES: dict[tuple[type, type], Rule] = {}
 _REDUCTIONS: set[Rule] = set()
 
@@ -107,7 +110,8 @@ def _apply(rule: Rule, p: Distribution, q: Distribution, shape: Shape) -> Float[
     dtype = jnp.result_type(float, *p._width_leaves(), *q._width_leaves())
     p, q = (d._cast(at_least_float32(dtype)) for d in (p, q))
     spoiled = jnp.where(p._is_valid() & q._is_valid(), 1.0, jnp.nan)
-    return (jnp.broadcast_to(rule(p, q), shape) * spoiled).astype(dtype)
+    found = jnp.broadcast_to(rule(p, q), shape) * spoiled
+    return with_value(found, (found < 0) & (found > -_ROUNDING), 0.0).astype(dtype)
 
 
 _apply_compiled = numeric_kernel(_apply)

@@ -46,7 +46,9 @@ def crps(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> F
 @numeric_kernel
 def _crps(pred: Distribution, y: Floats) -> Floats:
     pred = pred._coordinates()
-    if (normals := pred._as_normals()) is None:
+    if (own := pred._crps(y)) is not None:
+        scores = own
+    elif (normals := pred._as_normals()) is None:
         scores = integrated_crps(pred, y)
     elif is_symbolic(y.size) or y.size * normals.shape[-1] ** 2 <= _MOST_PAIRS:
         scores = _closed_form(pred, y)

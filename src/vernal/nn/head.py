@@ -83,7 +83,10 @@ class Head(Module):
         dtype: DTypeLike | None = None,
     ) -> None:
         check_family(family)
-        family = (family._usual_template() or family) if isinstance(family, type) else family
+        if isinstance(family, type):
+            given = {"event_size": event_size, "num_classes": num_classes}
+            sizes = (None if n is None else positive_count(n, name) for name, n in given.items())
+            family = family._usual_template(*sizes) or family
         self.components = None if components is None else positive_count(components, "components")
         options = event_size, num_classes, dict(fixed or {}), constraints or {}
         if isinstance(family, Distribution):
@@ -221,7 +224,7 @@ def _coordinates_to_add(template: Distribution, event_size: Any, num_classes: An
             "drop num_classes."
         )
     event = () if event_size is None else (positive_count(event_size, "event_size"),)
-    if own and event and own != event:
+    if own and event and own not in (event, event * 2):
         raise ValueError(f"This {name} has event_shape {own}, not {event}. Give one of that size.")
     return () if own else event
 

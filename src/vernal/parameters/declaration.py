@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from vernal.constraints import Constraint
 from vernal.constraints.intervals import Interval
 from vernal.core.annotations import Numeric
+from vernal.core.batched import public_name
 from vernal.core.module import field
 
 _DECLARATION = "vernal_parameter"
@@ -122,7 +123,7 @@ def _unchanged(value: Any) -> Any:
 def declarations(family: type) -> dict[str, Declaration]:
     """A family's parameters by their public names, in order."""
     return {
-        f.name.lstrip("_"): f.metadata[_DECLARATION]._replace(field=f.name)
+        public_name(f.name): f.metadata[_DECLARATION]._replace(field=f.name)
         for f in dataclasses.fields(family)
         if _DECLARATION in f.metadata
     }

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool
 
 from vernal.constraints import Constraint
 from vernal.core.annotations import Self
-from vernal.core.batched import Batched, Shape, broadcast_shapes, located
+from vernal.core.batched import Batched, Shape, broadcast_shapes, located, public_name
 from vernal.core.checks import checks_enabled, raised_if
 from vernal.core.held import HeldRanks, forgetting_replaced, map_held, recorded_ranks
 from vernal.core.module import field
@@ -114,7 +114,7 @@ class Parametrized(Batched):
 
     def _check_rows(self, vector: str, other: str, is_square: bool = False) -> None:
         """Refuse a parameter that has not one row, or entry, for each coordinate of `vector`."""
-        cores = {name.lstrip("_"): core for name, _, core in self._parts()}
+        cores = {public_name(name): core for name, _, core in self._parts()}
         size, shape = cores[vector], cores[other]
         if shape[:1] != size or (is_square and shape != size * 2):
             wanted = (
@@ -262,7 +262,7 @@ class Parametrized(Batched):
 def _outline(value: Any, extra: list[str] | None = None) -> str:
     if isinstance(value, Parametrized):
         names = (f.name for f in dataclasses.fields(value) if f.repr)
-        fields = ((name.lstrip("_"), getattr(value, name, None)) for name in names)
+        fields = ((public_name(name), getattr(value, name, None)) for name in names)
         shown = [f"{name}={_outline(part)}" for name, part in fields if part is not None]
         return f"{type(value).__name__}({', '.join(shown + (extra or []))})"
     if isinstance(value, eqx.Module):

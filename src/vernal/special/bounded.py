@@ -137,6 +137,15 @@ def moved_inside(x: Floats, bounds: tuple[Any, Any], dtype: Any, is_finite: bool
     return jnp.where(has_inside & (x < low), low, jnp.where(has_inside & (x > high), high, x))
 
 
+def just_above(x: Floats) -> Floats:
+    """The next float, which moves with x. An infinity stays."""
+    return jnp.where(jnp.isinf(x), x, _just_above(jnp.where(jnp.isinf(x), 0, x), x.dtype, False))
+
+
+def just_below(x: Floats) -> Floats:
+    return -just_above(-x)
+
+
 def _just_above(bound: Any, dtype: Any, is_finite: bool) -> Any:
     limits = jnp.finfo(dtype)
     lowest = float(limits.min) if is_finite else -math.inf

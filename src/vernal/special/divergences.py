@@ -1,11 +1,14 @@
 """Kullback-Leibler divergences, as sums of terms that vanish when the two sides are equal."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
-import numpy as np
 
 from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
-from vernal.special.gamma import log_minus_digamma, log_rising, stirling_error
+from vernal.special.gamma import log_rising, stirling_error
 from vernal.special.logs import Positive
+from vernal.special.partials import derivative
+from vernal.special.quadrature import short_rule
 from vernal.special.ratios import log_ratio
 
 
@@ -24,14 +27,30 @@ def between_cauchys(gap: Floats, scale: Floats, other_scale: Floats) -> Floats:
 def between_gumbels(loc: Floats, scale: Floats) -> Floats:
     """KL(Gumbel(loc, scale) || Gumbel(0, 1))."""
     log_factorial = log_rising(jnp.ones_like(scale), scale)
-    spread = log_factorial - jnp.log(scale) + np.euler_gamma * (scale - 1)
+    spread = between_gammas(jnp.ones_like(scale), scale, jnp.zeros_like(scale))
     return expm1_minus_x(log_factorial - loc) + spread
+
+
+def above_tangent(
+    function: Callable[[Floats], Floats], a: Floats, b: Floats, near: Floats
+) -> Floats:
+    """How far an elementwise function lies at b above its tangent at a: a Bregman divergence.
+
+    Within `near` of a, where the difference would cancel, the curvature is integrated.
+    """
+    slope = derivative(function)
+    is_near = abs(b - a) < near
+    step = jnp.where(is_near, b - a, 0)
+    shares, weights = short_rule(step)
+    curvatures = derivative(slope)(a[..., None] + step[..., None] * shares)
+    integral = step * (step * (weights * (1 - shares) * curvatures).sum(-1))
+    return jnp.where(is_near, integral, function(b) - function(a) - (b - a) * slope(a))
 
 
 def between_gammas(a: Floats, b: Floats, log_rate: Floats) -> Floats:
     """KL(Gamma(a, 1) || Gamma(b, rate)), with Stirling's large terms cancelled by hand."""
     log_shapes = log_ratio(a, b)
-    shape = stirling_error(b) - stirling_error(a) + log_shapes / 2 + (b - a) * log_minus_digamma(a)
+    shape = above_tangent(stirling_error, a, b, a / 8) + expm1_minus_x(-log_shapes) / 2
     return shape + b * expm1_minus_x(log_shapes + log_rate)
 
 

@@ -6,7 +6,7 @@ does not stop a NaN in the unused branch from reaching the gradient.
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -122,3 +122,10 @@ def select(condition: Any, first: Any, second: Any) -> Any:
 def with_value(x: Floats, where: Bool[Array, "..."], value: float) -> Floats:
     """Correct the rounding of `x` to a known exact value, and keep its derivatives."""
     return x + stop_gradient(jnp.where(where, value - x, 0))
+
+
+def finite_above(
+    limit: float, x: Floats, formula: Callable[[Floats], Floats], otherwise: Any = math.nan
+) -> Floats:
+    """A moment that exists only for a parameter x above a limit."""
+    return jnp.where(x > limit, formula(jnp.where(x > limit, x, limit + 1)), otherwise)

@@ -11,6 +11,7 @@ from vernal.special.elementary import LOG_2, Floats, log1mexp, log1p, log_or_min
 
 Tails = tuple[Floats, Floats]  # `log_cdf` and `log_sf`.
 
+_STEP_ULPS = 8
 _NEGLIGIBLE = 1e-18  # Below this, 1 - exp(-x) is x in float64.
 
 
@@ -100,3 +101,9 @@ def hazard_tails(hazard: Positive) -> Tails:
     is_tiny = hazard.value < _NEGLIGIBLE
     first = jnp.where(is_tiny, hazard.log, log1mexp(-jnp.where(is_tiny, 1, hazard.value)))
     return first, -hazard.value
+
+
+def on_step(q: Floats, side: int) -> Floats:
+    """A level, moved to `side` by a tail's rounding, so that one on a step belongs to it."""
+    tail = smaller_side(q)
+    return q + side * _STEP_ULPS * jnp.finfo(q.dtype).eps * tail * (1 - jnp.log(tail))

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,11 +12,12 @@ from numpy.polynomial import chebyshev
 
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
 from vernal.special.partials import Sloped, forward_partials, with_partials
-from vernal.special.quadrature import short_integral
+from vernal.special.quadrature import points_until, quadratic_reach, short_integral
 
 # (-1)^n (2n - 1)!!, the asymptotic series of erfcx in 1 / (2 x^2).
 _ERFCX_SERIES = [float((-1) ** n * math.prod(range(1, 2 * n, 2))) for n in range(10)]
 _DOUBLE_SERIES_START = 15.0
+_SWAMPED = 1e18  # From here log(erfcx(x)) is lost beside x^2, and further out it would underflow.
 _POLE = 2.0  # The one with which float32 rounds least.
 
 
@@ -64,8 +66,23 @@ def log_cdf(z: Floats) -> Floats:
     is_far = x >= start
     far = jnp.where(is_far, x, start)
     tail = erfc(jnp.where(x < 0, -x, x)) / 2
-    lower = jnp.log(jnp.where(is_far, _erfcx_series(far) / 2, jnp.where(x < 0, 1, tail)))
+    series = _erfcx_series(jnp.minimum(far, _SWAMPED))
+    lower = jnp.log(jnp.where(is_far, series / 2, jnp.where(x < 0, 1, tail)))
     return jnp.where(x < 0, log1p(-tail), lower - jnp.where(is_far, far * far, 0))
+
+
+def mills_ratio(z: Floats) -> Floats:
+    """The mass above z >= 0, in units of the density at z."""
+    return math.sqrt(math.pi / 2) * erfcx(z * math.sqrt(0.5))
+
+
+def tail_integral(start: Floats, factor: Callable[[Floats], Floats]) -> Floats:
+    """That of a gentle `factor(t)` times the density at `start + t`, in units of that at `start`.
+
+    The distances t > 0 lie along a new last axis. `start` is at least -1.
+    """
+    t, weights = points_until(quadratic_reach(start, 1.0))
+    return (weights * _height(start[..., None], t) * factor(t)).sum(-1)
 
 
 @jit
@@ -84,9 +101,6 @@ def _height(start: Floats, t: Floats) -> Floats:
 
 def _mass_from(start: Floats, length: Floats) -> Floats:
     height = functools.partial(_height, start)
-
-    def mills_ratio(z: Floats) -> Floats:
-        return math.sqrt(math.pi / 2) * erfcx(z * math.sqrt(0.5))
 
     is_short = length * (start + length / 2) < 1  # The difference below would cancel.
     short = short_integral(height, jnp.where(is_short, length, 0))

@@ -75,6 +75,11 @@ def forward_partials(function: Callable[..., Floats], *arrays: Any) -> list[Part
     return [functools.partial(partial, index) for index in range(len(arrays))]
 
 
+def derivative(function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """That of an elementwise function."""
+    return lambda x: forward_partials(function, x)[0]()
+
+
 def by_partials(function: Callable[..., Floats], *arrays: Any) -> Floats:
     """`function(*arrays)`, for a formula whose partials are left to forward mode."""
 

@@ -43,9 +43,14 @@ def points_until(end: Floats) -> tuple[Floats, Floats]:
     return end[..., None] * nodes, end[..., None] * weights
 
 
+def short_rule(like: Floats) -> list[np.ndarray]:
+    """Nodes and weights on [0, 1] for a function as gentle there as exp(-x)."""
+    return [c.astype(like.dtype) for c in _gauss_legendre(10 if is_double(like) else 5)]
+
+
 def short_integral(function: Callable[[Floats], Floats], end: Floats) -> Floats:
     """The integral from 0 to `end` of a function as gentle there as exp(-x) is from 0 to 1."""
-    nodes, weights = (c.tolist() for c in _gauss_legendre(10 if is_double(end) else 5))
+    nodes, weights = (c.tolist() for c in short_rule(end))
     return end * sum(w * function(end * t) for t, w in zip(nodes, weights, strict=True))
 
 

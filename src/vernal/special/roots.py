@@ -142,7 +142,10 @@ def first_integer(
 
     def probe(bracket: tuple[Floats, Floats]) -> tuple[Floats, Bool[Array, "..."]]:
         below, above = bracket
-        middle = jnp.clip(jnp.floor(_middle_float(below, above)), below + 1, above - 1)
+        # Most counts are small, so the first probes stay near the start.
+        near = jnp.where(jnp.isinf(low), jnp.inf, low + (below + 1 - low) ** 2)
+        middle = jnp.minimum(jnp.floor(_middle_float(below, above)), near)
+        middle = jnp.clip(middle, below + 1, above - 1)
         return middle, (below < middle) & (middle < above)
 
     def halve(bracket: tuple[Floats, Floats]) -> tuple[Floats, Floats]:

@@ -1,29 +1,24 @@
 """A distribution whose values are reported only between two bounds."""
 
-import math
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
 from vernal import constraints
-from vernal.constraints import domains
-from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
-from vernal.distributions.base import Distribution, checked_distribution
-from vernal.distributions.wrapper import Wrapper
-from vernal.parameters.declaration import Declaration, Parameter, parameter
-from vernal.special.elementary import Floats, clip
+from vernal.distributions.averaging import Rule, joined, point_mass, shape_of
+from vernal.distributions.compound.bounded import Bounded
+from vernal.special.elementary import Floats, sqrt_or_zero
 from vernal.special.logs import times_log
 from vernal.special.rows import log_sum_exp
 
 
-class Censored(Wrapper):
+class Censored(Bounded):
     """The distribution of `clip(X, low, high)`, for a scalar X ~ `base`.
 
     At a bound, `log_prob` is the log of the mass there and beyond: the likelihood of a censored
-    observation. Moments and the entropy need a base with partial moments, such as the `Normal` of
-    the tobit model.
+    observation. Over a `Normal` it is the tobit model.
 
     Args:
         base: A distribution of numbers.
@@ -34,36 +29,10 @@ class Censored(Wrapper):
     [ -1.3069 -10.    ]
     """
 
-    low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
-    high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
-    _never_learned = ("low", "high")
-
-    def __init__(
-        self, base: Distribution, low: Numeric = -math.inf, high: Numeric = math.inf
-    ) -> None:
-        self.base, self.low, self.high = base, low, high
-
-    def _prepare(self) -> None:
-        checked_distribution(self.base, "Censored", is_scalar=True)
-        super()._prepare()
-
-    def _declared(self) -> dict[str, Declaration]:
-        declared = super()._declared()
-        if not self.base._is_discrete:
-            return declared
-        return {n: d._replace(constraint=domains.Whole(d.constraint)) for n, d in declared.items()}
-
     @property
     def support(self) -> constraints.Constraint:
         make = constraints.integer_interval if self.base._is_discrete else constraints.interval
         return make(*map(self._clip, self.base.support.bounds))
-
-    @property
-    def _is_discrete(self) -> bool:
-        return self.base._is_discrete
-
-    def _clip(self, x: Any) -> Floats:
-        return clip(x, self.low, self.high)
 
     def _log_masses(self) -> tuple[Floats, Floats]:
         """Of X <= low, and of X >= high."""
@@ -146,43 +115,48 @@ class Censored(Wrapper):
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._clip(self.base._hooks._rough_quantile(q, upper))
 
-    def _pieces(self, wanted: str) -> tuple[Floats, Floats, Floats, Floats | None]:
+    def _quadrature(self, low: Any, high: Any) -> Rule:
+        shape = shape_of(self, low, high)
+        inner = self.base._quadrature(self._clip(low), self._clip(high)).full(shape)
+        if self.base._has_atoms:  # Those on a bound are part of its mass.
+            inner = inner.only((self.low < inner.points) & (inner.points < self.high))
+        ends = map(point_mass, (self.low, self.high), self._log_masses())
+        return joined([inner, *(end.full(shape).between(low, high) for end in ends)], shape)
+
+    def _log_prob_at_nodes(self, x: Floats) -> Floats:
+        return self._with_masses(x, self._base_at_nodes(x))
+
+    def _pieces(self) -> tuple[Floats, Floats, Floats, Floats | None]:
         """Below, above and between the bounds: the log masses and the means.
 
         Then the variance and the entropy of what is between.
         """
-        if not self.base._defines("_partial_moments"):
-            raise self._no_formula(
-                wanted, "Estimate it from d.sample(key, n), or give its base _partial_moments."
-            )
         log_mass, mean, variance, entropy = self.base._hooks._partial_moments(self.low, self.high)
         ends = [jnp.where(jnp.isinf(bound), 0, bound) for bound in (self.low, self.high)]
         each = jnp.broadcast_arrays(*self._log_masses(), log_mass, *ends, mean)
         return jnp.stack(each[:3]), jnp.stack(each[3:]), variance, entropy
 
     def _mean(self) -> Floats:
-        log_masses, means, _, _ = self._pieces("mean")
+        if not self.base._defines("_partial_moments"):
+            return super()._mean()
+        log_masses, means, _, _ = self._pieces()
         return (jnp.exp(log_masses) * means).sum(0)
 
-    def _variance(self) -> Floats:
-        log_masses, means, variance, _ = self._pieces("variance")
+    def _stddev(self) -> Floats:
+        if not self.base._defines("_partial_moments"):
+            return super()._stddev()
+        log_masses, means, variance, _ = self._pieces()
         masses = jnp.exp(log_masses)
         # Over pairs of pieces, so that the rounding of the mean cannot swamp a rare one.
         between = (masses * masses[:, None] * (means - means[:, None]) ** 2).sum((0, 1)) / 2
-        return between + masses[2] * variance
+        return sqrt_or_zero(between + masses[2] * variance)
 
     def _entropy(self) -> Floats:
         """The mean of -log_prob."""
-        log_masses, _, _, entropy = self._pieces("entropy")
+        if not self.base._defines("_partial_moments"):
+            return super()._entropy()
+        log_masses, _, _, entropy = self._pieces()
         if entropy is None:
             return super()._entropy()
         masses = jnp.exp(log_masses)
         return masses[2] * entropy - times_log(masses, log_masses).sum(0)
-
-    # The bounds are facts about the data, and so are in its units already.
-
-    def _scaled(self, factor: Floats) -> Self:
-        return self.replace(base=self.base._scaled(factor))
-
-    def _shifted(self, offset: Floats) -> Self:
-        return self.replace(base=self.base._shifted(offset))

@@ -13,6 +13,7 @@ from vernal.core.annotations import Count, Self
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.wrapper import Wrapper
 from vernal.special.elementary import Floats, log1mexp
 from vernal.special.rows import log_sum_exp, row_max, row_sum
@@ -134,6 +135,9 @@ class Independent(Wrapper):
 
     def _stddev(self) -> Floats:
         return self.base.stddev()
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return self.base.skewness(), self.base.kurtosis()
 
     def _covariance(self) -> Floats:
         count, size = math.prod(self._joined_shape), math.prod(self.base.event_shape)

@@ -12,12 +12,13 @@ from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
+from vernal.distributions.averaging import Rule, joined, moments_about, shape_of
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.choosing import draw_chosen, pick
 from vernal.distributions.compound.in_turn import averages
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
-from vernal.distributions.hooks import tail_from_log_cdf
+from vernal.distributions.hooks import Standardized, tail_from_log_cdf
 from vernal.distributions.units import Units
 from vernal.special.elementary import Floats, divide, sqrt_or_zero
 
@@ -257,6 +258,11 @@ class Mixture(Distribution):
         slope = density / known * (jnp.exp(units[1] - units[0]) / other)
         return -odds if by_sf else odds, jnp.where(density > 0, slope, -1)
 
+    def _extremes(self) -> tuple[Any, Any]:
+        (low, high), is_possible = self._stacked._extremes(), self.mixing._is_possible()
+        low, high = jnp.where(is_possible, low, jnp.inf), jnp.where(is_possible, high, -jnp.inf)
+        return low.min(-1), high.max(-1)
+
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self.mixing._average(self._stacked._hooks._rough_quantile(q[..., None], upper))
 
@@ -282,11 +288,23 @@ class Mixture(Distribution):
         )
         return Mixture(self._mixing_over(rank), components)
 
+    def _resultant(self) -> Floats:
+        """For directions: the mean of the unit vectors of the angles, along a first axis."""
+        angles, lengths = self._stacked.mean(), 1 - self._stacked.variance()
+        each = lengths * jnp.stack([jnp.sin(angles), jnp.cos(angles)])
+        return self._average(each, len(self.event_shape))
+
     def _mean(self) -> Floats:
+        if self.support._is_periodic:
+            return jnp.arctan2(*self._resultant())
         return self._average(self._stacked.mean(), len(self.event_shape))
 
     def _offsets(self) -> Floats:
-        return self._if_drawn(self._stacked.mean()) - self._for_each_component(self._mean())
+        """What, squared, each component's mean adds to its variance about that of the mixture."""
+        gaps = self._if_drawn(self._stacked.mean()) - self._for_each_component(self._mean())
+        if self.support._is_periodic:
+            return jnp.sqrt(2 * (1 - self._stacked.variance())) * jnp.sin(gaps / 2)
+        return gaps
 
     def _if_drawn(self, moments: Floats) -> Floats:
         """Zero the undefined moments of components of weight 0, which would spoil gradients."""
@@ -335,11 +353,30 @@ class Mixture(Distribution):
         columns = jnp.expand_dims(offsets, range(-2 * rank, -rank))
         return self._average(self._stacked.covariance() + rows * columns, 2 * rank)
 
+    def _skewness_and_kurtosis(self) -> Standardized:
+        each, unit = self._stacked, self._for_each_component(self._stddev())
+        shapes = map(self._if_drawn, (each.skewness(), each.kurtosis()))
+        moments = moments_about(
+            self._offsets() / unit, self._if_drawn(each.stddev()) / unit, *shapes
+        )
+        third, fourth = (self._average(moment, len(self.event_shape)) for moment in moments)
+        return third, fourth - 3
+
     def _mode(self) -> Array:
         return self._as_categorical()._mode() if self._is_categorical() else super()._mode()
 
     def _entropy(self) -> Floats:
         return self._as_categorical()._entropy() if self._is_categorical() else super()._entropy()
+
+    def _quadrature(self, low: Any, high: Any) -> Rule:
+        shape, logs = shape_of(self, low, high), self.mixing._log_masses()
+        if self._is_listed:
+            rules = [d._quadrature(low, high).full(shape) for d in self.components]
+            return joined([rule.times(logs[..., i]) for i, rule in enumerate(rules)], shape)
+        ends = (end[..., None] if jnp.ndim(end) else end for end in (low, high))
+        rule = self.components._quadrature(*ends).full((*shape, logs.shape[-1])).times(logs)
+        size = len(rule.points) * logs.shape[-1]
+        return Rule(*(jnp.moveaxis(array, -1, 0).reshape(size, *shape) for array in rule))
 
     def _as_normals(self) -> Floats | None:
         parts = [part._as_normals() for part in self._wrapped()]

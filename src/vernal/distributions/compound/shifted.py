@@ -9,7 +9,9 @@ from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.core.precision import at_least_float32
 from vernal.core.trees import is_traced
+from vernal.distributions.averaging import Rule
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import kl_divergence, no_rule, reduction, register_kl
 from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import Parameter, parameter
@@ -80,8 +82,15 @@ class Shifted(Wrapper):
     def _variance(self) -> Floats:
         return self.base.variance()
 
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return self.base.skewness(), self.base.kurtosis()
+
     def _entropy(self) -> Floats:
         return self.base.entropy()
+
+    def _quadrature(self, low: Any, high: Any) -> Rule:
+        rule = self.base._quadrature(low - self._shift, high - self._shift)
+        return rule._replace(points=rule.points + self._shift)
 
 
 @register_kl(Shifted, Shifted)

@@ -15,7 +15,8 @@ from vernal.special.bounded import outermost
 from vernal.special.elementary import Floats
 
 _AT_EVENTS = ("log_prob", "prob", "cdf", "sf", "log_cdf", "log_sf", "_atom_count")
-_STATISTICS = {"mean": 1, "variance": 1, "stddev": 1, "covariance": 2}  # Times the event's axes.
+_OF_COORDINATES = ("mean", "variance", "stddev", "skewness", "kurtosis")
+_STATISTICS = dict.fromkeys(_OF_COORDINATES, 1) | {"covariance": 2}  # Times the event's axes.
 
 
 class SideBySide:
@@ -46,7 +47,7 @@ class SideBySide:
 
     def hull(self) -> constraints.Constraint:
         supports = [member.support for member in self.members]
-        if not supports[0]._is_box:
+        if not supports[0]._is_box or supports[0]._is_periodic:
             return supports[0]
         lows, highs = zip(*(support.bounds for support in supports), strict=True)
         make = constraints.integer_interval if self._is_discrete else constraints.interval
@@ -70,6 +71,9 @@ class SideBySide:
     def _log_between(self, low: Floats, high: Floats) -> Floats:
         low, high = (end.squeeze(-1 - len(self.event_shape)) for end in (low, high))
         return self._stack(lambda d: d._log_between(low, high), 0)
+
+    def _extremes(self) -> list[Array]:
+        return [self._stack(lambda d, side=side: d._extremes()[side], 0) for side in (0, 1)]
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._stack(lambda d: d._hooks._rough_quantile(q[..., 0], upper), 0)

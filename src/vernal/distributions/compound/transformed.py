@@ -25,6 +25,7 @@ from vernal.core.trees import is_traced
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.bent_normal import BentNormal
 from vernal.distributions.compound.independent import Independent
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.units import Units
 from vernal.distributions.wrapper import Wrapper
 from vernal.special import linalg
@@ -271,6 +272,9 @@ class Transformed(Wrapper):
         same, other = (self.base._hooks._rough_quantile(q, side) for side in (upper, not upper))
         return self.bijector._hooks._forward(jnp.where(self._is_increasing(), same, other))
 
+    def _corners(self) -> list[Floats]:
+        return [self.bijector._hooks._forward(x) for x in self.base._corners()]
+
     def _marginals(self) -> Distribution:
         if not self._is_monotone:
             return super()._marginals()
@@ -315,6 +319,11 @@ class Transformed(Wrapper):
         size = math.prod(self.event_shape)
         variances = linalg.diagonal(self._covariance().reshape(*self.batch_shape, size, size))
         return jnp.sqrt(variances).reshape(self.batch_shape + self.event_shape)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        if not (self.bijector._is_affine and self._is_monotone):
+            return super()._skewness_and_kurtosis()
+        return jnp.where(self._is_increasing(), 1, -1) * self.base.skewness(), self.base.kurtosis()
 
     def _covariance(self) -> Floats:
         if not (self.bijector._is_affine and self.event_shape):

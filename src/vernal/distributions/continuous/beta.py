@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_dirichlets
@@ -62,6 +63,12 @@ class Beta(Distribution):
     def _variance(self) -> Floats:
         total = self.concentration1 + self.concentration0
         return self._mean() * divide(self.concentration0, total) / (total + 1)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        a, b = self.concentration1, self.concentration0
+        total = a + b
+        skewness = 2 * (b - a) / (total + 2) * jnp.sqrt((total + 1) / a / b)
+        return skewness, (1.5 * (total + 2) * skewness**2 - 6) / (total + 3)
 
     def _mode(self) -> Floats:
         first, second = (jnp.maximum(c - 1, 0) for c in (self.concentration1, self.concentration0))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale, standardized
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special import student
 from vernal.special.divergences import between_cauchys
@@ -80,6 +81,9 @@ class Cauchy(LocationScale):
 
     def _variance(self) -> Floats:
         return self._mean()
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return math.nan, math.nan
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + math.log(4 * math.pi)

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
@@ -54,6 +55,9 @@ class Exponential(Distribution):
 
     def _stddev(self) -> Floats:
         return 1 / self.rate
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 2.0, 6.0
 
     def _mode(self) -> Floats:
         return jnp.zeros_like(self.rate)

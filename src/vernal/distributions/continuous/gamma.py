@@ -10,6 +10,7 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_gammas
@@ -51,6 +52,9 @@ class GammaBase(Distribution):
 
     def _stddev(self) -> Floats:
         return divide(jnp.sqrt(self.concentration), self.rate)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 2 / jnp.sqrt(self.concentration), 6 / self.concentration
 
     def _mode(self) -> Floats:
         return divide(jnp.maximum(self.concentration - 1, 0), self.rate)

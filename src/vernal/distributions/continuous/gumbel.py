@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vernal.distributions.continuous.location_scale import LocationScale, standardized
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.divergences import between_gumbels
 from vernal.special.elementary import (
@@ -14,6 +15,7 @@ from vernal.special.elementary import (
     log1p,
 )
 from vernal.special.logs import Positive, Tails, hazard_tails
+from vernal.special.near_zero import zeta
 from vernal.special.partials import Sloped, with_partials
 
 
@@ -57,6 +59,9 @@ class Gumbel(LocationScale):
 
     def _stddev(self) -> Floats:
         return math.pi / math.sqrt(6) * self.scale
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 12 * math.sqrt(6) * zeta(3) / math.pi**3, 2.4
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (1 + np.euler_gamma)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from vernal.distributions.continuous.cauchy import Cauchy
 from vernal.distributions.continuous.half import Half
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.divergences import between_cauchys
 from vernal.special.elementary import (
@@ -50,6 +51,9 @@ class HalfCauchy(Half):
 
     def _variance(self) -> Floats:
         return self._mean()
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return math.nan, math.nan
 
 
 @register_kl(HalfCauchy, HalfCauchy)

@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.distributions.continuous.half import Half
 from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.divergences import between_normals
 from vernal.special.elementary import (
@@ -55,6 +56,10 @@ class HalfNormal(Half):
 
     def _stddev(self) -> Floats:
         return math.sqrt(1 - 2 / math.pi) * self.scale
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        rest = math.pi - 2
+        return math.sqrt(2) * (4 - math.pi) / rest**1.5, 8 * (math.pi - 3) / rest**2
 
 
 @register_kl(HalfNormal, HalfNormal)

@@ -7,10 +7,11 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_gammas
-from vernal.special.elementary import Floats, divide, times_capped_exp
+from vernal.special.elementary import Floats, divide, finite_above, times_capped_exp
 from vernal.special.gamma import gamma_entropy, log_minus_digamma
 from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails
@@ -70,6 +71,11 @@ class InverseGamma(Distribution):
     def _stddev(self) -> Floats:
         a = jnp.where(self.concentration > 2, self.concentration, 3)
         return jnp.where(self.concentration > 2, self.rate / (a - 1) / jnp.sqrt(a - 2), jnp.inf)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        a = self.concentration
+        skewness = finite_above(3, a, lambda a: 4 * jnp.sqrt(a - 2) / (a - 3))
+        return skewness, finite_above(4, a, lambda a: (30 * a - 66) / (a - 3) / (a - 4))
 
     def _mode(self) -> Floats:
         return self.rate / (self.concentration + 1)

@@ -5,6 +5,7 @@ import math
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale, standardized
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special.elementary import LOG_2, Floats, divide, expm1_minus_x
 from vernal.special.logs import Tails, both_tails, smaller_side
@@ -60,8 +61,14 @@ class Laplace(LocationScale):
     def _stddev(self) -> Floats:
         return math.sqrt(2) * self.scale
 
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 0.0, 3.0
+
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (1 + LOG_2)
+
+    def _corners(self) -> tuple[Floats]:
+        return (self.loc,)
 
 
 @register_kl(Laplace, Laplace)

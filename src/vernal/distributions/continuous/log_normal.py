@@ -9,10 +9,12 @@ from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.continuous.location_scale import standardized
 from vernal.distributions.continuous.normal import Normal
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_normals
 from vernal.special.elementary import HALF_LOG_2PI, Floats, sqrt_or_zero
+from vernal.special.exponentials import lognormal_kurtosis
 from vernal.special.logs import Positive, Tails
 from vernal.special.partials import Sloped, with_partials
 
@@ -79,6 +81,10 @@ class LogNormal(Distribution):
 
     def _stddev(self) -> Floats:
         return jnp.exp(self.loc + self.scale**2) * sqrt_or_zero(-jnp.expm1(-(self.scale**2)))
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        variance = jnp.expm1(self.scale**2)
+        return (variance + 3) * jnp.sqrt(variance), lognormal_kurtosis(variance)
 
     def _mode(self) -> Floats:
         return jnp.exp(self.loc - self.scale**2)

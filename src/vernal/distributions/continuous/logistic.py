@@ -5,6 +5,7 @@ import math
 import jax.numpy as jnp
 
 from vernal.distributions.continuous.location_scale import LocationScale, standardized
+from vernal.distributions.hooks import Standardized
 from vernal.special.elementary import (
     Floats,
     log1p,
@@ -61,6 +62,9 @@ class Logistic(LocationScale):
 
     def _stddev(self) -> Floats:
         return math.pi / math.sqrt(3) * self.scale
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 0.0, 1.2
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + 2

@@ -9,6 +9,7 @@ from vernal.core.batched import Shape
 from vernal.core.module import copy_with
 from vernal.distributions.continuous.location_scale import LocationScale, standardized
 from vernal.distributions.continuous.truncated_normal import TruncatedNormal
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.special import normal
 from vernal.special.divergences import between_normals
@@ -74,6 +75,9 @@ class Normal(LocationScale):
 
     def _stddev(self) -> Floats:
         return self.scale
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 0.0, 0.0
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + (HALF_LOG_2PI + 0.5)

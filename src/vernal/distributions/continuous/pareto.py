@@ -7,10 +7,10 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.hooks import Standardized, forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
+from vernal.special.elementary import Floats, divide, expm1_minus_x, finite_above, log1p
 from vernal.special.logs import Positive, Tails, hazard_tails
 from vernal.special.ratios import log_ratio
 
@@ -65,6 +65,15 @@ class Pareto(Distribution):
         return jnp.where(
             is_finite, self.scale / (alpha - 1) * jnp.sqrt(alpha / (alpha - 2)), jnp.inf
         )
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        def kurtosis(a: Floats) -> Floats:
+            return 6 * (a + 1 - (6 + 2 / a) / a) / (a - 3) * (a / (a - 4))
+
+        skewness = finite_above(
+            3, self.alpha, lambda a: 2 * (1 + a) / (a - 3) * jnp.sqrt(1 - 2 / a)
+        )
+        return skewness, finite_above(4, self.alpha, kurtosis)
 
     def _spread(self) -> Floats:
         return self.scale / self.alpha

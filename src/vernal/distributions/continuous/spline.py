@@ -63,7 +63,7 @@ class Spline(LocationScaleUnits):
         self.widths, self.heights, self.slopes = with_ones(widths, heights, slopes, bins, -1)
 
     @classmethod
-    def _usual_template(cls) -> Self:
+    def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self:
         return cls()
 
     def _check_sizes(self) -> None:
@@ -126,6 +126,9 @@ class Spline(LocationScaleUnits):
 
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + self._standard.entropy()
+
+    def _corners(self) -> list[Floats]:
+        return [self._from_normal(knot) for knot in jnp.unstack(self._spline._knots(), axis=-1)]
 
     def _spread(self) -> Floats:
         """The quartiles, since `scale` may be far wider than the distribution."""

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.continuous.location_scale import LocationScaleUnits, standardized
+from vernal.distributions.hooks import Standardized
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import student
 from vernal.special.elementary import (
@@ -15,6 +16,7 @@ from vernal.special.elementary import (
     LOG_2,
     Floats,
     divide,
+    finite_above,
     is_lost,
     log1p,
     log_or_minus_inf,
@@ -143,6 +145,11 @@ class StudentT(LocationScaleUnits):
     def _variance(self) -> Floats:
         stddev = self._stddev()
         return jnp.where(self.df > 2, jnp.where(self.df > 2, stddev, 0) ** 2, stddev)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        undefined = jnp.where(self.df > 2, jnp.inf, jnp.nan)
+        kurtosis = finite_above(4, self.df, lambda df: 6 / (df - 4), undefined)
+        return jnp.where(self.df > 3, 0, jnp.nan), kurtosis
 
     def _entropy(self) -> Floats:
         a = self.df / 2

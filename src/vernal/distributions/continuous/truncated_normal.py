@@ -12,6 +12,7 @@ from vernal.constraints import domains
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import normal
@@ -122,13 +123,17 @@ class TruncatedNormal(Distribution):
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         return self._mean() + (-1 if upper else 1) * self._stddev() * ndtri(q)
 
-    def _moments(self) -> tuple[_Stretch, Floats, Floats]:
-        """The whole stretch, and the mean and the variance of the offset from its peak."""
+    def _nodes(self) -> tuple[_Stretch, Floats, Floats]:
+        """The whole stretch, and offsets from its peak with their probabilities."""
         whole = self._stretch(self.low, self.high)
         t, weights = points_until(jnp.stack(jnp.broadcast_arrays(*whole.lengths)))
         weights = weights * jnp.exp(-t * (whole.steepness[..., None] + t / 2))
         offsets, weights = jnp.concatenate([-t[0], t[1]], -1), jnp.concatenate([*weights], -1)
-        weights = weights / weights.sum(-1, keepdims=True)
+        return whole, offsets, weights / weights.sum(-1, keepdims=True)
+
+    def _moments(self) -> tuple[_Stretch, Floats, Floats]:
+        """The whole stretch, and the mean and the variance of the offset from its peak."""
+        whole, offsets, weights = self._nodes()
         mean = (weights * offsets).sum(-1)
         return whole, mean, (weights * (offsets - mean[..., None]) ** 2).sum(-1)
 
@@ -138,6 +143,11 @@ class TruncatedNormal(Distribution):
 
     def _stddev(self) -> Floats:
         return self.scale * sqrt_or_zero(self._moments()[2])
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        (_, offsets, weights), (_, mean, variance) = self._nodes(), self._moments()
+        z = divide(offsets - mean[..., None], jnp.sqrt(variance)[..., None])
+        return (weights * z**3).sum(-1), (weights * z**4).sum(-1) - 3
 
     def _mode(self) -> Floats:
         return self._peak(self.low, self.high)[0]

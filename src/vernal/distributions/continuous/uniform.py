@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, divide, log_or_minus_inf, with_value
@@ -72,6 +73,9 @@ class Uniform(Distribution):
 
     def _stddev(self) -> Floats:
         return self._half_width() / math.sqrt(3)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 0.0, -1.2
 
     def _entropy(self) -> Floats:
         return with_value(jnp.log(self._half_width()) + LOG_2, self._half_width() == 0.5, 0.0)

@@ -8,7 +8,7 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.hooks import Standardized, forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_gumbels
@@ -19,6 +19,7 @@ from vernal.special.elementary import (
     sqrt_or_zero,
     times_capped_exp,
 )
+from vernal.special.exponentials import of_gumbel
 from vernal.special.gamma import log_rising
 from vernal.special.logs import Positive, Tails, hazard_tails, times_log
 from vernal.special.ratios import log_ratio
@@ -80,6 +81,10 @@ class Weibull(Distribution):
     def _stddev(self) -> Floats:
         excess = jnp.expm1(self._log_moment(2) - 2 * self._log_moment(1))
         return self._mean() * sqrt_or_zero(jnp.maximum(excess, 0))
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        skewness, kurtosis = of_gumbel(-1 / self.concentration).skewness_and_kurtosis()
+        return -skewness, kurtosis
 
     def _mode(self) -> Floats:
         is_peaked = self.concentration > 1

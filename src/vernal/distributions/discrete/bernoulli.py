@@ -8,7 +8,7 @@ from vernal.constraints import domains
 from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.hooks import Standardized, forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
@@ -76,6 +76,10 @@ class Bernoulli(ProbsOrLogits):
     def _variance(self) -> Floats:
         p, q = self._probabilities()
         return p.value * q.value
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        p, q = (each.value for each in self._probabilities())
+        return (q - p) / jnp.sqrt(self._variance()), (1 - 6 * p * q) / self._variance()
 
     def _mode(self) -> Array:
         return self._log_odds() > 0

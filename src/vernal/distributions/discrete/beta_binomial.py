@@ -6,7 +6,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Real
 from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.continuous.beta import Beta
-from vernal.distributions.discrete.trials import Trials, kl_by_summing
+from vernal.distributions.discrete.trials import Trials, kl_by_summing, urn_skewness_and_kurtosis
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import LOG_2, Floats, log_or_minus_inf
@@ -65,6 +66,10 @@ class BetaBinomial(Trials):
     def _variance(self) -> Floats:
         n = self._trials()
         return n * (self.concentration1 + self.concentration0 + n) * self._success()._variance()
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        a, b, n = self.concentration1, self.concentration0, self._trials()
+        return urn_skewness_and_kurtosis(a, b, n, self._variance())
 
     def _mode(self) -> Floats:
         """The mass rises while k (a + b - 2) < (n + 1) (a - 1); with no peak, the higher end."""

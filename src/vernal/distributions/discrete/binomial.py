@@ -9,6 +9,7 @@ from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
 from vernal.distributions.discrete.trials import Trials, kl_by_summing
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.divergences import times_trials
@@ -79,6 +80,10 @@ class Binomial(ProbsOrLogits, Trials):
 
     def _variance(self) -> Floats:
         return self._mean() * self._probabilities()[1].value
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        p, q = (each.value for each in self._probabilities())
+        return (q - p) / jnp.sqrt(self._variance()), (1 - 6 * p * q) / self._variance()
 
     def _mode(self) -> Floats:
         return jnp.minimum(jnp.floor((self._trials() + 1) * self._success()), self._trials())

@@ -10,6 +10,7 @@ from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.divergences import between_rates
@@ -168,6 +169,10 @@ class Categorical(Distribution):
 
     def _variance(self) -> Floats:
         return self._average((self._labels() - self._mean()[..., None]) ** 2)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        z = (self._labels() - self._mean()[..., None]) / jnp.sqrt(self._variance())[..., None]
+        return self._average(z**3), self._average(z**4) - 3
 
     def _mode(self) -> Int[Array, "..."]:
         return (self._probs if self._logits is None else self._logits).argmax(-1)

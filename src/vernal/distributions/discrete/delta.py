@@ -1,11 +1,15 @@
 """The distribution of a constant."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints
 from vernal.core.batched import Shape
+from vernal.distributions.averaging import Rule, point_mass, shape_of
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
@@ -58,8 +62,15 @@ class Delta(Distribution):
     def _stddev(self) -> Floats:
         return jnp.zeros_like(self.v)
 
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return jnp.nan, jnp.nan
+
     def _entropy(self) -> Floats:
         return jnp.zeros_like(self.v)
+
+    def _quadrature(self, low: Any, high: Any) -> Rule:
+        rule = point_mass(self.v, jnp.zeros_like(self.v))
+        return rule.full(shape_of(self, low, high)).between(low, high)
 
 
 @register_kl(Delta, Delta)

@@ -10,7 +10,7 @@ from vernal.constraints import domains
 from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits, kl_of_one_trial
-from vernal.distributions.hooks import forward_differentiable
+from vernal.distributions.hooks import Standardized, forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import (
@@ -67,6 +67,11 @@ class Geometric(ProbsOrLogits):
 
     def _variance(self) -> Floats:
         return divide(self._mean(), self._success())
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return (2 - self._success()) / jnp.sqrt(
+            self._probabilities()[1].value
+        ), 6 + 1 / self._variance()
 
     def _mode(self) -> Floats:
         return jnp.zeros((), self._float_type)

@@ -12,6 +12,7 @@ from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.distributions.discrete.trials import kl_by_summing
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats, divide, log1p
@@ -86,6 +87,10 @@ class NegativeBinomial(ProbsOrLogits):
 
     def _variance(self) -> Floats:
         return divide(self._mean(), self._probabilities()[1].value)
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        p, n = self._success(), self.total_count
+        return (1 + p) / jnp.sqrt(n * p), 6 / n + 1 / self._variance()
 
     def _expectation(self, function: Any) -> Floats:
         largest = last_count(self._mean(), 1 / self._probabilities()[1].value)

@@ -7,6 +7,7 @@ from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_rates
@@ -51,6 +52,9 @@ class Poisson(Distribution):
 
     def _variance(self) -> Floats:
         return self.rate
+
+    def _skewness_and_kurtosis(self) -> Standardized:
+        return 1 / jnp.sqrt(self.rate), 1 / self.rate
 
     def _mode(self) -> Floats:
         return jnp.floor(self.rate)

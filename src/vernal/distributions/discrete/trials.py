@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import Standardized
 from vernal.special.elementary import Floats
 from vernal.special.sums import expectation
 
@@ -47,3 +48,17 @@ def kl_by_summing(p: Any, q: Any, largest: Any, is_wanted: Any = True) -> Floats
         return log_mass - jnp.where(is_wanted, q._log_prob(jnp.minimum(k, largest)), 0)
 
     return p.expand(jnp.broadcast_shapes(p.batch_shape, q.batch_shape))._expectation(log_ratio)
+
+
+def urn_skewness_and_kurtosis(a: Floats, b: Floats, n: Floats, variance: Floats) -> Standardized:
+    """Of n draws from Pólya's urn. With negative a and b, the draws are without replacement."""
+    total = a + b
+    p, q = a / total, b / total
+    # One draw, or all but one, is a Bernoulli trial, for which these quotients may be 0 / 0.
+    is_one = (n == 1) | (total + n == -1)
+    two, three = (jnp.where(is_one, 1, total + k) for k in (2, 3))
+    lean = jnp.where(is_one, jnp.where(n == 1, 1, -1), (total + 2 * n) / two)
+    pairs = n * (total + n) / (two * three)
+    rest = (total * (total - 1) - 6 * p * q * total**2) / (two * three)
+    rest += 6 * pairs * (1 - p * q * (5 * total + 6) / (total + 1))
+    return (q - p) * lean / jnp.sqrt(variance), jnp.where(is_one, 1 - 6 * p * q, rest) / variance

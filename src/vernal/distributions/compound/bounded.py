@@ -1,0 +1,77 @@
+"""What distributions that confine another between two bounds have in common."""
+
+import math
+from typing import Any
+
+from jaxtyping import Array, Float
+
+from vernal.constraints import domains
+from vernal.core.annotations import Numeric, Self
+from vernal.distributions.averaging import Moments
+from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.wrapper import Wrapper
+from vernal.parameters.declaration import Declaration, Parameter, parameter
+from vernal.special.elementary import Floats, clip
+
+
+class Bounded(Wrapper):
+    """A scalar `base`, and the bounds `low` and `high`. Moments come from `_quadrature`."""
+
+    low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
+    high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound, default=math.inf)
+    _never_learned = ("low", "high")
+
+    def __init__(
+        self, base: Distribution, low: Numeric = -math.inf, high: Numeric = math.inf
+    ) -> None:
+        self.base, self.low, self.high = base, low, high
+
+    def _prepare(self) -> None:
+        checked_distribution(self.base, type(self).__name__, is_scalar=True)
+        super()._prepare()
+
+    def _declared(self) -> dict[str, Declaration]:
+        declared = super()._declared()
+        if not self._is_discrete:
+            return declared
+        return {n: d._replace(constraint=domains.Whole(d.constraint)) for n, d in declared.items()}
+
+    @property
+    def _is_discrete(self) -> bool:
+        return self.base._is_discrete
+
+    def _clip(self, x: Any) -> Floats:
+        return clip(x, self.low, self.high)
+
+    def _extremes(self) -> tuple[Any, Any]:
+        low, high = (clip(end, *self.support.bounds) for end in self.base._extremes())
+        return low, high
+
+    def _mean(self) -> Floats:
+        return Moments(self).mean()
+
+    def _stddev(self) -> Floats:
+        return Moments(self).stddev()
+
+    def _entropy(self) -> Floats:
+        moments = Moments(self)
+        return moments.entropy(self._log_prob_at_nodes(moments.points))
+
+    def _log_prob_at_nodes(self, x: Floats) -> Floats:
+        """At the points of a rule, which for counts need not be whole."""
+        return self.log_prob(x)
+
+    def _base_at_nodes(self, x: Floats) -> Floats:
+        if not self.base._is_discrete or self.base._class_count:
+            return self.base.log_prob(x)
+        if self.base._wrapped():
+            raise self._no_formula("entropy", "Sum it over the counts that matter.")
+        return self.base._hooks._log_prob(clip(x, *self.base.support.bounds))
+
+    # The bounds are facts about the data, and so are in its units already.
+
+    def _scaled(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._scaled(factor))
+
+    def _shifted(self, offset: Floats) -> Self:
+        return self.replace(base=self.base._shifted(offset))
