@@ -5,15 +5,16 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from vernal.bijectors import for_constraints
+from vernal.bijectors import for_constraints, shapes
 from vernal.bijectors.base import Bijector
 from vernal.bijectors.compound import Block, Chain
 from vernal.bijectors.elementwise import Exp, Sigmoid
 from vernal.bijectors.stick_breaking import StickBreaking
 from vernal.constraints.base import Constraint, Product
+from vernal.constraints.directions import Circular, Sphere
 from vernal.constraints.intervals import Interval
-from vernal.constraints.matrices import LowerCholesky, PositiveDefinite
-from vernal.constraints.vectors import LogWeights, Simplex, Weights
+from vernal.constraints.matrices import CorrCholesky, LowerCholesky, PositiveDefinite
+from vernal.constraints.vectors import LogWeights, Ordered, Simplex, Weights
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Bijector])
 
@@ -86,3 +87,7 @@ register_bijector(Weights)(lambda _: Block(Exp(), 1))
 register_bijector(LogWeights)(lambda _: Block(Chain([]), 1))
 register_bijector(LowerCholesky)(lambda _: for_constraints.LowerCholesky())
 register_bijector(PositiveDefinite)(lambda _: for_constraints.PositiveDefinite())
+register_bijector(CorrCholesky)(lambda _: shapes.CorrCholesky())
+register_bijector(Ordered)(lambda _: shapes.Ordered())
+register_bijector(Circular)(lambda _: shapes.Angle())
+register_bijector(Sphere)(lambda _: shapes.Stereographic())

@@ -4,6 +4,7 @@ A bound is a number, an array, or the name of an earlier parameter: `greater_tha
 """
 
 from vernal.constraints.base import Constraint
+from vernal.constraints.directions import circular, sphere
 from vernal.constraints.intervals import (
     greater_than,
     integer_interval,
@@ -15,11 +16,13 @@ from vernal.constraints.intervals import (
     real,
     unit_interval,
 )
-from vernal.constraints.matrices import lower_cholesky, positive_definite
-from vernal.constraints.vectors import real_vector, simplex
+from vernal.constraints.matrices import corr_cholesky, lower_cholesky, positive_definite
+from vernal.constraints.vectors import ordered_vector, real_vector, simplex
 
 __all__ = [
     "Constraint",
+    "circular",
+    "corr_cholesky",
     "greater_than",
     "integer_interval",
     "interval",
@@ -27,10 +30,12 @@ __all__ = [
     "lower_cholesky",
     "nonnegative",
     "nonnegative_integer",
+    "ordered_vector",
     "positive",
     "positive_definite",
     "real",
     "real_vector",
     "simplex",
+    "sphere",
     "unit_interval",
 ]

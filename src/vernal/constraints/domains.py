@@ -116,8 +116,9 @@ class Counts(Product):
 
 
 logit = WithEndpoints(intervals.real, -math.inf, math.inf)
-probability_below_one = WithEndpoints(intervals.unit_interval.replace(is_open=True), 0)
-probability_above_zero = WithEndpoints(intervals.unit_interval.replace(is_open=True), 1)
+open_unit_interval = intervals.unit_interval.replace(is_open=True)
+probability_below_one = WithEndpoints(open_unit_interval, 0)
+probability_above_zero = WithEndpoints(open_unit_interval, 1)
 lower_bound = WithEndpoints(intervals.real, -math.inf)
 upper_bound = WithEndpoints(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()

@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from vernal.constraints.base import Constraint
+from vernal.constraints.directions import has_unit_length
 from vernal.constraints.intervals import positive
 from vernal.core.batched import Shape
 from vernal.special import linalg
@@ -41,8 +42,7 @@ class PositiveDefinite(LowerCholesky):
         return linalg.is_positive_definite(x)
 
     def _constrain(self, raw: Floats) -> Floats:
-        matrix = linalg.times_transpose(super()._constrain(raw))
-        return linalg.with_diagonal(matrix, linalg.diagonal(matrix) * linalg.jitter(matrix))
+        return linalg.definite_square(super()._constrain(raw))
 
     def _unconstrain(self, x: Floats) -> Floats:
         matrix = linalg.with_diagonal(x, linalg.diagonal(x) / linalg.jitter(x))
@@ -50,6 +50,25 @@ class PositiveDefinite(LowerCholesky):
 
     def __str__(self) -> str:
         return "finite, symmetric and positive definite"
+
+
+class CorrCholesky(LowerCholesky):
+    def _contains(self, x: Any) -> Any:
+        return super()._contains(x) & has_unit_length(x).all(-1)
+
+    def _raw_shape(self, shape: Shape) -> Shape:
+        return (*shape[:-2], shape[-1] * (shape[-1] - 1) // 2)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        below = linalg.unpack_lower(raw)
+        rows = jnp.pad(below, [(0, 0)] * (below.ndim - 2) + [(1, 0), (0, 1)])
+        return linalg.unit_vector(rows + jnp.eye(rows.shape[-1], dtype=rows.dtype))
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return linalg.pack_lower((x / linalg.diagonal(x)[..., None])[..., 1:, :-1])
+
+    def __str__(self) -> str:
+        return "lower triangular, with a positive diagonal and rows of length 1"
 
 
 def _row_norms(lower: Floats) -> Floats:
@@ -62,3 +81,6 @@ lower_cholesky: Constraint = LowerCholesky()
 
 positive_definite: Constraint = PositiveDefinite()
 """Symmetric positive definite matrices."""
+
+corr_cholesky: Constraint = CorrCholesky()
+"""The lower Cholesky factors of correlation matrices."""

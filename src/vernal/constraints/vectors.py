@@ -13,6 +13,7 @@ from vernal.core.batched import Shape
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_max, row_sum
 
+_GAP_ULPS = 8
 _SIMPLEX_SLACK = 1e-3  # Shares that were rounded to four decimals still sum to 1 this nearly.
 
 
@@ -67,6 +68,24 @@ class LogWeights(_Vector):
         return "free of NaN, not all -inf, and +inf at most once"
 
 
+class Ordered(_Vector):
+    def _contains(self, x: Any) -> Any:
+        return real.contains(x).all(-1) & (x[..., 1:] > x[..., :-1]).all(-1)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        gaps = positive._constrain(raw[..., 1:])
+        # The floor keeps a gap from being lost in the sum.
+        sizes = abs(raw[..., :1]) + gaps.cumsum(-1)
+        gaps = jnp.maximum(gaps, _GAP_ULPS * jnp.finfo(raw.dtype).eps * sizes)
+        return jnp.concatenate([raw[..., :1], gaps], -1).cumsum(-1)
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return jnp.concatenate([x[..., :1], positive._unconstrain(jnp.diff(x))], -1)
+
+    def __str__(self) -> str:
+        return "finite and strictly increasing"
+
+
 weights: Constraint = Weights()
 
 log_weights: Constraint = LogWeights()
@@ -76,3 +95,6 @@ real_vector: Constraint = Product(real, 1)
 
 simplex: Constraint = Simplex()
 """Vectors of numbers from 0 up that sum to 1."""
+
+ordered_vector: Constraint = Ordered()
+"""Vectors in which each number is above the one before."""

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
+from vernal.core.batched import Shape
 from vernal.core.skeleton import Packed
 from vernal.distributions import within
 from vernal.special.bounded import is_unbounded, just_above, just_below
@@ -42,7 +43,7 @@ class Rule(NamedTuple):
     log_weights: Any
     is_far: Any = False  # Near where the rule stops short of the end of a tail.
 
-    def full(self, shape: tuple[int, ...]) -> "Rule":
+    def full(self, shape: Shape) -> "Rule":
         """Broadcast, with these axes after the first."""
         arrays = jnp.broadcast_arrays(*self)
         added = range(1, 1 + len(shape) - (arrays[0].ndim - 1))
@@ -60,11 +61,11 @@ class Rule(NamedTuple):
         return self.only((low <= self.points) & (self.points <= high))
 
 
-def shape_of(d: Any, low: Any, high: Any) -> tuple[int, ...]:
+def shape_of(d: Any, low: Any, high: Any) -> Shape:
     return jnp.broadcast_shapes(d.batch_shape, jnp.shape(low), jnp.shape(high))
 
 
-def joined(rules: Sequence[Rule], shape: tuple[int, ...]) -> Rule:
+def joined(rules: Sequence[Rule], shape: Shape) -> Rule:
     return jax.tree.map(lambda *parts: jnp.concatenate(parts), *(r.full(shape) for r in rules))
 
 
@@ -84,17 +85,9 @@ def over_levels(d: Any, low: Any, high: Any, nodes: int | None = None) -> Rule:
         x = jnp.where(upper < lower, d._hooks._isf(tail), d._hooks._icdf(tail))
         return Rule(x, log_weights, is_far).full(shape)
 
-    ends = jnp.stack([jnp.full(shape, end, dtype) for end in (low, *cuts, high)])
-    ends = jnp.sort(ends, 0) if len(cuts) > 1 else ends
-    starts, stops = (
-        (just_above(ends[:-1]), just_below(ends[1:])) if atoms else (ends[:-1], ends[1:])
-    )
-    log_mass = jnp.where(starts < stops, d._log_between(starts, stops), -jnp.inf)
-    window = select(log_mass == -jnp.inf, (-jnp.inf, jnp.inf, 0.0), (starts, stops, log_mass))
-    lower, upper, log_weights, is_far = _levels(dtype, len(shape) + 1, nodes)
-    x = within.quantile(d, within.Window.of(d, *window), lower, upper)
-    pieces = jnp.broadcast_arrays(x, log_weights + log_mass, is_far)
-    rule = Rule(*(array.reshape(len(x) * len(starts), *shape) for array in pieces))
+    if len(cuts) > 1:
+        cuts = list(jnp.sort(jnp.stack(jnp.broadcast_arrays(*cuts)), 0))
+    rule = over_pieces(d, [low, *cuts, high], shape, nodes)
     masses = [
         point_mass(x, jnp.where(d._atom_count(x) > 0, d.log_prob(x), -jnp.inf))
         .full(shape)
@@ -102,6 +95,19 @@ def over_levels(d: Any, low: Any, high: Any, nodes: int | None = None) -> Rule:
         for x in (jnp.asarray(atom, dtype) for atom in atoms)
     ]
     return joined([rule, *masses], shape)
+
+
+def over_pieces(d: Any, cuts: Sequence[Any], shape: Shape, nodes: int | None = None) -> Rule:
+    """The rule for the open intervals between increasing cuts, which hold no point mass."""
+    ends = jnp.stack([jnp.full(shape, cut, d._float_type) for cut in cuts])
+    starts, stops = ends[:-1], ends[1:]
+    starts, stops = (just_above(starts), just_below(stops)) if d._has_atoms else (starts, stops)
+    log_mass = jnp.where(starts < stops, d._log_between(starts, stops), -jnp.inf)
+    window = select(log_mass == -jnp.inf, (-jnp.inf, jnp.inf, 0.0), (starts, stops, log_mass))
+    lower, upper, log_weights, is_far = _levels(ends.dtype, len(shape) + 1, nodes)
+    x = within.quantile(d, within.Window.of(d, *window), lower, upper)
+    pieces = jnp.broadcast_arrays(x, log_weights + log_mass, is_far)
+    return Rule(*(array.reshape(len(x) * len(starts), *shape) for array in pieces))
 
 
 def _levels(dtype: Any, rank: int, nodes: int | None) -> list[Any]:

@@ -12,7 +12,7 @@ from jax.lax import stop_gradient
 from vernal.core.skeleton import Packed
 from vernal.special.bounded import just_below
 from vernal.special.elementary import Floats, clip, select
-from vernal.special.roots import invert_increasing, on_level
+from vernal.special.roots import first_integer, invert_increasing, on_level
 
 # Nearer to a bound of the support, or further out, the slope of the cdf is out of range.
 _LEAST_GAP, _FURTHEST = 1e-30, 1e30
@@ -93,3 +93,16 @@ def _beside_an_end(d: Any, window: Window, lower: Floats, upper: Floats, x: Floa
     midway = d.log_prob(end + distance(at_end) / 2)
     is_near &= abs(midway - at_end) < _LEVEL_DENSITY
     return jnp.where(is_near, end + distance(midway), x)
+
+
+def count(d: Any, window: Window, lower: Floats, upper: Floats, is_skipped: Any) -> Floats:
+    """`quantile` for a discrete `d`. Where `is_skipped`, it is any count in the window."""
+    below, above = jnp.broadcast_arrays(*window.log_tails(lower, upper))
+    first, last = d.support.bounds
+    low = jnp.broadcast_to(jnp.maximum(window.low, first), below.shape)
+    high = jnp.where(is_skipped, low, jnp.minimum(window.high, last))
+    fixed, below, above, low, high = stop_gradient((Packed(d), below, above, low, high))
+    d = fixed.unpack()
+    return first_integer(
+        lambda k: jnp.where(above < below, d.log_sf(k) <= above, d.log_cdf(k) >= below), low, high
+    )

@@ -18,8 +18,8 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from vernal.core.batched import Shape
 from vernal.random.bits import Source, Stream, streams
-from vernal.random.continuous import beta_from, gamma_from
-from vernal.random.noise import as_tail, as_uniform, width
+from vernal.random.continuous import Scaled, beta_from, gamma_from
+from vernal.random.noise import as_normal, as_tail, as_uniform, width
 from vernal.random.rejection import first_accepted, rejected
 from vernal.special.elementary import Floats, is_double
 from vernal.special.saddle import log_binomial_mass, log_poisson_mass
@@ -169,6 +169,18 @@ def negative_binomial(key: PRNGKeyArray, total: Floats, log_odds: Floats, shape:
     own = streams(key, 3)
     base, exponent = gamma_from(own[0], stop_gradient(total), shape)
     return _poisson(own[1:], base * jnp.exp(exponent + log_odds), shape)
+
+
+def poisson_sum_of_gammas(
+    key: PRNGKeyArray, rate: Floats, each: Floats, shape: Shape
+) -> tuple[Floats, Scaled]:
+    """A Poisson count, and unless it is 0, the sum of so many gamma variables of shape `each`."""
+    own, (rate, each) = streams(key, 4), stop_gradient((rate, each))
+    count = _poisson(own[:2], rate, shape)
+    # Past int32, a count is normal to within the rounding of a float32.
+    z = as_normal(Source.of(own[2], shape).words(2), rate.dtype)
+    count = jnp.where(count < 0, rate + jnp.sqrt(rate) * z, count.astype(rate.dtype))
+    return count, gamma_from(own[3], jnp.maximum(count, 1) * each, shape)
 
 
 def beta_binomial(key: PRNGKeyArray, total: Array, a: Floats, b: Floats, shape: Shape) -> Counts:

@@ -21,6 +21,7 @@ from vernal.core.batched import Shape
 from vernal.random.bits import Source, Words, streams
 from vernal.random.stages import has_stages
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
+from vernal.special.linalg import unpack_lower
 
 Tail = tuple[Floats, Bool[Array, "..."]]  # A distance in (0, 1/2], and whether it is from the top.
 Stage = Callable[[Array], Array]
@@ -112,3 +113,16 @@ def exponential(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
 
 def normal(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
     return as_normal(Source.of(streams(key)[0], shape).words(2), dtype)
+
+
+def logistic(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Floats:
+    tail, is_upper = uniform_tail(key, shape, dtype)
+    return jnp.where(is_upper, -1, 1) * (jnp.log(tail) - log1p(-tail))
+
+
+def below_diagonal(key: PRNGKeyArray, shape: Shape, size: int, dtype: Any) -> Floats:
+    """Matrices with normal draws below the diagonal, and zeros elsewhere."""
+    if size == 1:
+        return jnp.zeros((*shape, 1, 1), dtype)
+    below = unpack_lower(normal(key, (*shape, size * (size - 1) // 2), dtype))
+    return jnp.pad(below, [(0, 0)] * len(shape) + [(1, 0), (0, 1)])

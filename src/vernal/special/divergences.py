@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 
+from vernal.special import bessel
 from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p
 from vernal.special.gamma import log_rising, stirling_error
 from vernal.special.logs import Positive
@@ -74,3 +75,10 @@ def between_rates(p: Positive, q: Positive) -> Floats:
 
 def times_trials(one: Floats, trials: Floats) -> Floats:
     return trials * jnp.where(trials == 0, 0, one)
+
+
+def between_directions(size: int, a: Floats, b: Floats, fall: Floats) -> Floats:
+    """KL between von Mises-Fisher concentrations a and b, whose modes have 1 - cos = fall."""
+    a, b = jnp.broadcast_arrays(a, b)
+    spread = above_tangent(lambda x: bessel.log_mean_weight(size, x), a, b, 0.25 + a / 8)
+    return spread + b * bessel.mean_cosine(size, a)[0] * fall

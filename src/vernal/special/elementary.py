@@ -129,3 +129,16 @@ def finite_above(
 ) -> Floats:
     """A moment that exists only for a parameter x above a limit."""
     return jnp.where(x > limit, formula(jnp.where(x > limit, x, limit + 1)), otherwise)
+
+
+def logit(p: Floats) -> Floats:
+    """`log(p / (1 - p))`, with gradient 0 at 0 and 1."""
+    is_end = (p == 0) | (p == 1)
+    inner = jnp.where(is_end, 0.5, p)
+    return jnp.where(is_end, jnp.where(p == 0, -jnp.inf, jnp.inf), jnp.log(inner) - log1p(-inner))
+
+
+def wrapped(angle: Floats) -> Floats:
+    """The same angle, from -pi to pi."""
+    turns = jnp.where(abs(angle) > math.pi, jnp.round(angle / (2 * math.pi)), 0)
+    return clip(angle - 2 * math.pi * turns, -math.pi, math.pi)

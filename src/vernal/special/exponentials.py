@@ -43,11 +43,11 @@ class Exponentiated(NamedTuple):
     def _known(self) -> list[Floats]:
         return [jnp.where(jnp.isinf(each), 1, each) for each in self.differences]
 
-    def relative_variance(self) -> Floats:
-        """The variance over the squared mean of exp(t Y)."""
+    def stddev(self, size: Floats) -> Floats:
+        """For a variable scaled so that the mean of its exp(t Y) is `size`."""
         second = self._known()[0]
-        variance = second * expm1_over_x(second * self.t**2)
-        return jnp.where(jnp.isinf(self.differences[0]), jnp.inf, variance)
+        stddev = size * jnp.sqrt(second * expm1_over_x(second * self.t**2))
+        return jnp.where(jnp.isinf(self.differences[0]), jnp.inf, stddev)
 
     def skewness_and_kurtosis(self) -> tuple[Floats, Floats]:
         t, (second, third, fourth) = self.t, self._known()

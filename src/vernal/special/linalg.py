@@ -87,6 +87,21 @@ def times_transpose(factor: Floats) -> Floats:
     return _mirror_lower(jnp.matmul(factor, factor.mT, precision=_PRECISION))
 
 
+def definite_square(factor: Floats) -> Floats:
+    """`times_transpose`, with the jitter that keeps it positive definite after rounding."""
+    matrix = times_transpose(factor)
+    return with_diagonal(matrix, diagonal(matrix) * jitter(matrix))
+
+
+def unit_vector(x: Floats) -> Floats:
+    return x / jnp.sqrt(row_sum(x * x))[..., None]
+
+
+def left_divide(factor: Floats, matrix: Floats) -> Floats:
+    """`inv(factor) @ matrix`, for a lower triangular factor. Batch axes broadcast."""
+    return solve_lower(factor[..., None, :, :], matrix.mT).mT
+
+
 def multiply(matrix: Floats, vectors: Floats) -> Floats:
     """`matrix @ vector` for each vector. Batch axes broadcast."""
     return jnp.einsum("...ij,...j->...i", matrix, vectors, precision=_PRECISION)

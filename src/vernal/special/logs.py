@@ -103,7 +103,7 @@ def hazard_tails(hazard: Positive) -> Tails:
     return first, -hazard.value
 
 
-def on_step(q: Floats, side: int) -> Floats:
+def on_step(q: Floats, side: Any) -> Floats:
     """A level, moved to `side` by a tail's rounding, so that one on a step belongs to it."""
     tail = smaller_side(q)
     return q + side * _STEP_ULPS * jnp.finfo(q.dtype).eps * tail * (1 - jnp.log(tail))

@@ -35,3 +35,12 @@ def zeta(n: int) -> float:
     cut = 1000.0
     rest = cut ** (1 - n) / (n - 1) + cut**-n / 2 + n * cut ** (-n - 1) / 12
     return math.fsum([*(float(k) ** -n for k in range(1, int(cut))), rest])
+
+
+def log_sinh_over_x(x: Floats) -> Floats:
+    """`log(sinh(x) / x)`, whose derivatives are the cumulants of a uniform variable, tilted."""
+    is_small = abs(x) < 1
+    small, large = jnp.where(is_small, x, 0) / math.pi, jnp.where(is_small, 1, abs(x))
+    terms = [(-1) ** (n + 1) * zeta(2 * n) / n for n in range(1, 23 if is_double(x) else 13)]
+    direct = (large - jnp.log(2 * large)) + log1p(-jnp.exp(-2 * large))
+    return jnp.where(is_small, small * small * polynomial(terms, small * small), direct)

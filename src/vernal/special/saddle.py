@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import jit
 from jax.lax import stop_gradient
 
-from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, is_lost, with_value
+from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, is_lost, log1p, with_value
 from vernal.special.gamma import log_minus_digamma, stirling_error
 from vernal.special.hoisting import hoisted, lazily_hoisted
 from vernal.special.logs import Positive, scaled
@@ -29,7 +29,7 @@ from vernal.special.rows import row_sum
 Amount = Floats | Positive
 
 
-def _log_factorial_rest(k: Floats) -> Floats:
+def log_factorial_rest(k: Floats) -> Floats:
     """`log(k!) - k log(k) + k`."""
     safe = jnp.where(k == 0, 1, k)
     return jnp.where(k == 0, 0, stirling_error(safe) + jnp.log(safe) / 2 + HALF_LOG_2PI)
@@ -41,7 +41,7 @@ def _misfit(count: Floats, mean: Amount) -> Floats:
 
 @jit
 def log_poisson_mass(k: Floats, rate: Amount) -> Floats:
-    return -_misfit(k, rate) - _log_factorial_rest(k)
+    return -_misfit(k, rate) - log_factorial_rest(k)
 
 
 @with_partials
@@ -55,7 +55,7 @@ def poisson_log_prob(k: Floats, rate: Floats) -> Sloped:
 @jit
 def log_binomial_mass(k: Floats, m: Floats, n: Floats, p: Amount, q: Amount) -> Floats:
     """Of k successes and m failures in n = k + m trials."""
-    ways = _log_factorial_rest(n) - _log_factorial_rest(k) - _log_factorial_rest(m)
+    ways = log_factorial_rest(n) - log_factorial_rest(k) - log_factorial_rest(m)
     return ways - _misfit(k, scaled(p, n)) - _misfit(m, scaled(q, n))
 
 
@@ -131,7 +131,7 @@ def inverse_gamma_log_prob(a: Floats, rate: Floats, x: Floats) -> Sloped:
     log_lift = jnp.where(is_lifted, 2 * math.log(lift), 0)
     misfit = _misfit(a + 1, y) + ((a + 1) * log_lift - jnp.where(is_lifted, y, 0))
     log_shapes, rest = hoisted(
-        x, jnp.log(a) + jnp.log(a + 1), jnp.log(rate) + _log_factorial_rest(a + 1)
+        x, jnp.log(a) + jnp.log(a + 1), jnp.log(rate) + log_factorial_rest(a + 1)
     )
     constant, constants = (
         log_shapes - rest,
@@ -236,3 +236,19 @@ def log_beta_binomial_mass(a: Floats, b: Floats, k: Floats, m: Floats, n: Floats
     prior = _misfit(a, s * p) + _misfit(b, s * q) + spread(a, b, s, divide(b, s))
     log_mass = log_binomial_mass(k, m, n, p, q) - prior + spread(a + k, b + m, s + n, q)
     return with_value(log_mass, n == 0, 0.0)
+
+
+@with_partials
+def log_polya_term(a: Floats, k: Floats, total: Floats, n: Floats) -> Sloped:
+    """`log(Γ(a + k) / (Γ(a) k!))`, less terms that cancel over all a and k with these sums."""
+    p, growth = divide(a + k, total + n), log_ratio(a + k, a)
+    errors = stirling_error(a + k) - stirling_error(a) - growth / 2 - log_factorial_rest(k)
+    value = errors - _misfit(k, n * p) - _misfit(a, total * p)
+
+    def by_shape() -> Floats:
+        # The log of (a + k) total / (a (total + n)), which may be near 0.
+        gain = divide(k * total - n * a, a) / (total + n)
+        log = jnp.where(gain > -0.5, log1p(jnp.maximum(gain, -0.5)), log_ratio(total * p, a))
+        return log + (log_minus_digamma(a) - log_minus_digamma(a + k))
+
+    return Sloped(value, (by_shape, None, None, None), is_impossible=False)

@@ -12,7 +12,7 @@ from vernal.distributions.compound.transformed import Transformed
 from vernal.distributions.continuous.normal import Normal
 from vernal.distributions.kl_registry import kl_divergence, no_rule, reduction, register_kl
 from vernal.distributions.multivariate.gaussian import Gaussian
-from vernal.distributions.multivariate.normal import MultivariateNormal
+from vernal.distributions.multivariate.normal import with_root
 from vernal.special import linalg
 from vernal.special.elementary import Floats
 
@@ -81,21 +81,15 @@ def _absorbed(base: Distribution, step: Bijector) -> Distribution | None:
     # Every affine step is lower triangular, and the sign of a column does not matter.
     root = jnp.moveaxis(step._linear(jnp.moveaxis(gaussian._lower_root(), -1, 0)), 0, -1)
     root = root * jnp.sign(linalg.diagonal(root))[..., None, :]
-    return _with_root(step._hooks._forward(gaussian.loc), root)
+    return with_root(step._hooks._forward(gaussian.loc), root)
 
 
 def _as_gaussian(d: Distribution) -> Gaussian | None:
     if isinstance(d, Independent) and d.n == 1 and _is_normal(d.base):
         scale = d.stddev()
-        return _with_root(d.mean(), scale[..., None] * jnp.eye(scale.shape[-1], dtype=scale.dtype))
+        return with_root(d.mean(), scale[..., None] * jnp.eye(scale.shape[-1], dtype=scale.dtype))
     return d if isinstance(d, Gaussian) else None
 
 
 def _is_normal(d: Distribution) -> bool:
     return isinstance(d, Normal) and d._as_normals() is not None
-
-
-def _with_root(loc: Floats, root: Floats) -> Gaussian:
-    # Not through the constructor, which would refuse the NaN of an invalid part.
-    template = MultivariateNormal([0.0], scale_tril=[[1.0]])
-    return copy_with(template, {"loc": loc, "_scale_tril": root})

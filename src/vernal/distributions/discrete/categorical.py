@@ -130,10 +130,10 @@ class Categorical(Distribution):
         return jnp.where(is_high, log1p(shortfall), direct)
 
     def _log_prob(self, x: Floats) -> Floats:
-        return _at_label(self._log_weights(), x) - self._log_total()
+        return at_label(self._log_weights(), x) - self._log_total()
 
     def _prob(self, x: Floats) -> Floats:
-        return _at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
+        return at_label(self._masses(), x)  # Unlike its log, a mass of 0 has a gradient.
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.categorical(key, self._weights(), shape)
@@ -142,8 +142,8 @@ class Categorical(Distribution):
         """Those of the labels up to x, and of the rest."""
         # Equal weights sum exactly, so that a quantile at k / K falls on the right label.
         weights = self._weights()
-        below = _at_label(running_sum(weights), x)
-        above = _at_label(_after_each(running_sum(weights, reverse=True), 0), x)
+        below = at_label(running_sum(weights), x)
+        above = at_label(_after_each(running_sum(weights, reverse=True), 0), x)
         return below / (below + above), above / (below + above)  # Exactly 1 if nothing is left.
 
     def _cdf(self, x: Floats) -> Floats:
@@ -153,12 +153,12 @@ class Categorical(Distribution):
         return self._shares(x)[1]
 
     def _log_cdf(self, x: Floats) -> Floats:
-        return _log_share(*self._shares(x), _at_label(running_log_sum(self._log_masses()), x))
+        return _log_share(*self._shares(x), at_label(running_log_sum(self._log_masses()), x))
 
     def _log_sf(self, x: Floats) -> Floats:
         below, above = self._shares(x)
         logs = _after_each(running_log_sum(self._log_masses(), reverse=True), -jnp.inf)
-        return _log_share(above, below, _at_label(logs, x))
+        return _log_share(above, below, at_label(logs, x))
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
         is_inside = (low[..., None] <= self._labels()) & (self._labels() <= high[..., None])
@@ -193,7 +193,7 @@ def _log_share(share: Floats, rest: Floats, log_sum: Floats) -> Floats:
     return jnp.where(is_high, log1p(-jnp.where(is_high, rest, 0)), low)
 
 
-def _at_label(table: Floats, label: Floats) -> Floats:
+def at_label(table: Floats, label: Floats) -> Floats:
     if table.size == table.shape[-1] <= _FEW_LABELS:
         entries = [jnp.broadcast_to(entry, label.shape) for entry in jnp.unstack(table.ravel())]
         return select_n(label.astype(jnp.int32), *entries)

@@ -18,6 +18,14 @@ from vernal.special.saddle import dirichlet_log_prob, log_dirichlet_density
 from vernal.special.sums import sum_of_others
 
 
+def check_shares(family: Distribution, concentration: Floats) -> None:
+    if concentration.shape[-1] < 2:
+        raise ValueError(
+            f"{family._label('concentration')} has shape {concentration.shape}. Give at least two "
+            "shares, along the last axis."
+        )
+
+
 class Dirichlet(Distribution):
     """The Dirichlet distribution, which models shares that sum to 1.
 
@@ -35,11 +43,7 @@ class Dirichlet(Distribution):
     support = constraints.simplex
 
     def _check_sizes(self) -> None:
-        if self.concentration.shape[-1] < 2:
-            raise ValueError(
-                f"Dirichlet: concentration has shape {self.concentration.shape}. Give at least two "
-                "shares, along the last axis."
-            )
+        check_shares(self, self.concentration)
 
     def _log_prob(self, x: Floats) -> Floats:
         return dirichlet_log_prob(self.concentration, x)

@@ -9,14 +9,13 @@ from vernal.constraints import domains
 from vernal.constraints.vectors import log_weights, weights
 from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
-from vernal.distributions import evaluation
-from vernal.distributions.base import Distribution
 from vernal.distributions.discrete.binomial import Binomial
-from vernal.distributions.discrete.categorical import Categorical, kl_of_one_label
+from vernal.distributions.discrete.categorical import kl_of_one_label
 from vernal.distributions.kl_registry import register_kl
+from vernal.distributions.multivariate.over_labels import OverLabels
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.divergences import times_trials
-from vernal.special.elementary import Floats, log_or_minus_inf
+from vernal.special.elementary import Floats
 from vernal.special.linalg import with_diagonal
 from vernal.special.logs import Positive
 from vernal.special.rows import row_sum
@@ -24,7 +23,7 @@ from vernal.special.saddle import log_poisson_mass
 from vernal.special.sums import sum_of_others
 
 
-class Multinomial(Distribution):
+class Multinomial(OverLabels):
     """How often each label comes up in a number of draws.
 
     Neither `probs` nor `logits` need be normalised. SciPy: `multinomial(n, p)`.
@@ -52,25 +51,6 @@ class Multinomial(Distribution):
     def support(self) -> constraints.Constraint:
         return domains.Counts(self.total_count)
 
-    @property
-    def probs(self) -> Float[Array, "..."]:
-        """The probability of each label, normalised."""
-        return evaluation.statistic(self, "_masses", self.event_shape, self._float_type)
-
-    @property
-    def logits(self) -> Float[Array, "..."]:
-        """The log of `probs`."""
-        return evaluation.statistic(self, "_log_masses", self.event_shape, self._float_type)
-
-    def _one_draw(self) -> Categorical:
-        return Categorical(probs=self._probs, logits=self._logits)
-
-    def _masses(self) -> Floats:
-        return self._one_draw()._masses()
-
-    def _log_masses(self) -> Floats:
-        return self._one_draw()._log_masses()
-
     def _trials(self) -> Floats:
         return self.total_count.astype(self._float_type)
 
@@ -96,8 +76,7 @@ class Multinomial(Distribution):
         return random.multinomial(key, self.total_count, self._masses(), shape)
 
     def _marginals(self) -> Binomial:
-        log_odds = self._log_masses() - log_or_minus_inf(sum_of_others(self._masses()))
-        return Binomial(self.total_count[..., None], logits=log_odds)
+        return Binomial(self.total_count[..., None], logits=self._log_odds())
 
     def _mean(self) -> Floats:
         return self._trials()[..., None] * self._masses()

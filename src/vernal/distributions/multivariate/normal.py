@@ -7,6 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
+from vernal.core.module import copy_with
 from vernal.distributions.multivariate.gaussian import Gaussian
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special import linalg
@@ -130,3 +131,9 @@ class MultivariateNormal(Gaussian):
         if self._covariance_matrix is not None:
             return linalg.symmetric_part(self._covariance_matrix)
         return linalg.times_transpose(self._root())
+
+
+def with_root(loc: Floats, root: Floats) -> MultivariateNormal:
+    # Not through the constructor, which would refuse the NaN of an invalid part.
+    template = MultivariateNormal([0.0], scale_tril=[[1.0]])
+    return copy_with(template, {"loc": loc, "_scale_tril": root})

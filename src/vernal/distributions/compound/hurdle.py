@@ -1,0 +1,75 @@
+"""A distribution whose zeros have a probability of their own."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from vernal.core.module import copy_with
+from vernal.core.trees import is_traced
+from vernal.distributions.base import Distribution
+from vernal.distributions.compound.gated import Gated
+from vernal.distributions.compound.truncated import Truncated
+from vernal.distributions.continuous.exponential import Exponential
+from vernal.special.elementary import Floats, log1mexp, sqrt_or_zero
+
+
+class _AboveZero(Truncated):
+    """A base that starts at 0, without its mass there."""
+
+    def _log_mass(self) -> Floats:
+        is_atom = self.base._atom_count(jnp.zeros((), self._float_type)) > 0
+        return log1mexp(jnp.where(is_atom, self.base.log_prob(0), -jnp.inf))
+
+    def _mean(self) -> Floats:
+        return self.base.mean() * jnp.exp(-self._log_mass())
+
+    def _stddev(self) -> Floats:
+        excess = jnp.expm1(self._log_mass()) * self._mean() ** 2
+        return sqrt_or_zero(
+            jnp.maximum(self.base.variance() * jnp.exp(-self._log_mass()) + excess, 0)
+        )
+
+
+class Hurdle(Gated):
+    """0 with probability `gate`, and otherwise a draw from `base` that is not 0.
+
+    Unlike in a `ZeroInflated`, `gate` is the whole probability of 0, which may be below the base's.
+    Over a base with no mass at 0 the two are the same.
+
+    Args:
+        base: A distribution of numbers. If it has point masses, it has no negative values.
+        gate: The probability of 0.
+        gate_logits: Its log odds, in place of `gate`.
+
+    >>> print(dist.Hurdle(dist.Poisson(1.0), gate=0.25).prob([0, 1]).round(4))
+    [0.25   0.4365]
+    """
+
+    __init__ = Gated.__init__
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        with jax.ensure_compile_time_eval():
+            if not is_traced(fits := self._fits_base()) and not jnp.all(fits):
+                raise ValueError(
+                    f"Hurdle: this {type(self.base).__name__} has point masses, so its values "
+                    "must be at least 0. Truncate or censor it at 0, or use ZeroInflated."
+                )
+
+    def _fits_base(self) -> Any:
+        return not self.base._has_atoms or self.base.support.bounds[0] >= 0
+
+    def _is_valid(self) -> Bool[Array, "..."]:
+        return super()._is_valid() & self._fits_base()
+
+    @property
+    def _rest(self) -> Distribution:
+        if not self.base._has_atoms:
+            return self.base
+        dtype, shape = self._float_type, (1,) * len(self.batch_shape)
+        low = jnp.full(shape, 1 if self._is_discrete else jnp.finfo(dtype).tiny, dtype)
+        # Not through the constructor, which would refuse a NaN.
+        fields = {"base": self.base, "low": low, "high": jnp.full(shape, jnp.inf, dtype)}
+        return copy_with(_AboveZero(Exponential()), fields)
