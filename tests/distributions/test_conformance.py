@@ -14,7 +14,7 @@ from vernal.testing import check_distribution
 from vernal.testing.conformance.members import GRID, members_of
 from vernal.testing.conformance.methods import DENSITIES, DEPTH, QUANTILES, SAMPLERS, TAILS, Methods
 
-BASES = {"Distribution", "Wrapper"}
+BASES = {"Distribution", "Wrapper", "Joint"}  # A Joint has no values of its own, and its own tests.
 T = 1.25
 LEVEL = 0.15625
 
@@ -57,7 +57,8 @@ def expected(case, name, t):
 def promised(case):
     """The methods that must have a formula."""
     reference = case.reference(T, 1)
-    names = {"log_prob", "sample", "icdf"} | (set() if case.event_shape else {"log_cdf"})
+    names = {"log_prob", "sample"} | (set() if case.event_shape else {"log_cdf"})
+    names |= {"icdf"} if reference.icdf else set()
     if reference.mean is not None:
         names |= {"mean", "variance"} | ({"covariance"} if case.event_shape else set())
     return names | (set() if reference.entropy is None else {"entropy"})
@@ -83,7 +84,11 @@ def test_density_tail_and_draws_match_scipy(name):
 
     values, sample = run(summary, np.float32(T), np.float32(point), jax.random.key(spec.seed))
     assert_allclose(values, [expected(case, m, T) for m in methods], rtol=1e-5, atol=1e-6)
-    for cut in map(reference.icdf, (0.2, 0.5, 0.8)):
+    if reference.icdf is None and reference.mean is not None:
+        assert (
+            abs(sample.mean(0) - reference.mean) <= 5 * np.sqrt(reference.variance / draws)
+        ).all()
+    for cut in map(reference.icdf, (0.2, 0.5, 0.8) if reference.icdf else ()):
         share = reference.cdf(cut)
         error = np.sqrt(share * (1 - share) / draws)
         assert (abs((sample <= cut).mean(0) - share) <= 5 * error).all()
@@ -115,7 +120,8 @@ def test_family_passes_the_check_matches_scipy_and_gives_nan_if_invalid(name, ke
     for method in methods.names(READS):
         if not (case.event_shape and method in TAILS):  # The references have no joint tails.
             assert_matches_reference(case, methods, member, method, rates)
-    assert_invalid_member_is_marked_alone(methods, member, key)
+    if member.real_parameters():
+        assert_invalid_member_is_marked_alone(methods, member, key)
 
 
 def assert_matches_reference(case, methods, member, name, rates):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import integrate, optimize, special, stats
 
 
 class Reference(NamedTuple):
@@ -15,20 +15,51 @@ class Reference(NamedTuple):
     """
 
     log_prob: Callable
-    cdf: Callable
-    icdf: Callable
+    cdf: Callable | None = None
+    icdf: Callable | None = None
     mean: np.ndarray | None = None
     covariance: np.ndarray | None = None
     entropy: float | None = None
+    shape: Callable | None = None  # It gives the skewness and the excess kurtosis.
 
     @property
     def variance(self):
-        return np.diag(self.covariance) if np.ndim(self.covariance) else self.covariance
+        size = np.size(self.mean)
+        return np.diag(np.reshape(self.covariance, (size, size))).reshape(np.shape(self.mean))
 
 
 def scalar(d, entropy=True):
     log_prob = d.logpdf if hasattr(d, "logpdf") else d.logpmf
-    return Reference(log_prob, d.cdf, d.ppf, d.mean(), d.var(), d.entropy() if entropy else None)
+    moments = d.mean(), d.var(), d.entropy() if entropy else None
+    return Reference(log_prob, d.cdf, d.ppf, *moments, lambda: d.stats("sk"))
+
+
+def root_of(cdf, low, high):
+    """The quantile function."""
+    return lambda q: (
+        low if cdf(low) >= q else optimize.brentq(lambda x: cdf(x) - q, low, high, xtol=1e-15)
+    )
+
+
+def by_quantiles(log_prob, cdf, icdf):
+    """With the moments and the entropy as integrals over the levels."""
+
+    def average(f):
+        return integrate.tanhsinh(lambda q: f(icdf(q)), 1e-16, 1 - 1e-16, atol=1e-14).integral
+
+    mean = average(lambda x: x)
+    second, third, fourth = (average(lambda x, n=n: (x - mean) ** n) for n in (2, 3, 4))
+    shape = third / second**1.5, fourth / second**2 - 3
+    return Reference(log_prob, cdf, icdf, mean, second, -average(log_prob), lambda: shape)
+
+
+def truncated(d, low, high):
+    below, mass = d.cdf(low), d.cdf(high) - d.cdf(low)
+    return by_quantiles(
+        lambda x: d.logpdf(x) - np.log(mass),
+        lambda x: (d.cdf(x) - below) / mass,
+        lambda q: d.ppf(below + q * mass),
+    )
 
 
 def without_moments(d):
@@ -99,6 +130,7 @@ def constant(v):
 
 def tabulated(masses):
     """The distribution on 0, 1, 2, ... with these masses."""
+    masses = masses / np.sum(masses)
     counts, below = np.arange(len(masses)), np.cumsum(masses)
     mean = counts @ masses
     return Reference(
@@ -108,6 +140,7 @@ def tabulated(masses):
         mean,
         (counts - mean) ** 2 @ masses,
         special.entr(masses).sum(),
+        lambda: stats.rv_discrete(values=(counts, masses)).stats(moments="sk"),
     )
 
 

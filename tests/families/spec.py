@@ -94,10 +94,11 @@ class SamplerTiming(NamedTuple):
     """Rows of `benchmarks/sampling.py`. `jax` takes a key, and `numpy` a generator, then arrays."""
 
     params: dict[str, Callable]
-    jax: Callable
-    numpy: Callable
+    jax: Callable | None
+    numpy: Callable | None
     fixed: Mapping[str, Mapping] = {}  # Further arguments, by library or under "all".
     with_gradient: bool = False
+    peers: Sequence[str] = ("jax", "numpyro", "tfp")
     small_only_in: Sequence[str] = ()  # Peers that run out of memory on the large batch.
 
 

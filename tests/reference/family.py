@@ -61,9 +61,10 @@ class Family:
                 lower, upper = self.tails(mpf(k))
             return lower >= level[0] if level[0] < level[1] else upper <= level[1]
 
-        low, high = -1, 0
+        first = int(self.support()[0])
+        low, high = first - 1, first
         while not reached(high):
-            low, high = high, 2 * high + 1
+            low, high = high, 2 * high - first + 1
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if reached(middle) else (middle, high)

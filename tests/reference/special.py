@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from decimal import Decimal, localcontext
 from functools import cache
+from typing import Any
 
 from mpmath import mp, mpf
 
@@ -117,6 +118,7 @@ def invert(
     level: Pair,
     u: mpf,
     ceiling: float = INF,
+    tolerance: float = 1e-35,
 ) -> mpf:
     """Newton's method on the log of the smaller tail of a log-concave density."""
     side = int(level[0] > level[1])
@@ -124,7 +126,7 @@ def invert(
         tail = tails(u)[side]
         step = mp.log(tail / level[side]) * tail * mp.exp(-log_pdf(u))
         u = min(u + step if side else u - step, ceiling)
-        if abs(step) < 1e-35:
+        if abs(step) < tolerance:
             return u
     raise ArithmeticError("quantile did not converge")
 
@@ -139,3 +141,28 @@ def beta_logit_quantile(a: mpf, b: mpf, level: Pair) -> mpf:
         return a * mp.log(x) + b * mp.log(y) - log_beta(a, b)
 
     return invert(lambda u: beta_tails(a, b, *sigmoids(u)), log_pdf, level, mp.log(a / b))
+
+
+def search(tails: Callable, log_pdf: Callable, level: Pair, u: mpf, low: mpf, high: mpf) -> mpf:
+    """Newton's method on the log odds of any density. It bisects if a step leaves the bracket."""
+    for _ in range(400):
+        below, above = tails(u)
+        error = mp.log(below / above * level[1] / level[0])
+        low, high = (u, high) if error < 0 else (low, u)
+        step = -error * below * above * mp.exp(-log_pdf(u))
+        if abs(step) < 1e-22:
+            return u + step
+        u += max(-2 - abs(u), min(step, 2))
+        u = u if low < u < high else (low + high) / 2
+    raise ArithmeticError("quantile did not converge")
+
+
+def search_positive(d: Any, level: Pair, start: mpf) -> mpf:
+    """The quantile of a family of positive numbers, by a search over their log."""
+
+    def log_pdf(u: mpf) -> mpf:
+        return d.log_prob(start * mp.exp(u)) + u + mp.log(start)
+
+    return start * mp.exp(
+        search(lambda u: d.tails(start * mp.exp(u)), log_pdf, level, ZERO, -mp.inf, mp.inf)
+    )

@@ -66,7 +66,7 @@ class Urn(NamedTuple):
         cells = self._floats(count, good - count, taken - count, total - good - taken + count)
         gap = self._floats(count - self.whole)[0] + fraction - self.rest
         rows, columns = self._margins()[:2], self._margins()[2:]
-        means = [row * (column / self._size()) for column in columns for row in rows]
+        means = [row * (column / self._size()) for row in rows for column in columns]
         signs = (1, -1, -1, 1)
         cells = [cell + sign * fraction for cell, sign in zip(cells, signs, strict=True)]
         stacks = (cells, means, [-sign * gap for sign in signs])

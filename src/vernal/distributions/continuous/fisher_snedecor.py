@@ -10,7 +10,13 @@ from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.hooks import Standardized, forward_differentiable
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import Floats, finite_above, log_or_minus_inf, times_capped_exp
+from vernal.special.elementary import (
+    Floats,
+    finite_above,
+    log_or_minus_inf,
+    times_capped_exp,
+    with_value,
+)
 from vernal.special.gamma import dirichlet_entropy, log_minus_digamma
 from vernal.special.incomplete import log_beta_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails, sigmoids
@@ -48,7 +54,7 @@ class FisherSnedecor(Distribution):
 
     @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return self._log_density(*self._shares(x))
+        return with_value(self._log_density(*self._shares(x)), (x == 0) & (self.df1 == 2), 0.0)
 
     def _log_tails(self, x: Floats) -> Tails:
         return log_beta_tails(self.df1 / 2, self.df2 / 2, *self._shares(x))

@@ -193,7 +193,7 @@ def _log_share(share: Floats, rest: Floats, log_sum: Floats) -> Floats:
     return jnp.where(is_high, log1p(-jnp.where(is_high, rest, 0)), low)
 
 
-def at_label(table: Floats, label: Floats) -> Floats:
+def at_label(table: Floats, label: Array) -> Floats:
     if table.size == table.shape[-1] <= _FEW_LABELS:
         entries = [jnp.broadcast_to(entry, label.shape) for entry in jnp.unstack(table.ravel())]
         return select_n(label.astype(jnp.int32), *entries)

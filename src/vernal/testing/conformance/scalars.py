@@ -66,7 +66,8 @@ def _against_density(subject: Subject) -> Iterator[Finding]:
         lambda x, up: steps[np.searchsorted(edges, x, "left" if up else "right") + up],
         slack,
     )
-    yield from _moments(subject, quadrature, scale)
+    moments = _circular_moments if methods.support._is_periodic else _moments
+    yield from moments(subject, quadrature, scale)
 
 
 def _spread_out(points: Numbers, mass: Numbers) -> tuple[Numbers, Numbers]:
@@ -157,6 +158,17 @@ def _moments(subject: Subject, quadrature: Quadrature, total: float) -> Iterator
     yield from _compared(subject, "variance", variance, error, variance)
     stddev = variance**0.5
     yield from _compared(subject, "stddev", stddev, (variance + error) ** 0.5 - stddev, stddev)
+
+
+def _circular_moments(subject: Subject, quadrature: Quadrature, total: float) -> Iterator[Finding]:
+    if "mean" not in subject.methods:
+        return
+    mean = float(subject.statistic("mean"))
+    across, error = quadrature.integral(lambda x, _: np.sin(x - mean) / total)
+    fall = quadrature.integral(lambda x, _: 2 * np.sin((x - mean) / 2) ** 2 / total)[0]
+    if fall < 0.9 or fall > 1.1:  # A nearly uniform angle has no direction to check.
+        yield from _compared(subject, "mean", mean + np.arctan2(across, 1 - fall), error, fall**0.5)
+    yield from _compared(subject, "variance", fall, error, fall)
 
 
 def _compared(

@@ -89,17 +89,20 @@ def _chart(subject: Subject) -> tuple[_Function, _Function]:
     while type(support) is Product:
         support = support.base
     has_total = isinstance(support, Counts | type(constraints.simplex))
+    has_unit_rows = isinstance(support, type(constraints.corr_cholesky))
     is_free = np.ones(shape, bool)
     if has_total:
         is_free[..., -1] = False
     elif isinstance(support, type(constraints.lower_cholesky)):
-        is_free = np.tril(is_free)
+        is_free = np.tril(is_free, -int(has_unit_rows))
 
     def completed(rows: Numbers) -> Numbers:
         events = np.zeros((len(rows), *shape))
         events[:, is_free] = rows
         if has_total:
             events[..., -1] = subject.draws[0].sum(-1).round() - events.sum(-1)
+        elif has_unit_rows:
+            events += np.eye(shape[-1]) * np.sqrt(1 - (events**2).sum(-1, keepdims=True))
         elif isinstance(support, type(constraints.positive_definite)):
             events += np.tril(events, -1).swapaxes(-1, -2)
         return events
