@@ -75,7 +75,11 @@ def contenders(calls):
         return time.perf_counter() - began
 
     first = {name: once(call) for name, call in calls.items() if name in PEERS}
-    return {n: call for n, call in calls.items() if first.get(n, 0) <= 2 * min(first.values())}
+    return {
+        n: call
+        for n, call in calls.items()
+        if first.get(n, 0) <= 2 * min(first.values(), default=0)
+    }
 
 
 def programs(name, batch, libraries):
@@ -96,16 +100,18 @@ def programs(name, batch, libraries):
 def row(name, batch):
     (spec, with_gradient), is_scanned = CASES[name], len(batch) > 1
     timing, on_host = spec.sampler_timing, parameters_of(spec, batch)
-    built = programs(name, batch, ("vernal", *PEERS))
+    built = programs(name, batch, ("vernal", *timing.peers))
     calls = contenders({library: call for library, (call, _) in built.items()})
-    if not with_gradient:
+    if timing.numpy and not with_gradient:
         rng = np.random.default_rng(0)
         steps = list(zip(*on_host, strict=True)) if is_scanned else [on_host]
         calls["numpy"] = lambda: [timing.numpy(rng, *step) for step in steps]
     times = seconds(calls, rounds=ROUNDS)
-    fastest, ratio = against_fastest(times, "vernal", PEERS)
+    fastest, ratio = against_fastest(times, "vernal", timing.peers or ["numpy"])
     ns = {library: f"{1e9 * np.median(t) / np.prod(batch):.0f}" for library, t in times.items()}
-    compiles = (f"{built[library][1]:.1f}" for library in ("vernal", "tfp"))
+    compiles = (
+        f"{built[library][1]:.1f}" if library in built else "" for library in ("vernal", "tfp")
+    )
     peer = f"{ns[fastest]} ({fastest})"
     print_row(name, ns["vernal"], peer, f"{ratio:.1f}", ns.get("numpy", ""), *compiles)
 

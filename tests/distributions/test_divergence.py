@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy import inf
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from tests.distributions.families import MATRIX, Exponential, run
 from tests.families.catalog import CASES, SPECS
@@ -165,3 +165,29 @@ def test_the_estimate_holds_where_draws_round_onto_a_bound(key):
         return kl_monte_carlo(p, q, key, 4000), kl_monte_carlo(gamma, gamma, key, 100)
 
     assert_allclose(run(estimates), [0.5, 0], atol=0.05)
+
+
+def test_nearly_equal_shapes_give_half_the_fisher_information_and_never_less_than_zero():
+    shapes = np.float32([2.0002, 2.00002, 1.9998, 2])
+
+    def divergences(a):
+        makers = (
+            lambda a: dist.Gamma(a, 3.0),
+            lambda a: dist.Gumbel(0.0, a),
+            lambda a: dist.Beta(a, 3.0),
+        )
+        return [kl_divergence(make(a), make(2.0)) for make in makers]
+
+    trigamma = special.polygamma(1, [2, 5])
+    information = [trigamma[0], (np.pi**2 / 6 + (1 - np.euler_gamma) ** 2) / 4, trigamma @ [1, -1]]
+    wanted = np.outer(information, (shapes.astype(float) - 2) ** 2 / 2)
+    assert_allclose(run(divergences, shapes), wanted, rtol=1e-2)
+
+
+@pytest.mark.exhaustive
+def test_families_of_whole_parameters_match_the_sum():
+    pairs = [(dist.Hypergeometric(30, 9, 12), dist.Hypergeometric(40, 20, 12))]
+    pairs += [pairs[0][::-1], (dist.DiscreteUniform(0, 3), dist.DiscreteUniform(-1, 6))]
+    masses = (stats.hypergeom.pmf(range(13), *counts, 12) for counts in ((30, 9), (40, 20)))
+    found = run(lambda pairs: [kl_divergence(*pair) for pair in pairs], pairs)
+    assert_allclose(found, [stats.entropy(*masses), inf, np.log(2)], rtol=1e-5)

@@ -229,3 +229,35 @@ def test_a_wrong_key_shape_or_argument_is_explained(key):
         d.log_prob(np.zeros(2))
     with pytest.raises(ValueError, match="Give whole events"):
         d.to_event(1).log_prob(np.zeros(1))
+
+
+def test_a_level_exactly_on_a_step_belongs_to_it():
+    trials = np.arange(1, 200, 2)
+
+    def medians(p):
+        fair, waiting = dist.Binomial(trials, probs=p), dist.NegativeBinomial(trials, probs=p)
+        return fair.median(), fair.isf(0.5), waiting.median()
+
+    assert_array_equal(run(medians, np.float32(0.5)), [trials // 2, trials // 2, trials - 1])
+
+
+def test_a_part_of_weight_zero_sets_no_extreme_quantile():
+    def ends(probs):
+        parts = dist.Uniform([0.0, 5.0], [1.0, 6.0])
+        mixtures = [Mixture(Categorical(probs=probs), each) for each in (parts, list(parts))]
+        return [d.interval(1.0) for d in (*mixtures, dist.ZeroInflated(parts[1], gate=probs[1]))]
+
+    assert_array_equal(run(ends, np.float32([1, 0])), [[0, 1], [0, 1], [5, 6]])
+
+
+def test_a_tail_that_has_rounded_to_its_limit_has_gradient_zero():
+    def total(scale):
+        each = [
+            dist.HalfNormal(scale),
+            Normal(0.0, scale),
+            dist.Rayleigh(scale),
+            dist.LogNormal(0.0, scale),
+        ]
+        return [d.log_cdf(1e30) for d in each]
+
+    assert_array_equal(run(jax.jacrev(total), np.float32(1e-8)), 0)

@@ -15,6 +15,8 @@ from vernal.special.bounded import from_moderate, to_moderate
 from vernal.special.elementary import Floats
 from vernal.special.rows import row_sum
 
+_LOG_REACH = 30  # Products and quotients of two such numbers are in the range of a float32.
+
 
 @renamed_from("Extended", revision=1)
 class WithEndpoints(Product):
@@ -63,6 +65,22 @@ class Nonzero(Constraint):
 
     def __str__(self) -> str:
         return "finite and not 0"
+
+
+class LogScale(Constraint):
+    """Positive numbers that a network predicts as their logs, since they span many orders."""
+
+    def _contains(self, x: Any) -> Any:
+        return intervals.positive.contains(x)
+
+    def _constrain(self, raw: Floats) -> Floats:
+        return jnp.exp(_LOG_REACH * jnp.tanh(raw / _LOG_REACH))
+
+    def _unconstrain(self, x: Floats) -> Floats:
+        return _LOG_REACH * jnp.arctanh(jnp.log(x) / _LOG_REACH)
+
+    def __str__(self) -> str:
+        return f"from exp(-{_LOG_REACH}) to exp({_LOG_REACH})"
 
 
 class Moderate(Constraint):
@@ -122,6 +140,7 @@ probability_above_zero = WithEndpoints(open_unit_interval, 1)
 lower_bound = WithEndpoints(intervals.real, -math.inf)
 upper_bound = WithEndpoints(intervals.greater_than("low"), math.inf)
 nonzero = Nonzero()
+log_scale = LogScale()
 real_matrix = Product(intervals.real, 2)
 positive_vector = Product(intervals.positive, 1)
 # No bin of a spline is then under a thousandth of another, and no slope is much more extreme.

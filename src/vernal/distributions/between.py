@@ -11,6 +11,7 @@ from jax.lax import stop_gradient
 
 from vernal.core.batched import held_flags, padded_to
 from vernal.core.skeleton import Packed, split
+from vernal.distributions import evaluation
 from vernal.special.elementary import LOG_2, Floats
 from vernal.special.partials import Sloped, with_partials
 
@@ -56,10 +57,14 @@ def _log_of_sum_less(*logs: Floats) -> Sloped:
 
 def _tails(d: Any, start: Floats, end: Floats, is_used: Any) -> tuple[Floats, Floats]:
     """The logs of the tail that holds (start, end], and of the part of it beyond that."""
-    before = stop_gradient(Packed(d)).unpack().log_cdf(stop_gradient(start))
-    is_upper = _stored((end == jnp.inf) | (before > -LOG_2))
     ends = jnp.stack([start, end])
     is_finite = jnp.isfinite(ends) & is_used
+    if d._has_both_tails:
+        below, above = evaluation.log_tails(_used_only(d, is_finite), ends)
+        near, far = jnp.where((end == jnp.inf) | (below[0] > -LOG_2), above, below[::-1])
+        return near, far
+    before = stop_gradient(Packed(d)).unpack().log_cdf(stop_gradient(start))
+    is_upper = _stored((end == jnp.inf) | (before > -LOG_2))
     counts_below = jnp.stack([before > -jnp.inf, jnp.ones_like(is_used)])
     below = _used_only(d, is_finite & counts_below & ~is_upper).log_cdf(ends)
     above = _used_only(d, is_finite & is_upper).log_sf(ends)

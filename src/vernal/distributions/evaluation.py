@@ -4,6 +4,7 @@ Each function takes a `Distribution` first. A `dtype` of None means that `x` is 
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -91,16 +92,35 @@ def _log_formula(d: Any, x: Floats) -> Floats:
 def tail(d: Any, x: Any, dtype: Any, hook: str) -> Floats:
     x, dtype = d._event(x) if dtype is None else (x, dtype)
     d, working = in_working_precision(d, dtype)
-    x, support = x.astype(working), d.support
+    x = x.astype(working)
     if d.event_shape:
         return _finish_at(d, getattr(d._hooks, hook)(x), x, dtype)
+    inner, finished = _inside_support(d, x, dtype)
+    return finished(getattr(d._hooks, hook)(inner), hook)
+
+
+@numeric_kernel
+def log_tails(d: Any, x: Floats) -> tuple[Floats, Floats]:
+    """`log_cdf` and `log_sf` of a scalar in working precision, from one formula if it has one."""
+    inner, finished = _inside_support(d, x, x.dtype)
+    below, above = d._hooks._log_tails(inner)
+    return finished(below, "_log_cdf"), finished(above, "_log_sf")
+
+
+def _inside_support(d: Any, x: Floats, dtype: Any) -> tuple[Floats, Callable[..., Floats]]:
+    """Where to call a tail's hook, and what makes the tail at x of its result and its name."""
+    support = d.support
     low, high = support.bounds
     is_below, is_above = (x < low) if d._has_atoms else (x <= low), x >= high
     inner = jnp.floor(x) if support.is_discrete else x
     is_outside = is_below | is_above | ~jnp.isfinite(x)
-    result = getattr(d._hooks, hook)(jnp.where(is_outside, support._example((), working), inner))
-    below, above = _TAIL_LIMITS[hook]
-    return _finish_at(d, jnp.where(is_above, above, jnp.where(is_outside, below, result)), x, dtype)
+
+    def finished(result: Floats, hook: str) -> Floats:
+        below, above = _TAIL_LIMITS[hook]
+        result = jnp.where(is_above, above, jnp.where(is_outside, below, result))
+        return _finish_at(d, result, x, dtype)
+
+    return jnp.where(is_outside, support._example((), x.dtype), inner), finished
 
 
 @numeric_kernel

@@ -21,7 +21,7 @@ from vernal.distributions import averaging, between, evaluation
 from vernal.distributions.over_batch import OverBatch
 from vernal.distributions.units import Units
 from vernal.parameters.parametrized import Parametrized
-from vernal.special.bounded import moved_inside
+from vernal.special.bounded import just_below, moved_inside
 from vernal.special.elementary import (
     Floats,
     log1mexp,
@@ -164,6 +164,17 @@ class DistributionHooks(Parametrized):
         """The distribution of `offset + X`."""
         raise self._no_formula("shift", "Change the units of the data instead.")
 
+    def _exposed(self, factor: Floats) -> Self:
+        """The distribution of the total over `factor` times the exposure."""
+        return self._scaled(factor)
+
+    @property
+    def _sums_events(self) -> bool:
+        """Whether a longer exposure holds more events, and so is itself a surer measurement."""
+        if parts := self._wrapped():
+            return all(part._sums_events for part in parts)
+        return self._is_discrete or self._defines("_exposed")
+
     @property
     def _units(self) -> Units:
         if not self._defines("_scaled"):
@@ -204,6 +215,11 @@ class DistributionHooks(Parametrized):
     def _log_tails(self, x: Floats) -> tuple[Floats, Floats]:
         """Both logs, for a family that gets them from one computation."""
         return self._log_cdf(x), self._log_sf(x)
+
+    @property
+    def _has_both_tails(self) -> bool:
+        """Whether one computation gives both logs, and nothing else does."""
+        return self._defines("_log_tails") and not self._defines("_log_cdf", "_log_sf")
 
     def _derive_log_tail(self, x: Floats, same: str, other: str) -> Floats:
         if self._defines("_log_tails"):
@@ -282,7 +298,8 @@ class DistributionHooks(Parametrized):
 
         guess = jnp.broadcast_to(guess, jnp.broadcast_shapes(log_odds.shape, self.batch_shape))
         low, high = self.support.bounds
-        low = -math.inf if self._has_atoms else low  # The bound itself may be the root.
+        if self._has_atoms:  # The bound itself may be the root.
+            guess, low = jnp.maximum(guess, low), just_below(jnp.asarray(low, guess.dtype))
         x = invert_increasing(odds_and_slope, log_odds, guess, low, high)
         return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax.lax import stop_gradient
+from jaxtyping import Array
 
 from vernal.core.skeleton import Packed
+from vernal.distributions import evaluation
 from vernal.special.bounded import just_below
 from vernal.special.elementary import Floats, clip, select
 from vernal.special.roots import first_integer, invert_increasing, on_level
@@ -31,12 +33,19 @@ class Window(NamedTuple):
     @staticmethod
     def of(d: Any, low: Floats, high: Floats, inside: Floats) -> "Window":
         before = just_below(low) if d._has_atoms else low
-        return Window(low, high, d.log_cdf(before), inside, d.log_sf(high))
+        shape = jnp.broadcast_shapes(low.shape, high.shape, d.batch_shape)
+        ends = jnp.stack([jnp.broadcast_to(end, shape) for end in (before, high)])
+        below, above = _log_tails(d, ends)
+        return Window(low, high, below[0], inside, above[1])
 
     def log_tails(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Those of the whole distribution, where those within the window are as given."""
         below = jnp.logaddexp(self.below, lower + self.inside)
         return below, jnp.logaddexp(self.above, upper + self.inside)
+
+
+def _log_tails(d: Any, x: Floats) -> tuple[Floats, Floats]:
+    return evaluation.log_tails(d, x) if d._has_both_tails else (d.log_cdf(x), d.log_sf(x))
 
 
 def quantile(d: Any, window: Window, lower: Floats, upper: Floats) -> Floats:
@@ -57,7 +66,7 @@ def _search(d: Any, window: Window, log_odds: Floats, guess: Floats, is_skipped:
     fixed = stop_gradient(Packed(d)).unpack()
 
     def odds_and_slope(x: Floats) -> tuple[Floats, Floats]:
-        below, above, log_prob = fixed.log_cdf(x), fixed.log_sf(x), fixed.log_prob(x)
+        (below, above), log_prob = _log_tails(fixed, x), fixed.log_prob(x)
         return below - above, jnp.where(log_prob == -jnp.inf, -1, jnp.exp(log_prob - below - above))
 
     first, last = fixed.support.bounds
@@ -71,7 +80,7 @@ def _search(d: Any, window: Window, log_odds: Floats, guess: Floats, is_skipped:
     moves = ~is_skipped & (x - first > margin) & (last - x > margin) & (abs(x) < _FURTHEST)
     moves &= fixed._atom_count(x) == 0
     safe = jnp.where(moves, x, fixed.support._example((), x.dtype))
-    return jnp.where(moves, on_level(lambda x: d.log_cdf(x) - d.log_sf(x) - log_odds, safe), x)
+    return jnp.where(moves, on_level(lambda x: jnp.subtract(*_log_tails(d, x)) - log_odds, safe), x)
 
 
 def _beside_an_end(d: Any, window: Window, lower: Floats, upper: Floats, x: Floats) -> Floats:
@@ -102,7 +111,9 @@ def count(d: Any, window: Window, lower: Floats, upper: Floats, is_skipped: Any)
     low = jnp.broadcast_to(jnp.maximum(window.low, first), below.shape)
     high = jnp.where(is_skipped, low, jnp.minimum(window.high, last))
     fixed, below, above, low, high = stop_gradient((Packed(d), below, above, low, high))
-    d = fixed.unpack()
-    return first_integer(
-        lambda k: jnp.where(above < below, d.log_sf(k) <= above, d.log_cdf(k) >= below), low, high
-    )
+
+    def is_reached(k: Floats) -> Array:
+        lower, upper = _log_tails(fixed.unpack(), k)
+        return jnp.where(above < below, upper <= above, lower >= below)
+
+    return first_integer(is_reached, low, high)

@@ -99,7 +99,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
             network = network.replace(_target_columns=columns.targets_of(y))
             return _with_components_apart(network) if self.family is None else network
 
-        if self.exposure is not None and not _predicts_counts(self.family):
+        if self.exposure is not None and not _sums_events(self.family):
             # A rate is as sure as its exposure is long. So weighed, predictions sum to the targets.
             exposures = blank._own_arrays(rows)["exposure"][:, 0]
             weights = exposures if weights is None else exposures * weights
@@ -162,11 +162,11 @@ def _read_targets(y: Any, kept: Any) -> Any:
     return _flat(given[kept])
 
 
-def _predicts_counts(family: Any) -> bool:
+def _sums_events(family: Any) -> bool:
     if family is None:
         return False
     example = eqx.filter_eval_shape(lambda: Head(family, 1, key=jax.random.key(0))(np.zeros(1)))
-    return example._is_discrete
+    return example._sums_events
 
 
 def _warn_of_zeros(y: Any) -> None:
@@ -174,7 +174,7 @@ def _warn_of_zeros(y: Any) -> None:
     if not isinstance(y, Between) and _MOST_ZEROS < (share := np.max((y == 0).mean(0))) < 1:
         warnings.warn(
             f"{share:.0%} of the targets are 0, so the default mixture of normals may predict too "
-            "small a mean. Pass family=dist.Poisson for counts, or for amounts "
+            "small a mean. Pass family=dist.Poisson for counts, or for amounts dist.Tweedie or "
             "family=dist.ZeroInflated(dist.Gamma(1.0, 1.0), gate=0.5).",
             stacklevel=3,
         )

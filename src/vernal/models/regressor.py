@@ -129,6 +129,8 @@ class Regressor(Tabular):
             return in_units(prediction, self.y_shift, self.y_scale)
         with standard_promotion():
             exposure = row["exposure"][0]
+            if prediction._sums_events and not prediction._is_discrete:
+                return in_units(prediction, self.y_shift, self.y_scale)._exposed(exposure)
             return in_units(prediction, exposure * self.y_shift, exposure * self.y_scale)
 
 

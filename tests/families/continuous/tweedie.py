@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from mpmath import mp, mpf
-from scipy import integrate, special, stats
+from scipy import stats
 
 from tests.distributions.families import PAIR
 from tests.families.cases import Case
@@ -125,13 +125,7 @@ class Sum:
         return np.vectorize(root_of(self.cdf, 0, 1e4 * self.mean))(q)
 
     def reference(self):
-        def surprise(x):
-            return special.entr(np.exp(self.logpdf(x)))
-
-        entropy = integrate.tanhsinh(surprise, 0, 200, rtol=1e-13).integral + special.entr(
-            np.exp(-self.rate)
-        )
-        return Reference(self.logpdf, self.cdf, self.ppf, self.mean, self.variance, entropy)
+        return Reference(self.logpdf, self.cdf, self.ppf, self.mean, self.variance)
 
 
 def numpy_draws(rng, mean, dispersion, power):
@@ -160,5 +154,5 @@ SPEC = Spec(
     ],
     sampler=Sampler(dist.Tweedie, Sum, [(1, 1, 1.5), (20, 0.2, 1.05), (3, 0.5, 1.95)]),
     sampler_timing=SamplerTiming(TIMED, None, numpy_draws, peers=[]),
-    notes="The tails are NaN below a `power` of 1.01 with over 50 claims expected.",
+    notes="No `entropy`. The tails are NaN below a `power` of 1.01 with over 50 claims expected.",
 )

@@ -75,3 +75,6 @@ class Bounded(Wrapper):
 
     def _shifted(self, offset: Floats) -> Self:
         return self.replace(base=self.base._shifted(offset))
+
+    def _exposed(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._exposed(factor))

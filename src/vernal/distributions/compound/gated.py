@@ -208,3 +208,6 @@ class Gated(Wrapper):
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(base=self.base._scaled(factor))
+
+    def _exposed(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._exposed(factor))

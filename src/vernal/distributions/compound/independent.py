@@ -156,3 +156,6 @@ class Independent(Wrapper):
 
     def _shifted(self, offset: Floats) -> Self:
         return self.replace(base=self.base._shifted(offset))
+
+    def _exposed(self, factor: Floats) -> Self:
+        return self.replace(base=self.base._exposed(factor))

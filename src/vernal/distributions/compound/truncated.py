@@ -14,9 +14,10 @@ from vernal.core.trees import is_traced
 from vernal.distributions import within
 from vernal.distributions.averaging import Rule, shape_of
 from vernal.distributions.compound.bounded import Bounded
-from vernal.special.bounded import just_above
+from vernal.special.bounded import is_unbounded, just_above
 from vernal.special.elementary import Floats, log1p, log_sigmoid, select, sqrt_or_zero
 from vernal.special.logs import Tails, on_step
+from vernal.special.rows import log_sum_exp
 
 
 class Truncated(Bounded):
@@ -122,7 +123,10 @@ class Truncated(Bounded):
 
     def _quadrature(self, low: Any, high: Any) -> Rule:
         rule = self.base._quadrature(jnp.maximum(low, self.low), jnp.minimum(high, self.high))
-        return rule.full(shape_of(self, low, high)).times(-self._log_mass())
+        rule = rule.full(shape_of(self, low, high))
+        if is_unbounded((low, high)) and not self._is_discrete:  # The weights sum to the mass.
+            return rule.times(-log_sum_exp(jnp.moveaxis(rule.log_weights, 0, -1)))
+        return rule.times(-self._log_mass())
 
     def _mean(self) -> Floats:
         return self._from_base(1, super()._mean)

@@ -1,5 +1,6 @@
 """The Tweedie distribution."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
@@ -7,9 +8,9 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
+from vernal.constraints import domains
 from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
-from vernal.distributions.averaging import Moments
 from vernal.distributions.base import Distribution
 from vernal.distributions.hooks import Standardized
 from vernal.parameters.declaration import Parameter, parameter
@@ -18,6 +19,7 @@ from vernal.special.elementary import Floats, is_lost, select
 from vernal.special.incomplete import rough_gamma_quantile
 from vernal.special.logs import Positive, Tails, hazard_tails
 from vernal.special.ratios import log_ratio
+from vernal.special.roots import invert_increasing
 
 _BETWEEN_POISSON_AND_GAMMA = constraints.interval(1, 2).replace(is_open=True)
 _AWAY_FROM_POISSON = constraints.interval(1.05, 1.99)  # Nearer to 1, the density is a comb.
@@ -38,8 +40,12 @@ class Tweedie(Distribution):
     -2.0
     """
 
-    _mean_: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
-    dispersion: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
+    _mean_: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.positive, predicted=domains.log_scale
+    )
+    dispersion: Parameter[Float[Array, "*#batch"]] = parameter(
+        constraints.positive, predicted=domains.log_scale
+    )
     power: Parameter[Float[Array, "*#batch"]] = parameter(
         _BETWEEN_POISSON_AND_GAMMA, predicted=_AWAY_FROM_POISSON
     )
@@ -83,6 +89,29 @@ class Tweedie(Distribution):
         shape = self._count_for(self._mean_).value * (2 - self.power)
         return rough_gamma_quantile(shape, q, upper) / shape * self._mean_
 
+    def _search_quantile(self, log_odds: Floats, guess: Floats, by_sf: bool = False) -> Floats:
+        """Over log(x / mean), since the cdf may rise over many orders of magnitude."""
+        claimed, none = hazard_tails(self._count_for(self._mean_))
+        is_zero = log_odds <= none - claimed
+        target = jnp.where(is_zero, stop_gradient(none - claimed) + 1, log_odds)
+
+        def odds_and_slope(log: Floats) -> tuple[Floats, Floats]:
+            x = self._mean_ * jnp.exp(log)
+            odds, slope = self._odds_and_slope(x, target, by_sf)
+            return odds, slope * x
+
+        limits = jnp.finfo(target.dtype)
+        lowest, highest = (
+            math.log(x) - jnp.log(self._mean_) for x in (limits.tiny, limits.max / 8)
+        )
+        start = jnp.maximum(
+            jnp.log(guess / self._mean_), jnp.log(jnp.minimum(self._claim_shape(), 1))
+        )
+        start = jnp.broadcast_to(start, target.shape)
+        ends = select(is_zero, (start, start), (lowest, highest))
+        log = invert_increasing(odds_and_slope, target, start, *ends)
+        return jnp.where(is_zero, 0, self._mean_ * jnp.exp(log))
+
     def _inside(self, draws: Array, dtype: Any = None) -> Array:
         return draws
 
@@ -108,11 +137,11 @@ class Tweedie(Distribution):
         """A mass outweighs any density."""
         return jnp.zeros_like(self.power)
 
-    def _entropy(self) -> Floats:
-        """The mean of -log_prob."""
-        moments = Moments(self)
-        return moments.entropy(self._log_prob(moments.points))
-
     def _scaled(self, factor: Floats) -> Self:
         dispersion = self.dispersion * factor ** (2 - self.power)
+        return self.replace(mean=self._mean_ * factor, dispersion=dispersion)
+
+    def _exposed(self, factor: Floats) -> Self:
+        """There are more claims, each as large as before."""
+        dispersion = self.dispersion * factor ** (1 - self.power)
         return self.replace(mean=self._mean_ * factor, dispersion=dispersion)

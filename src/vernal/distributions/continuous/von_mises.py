@@ -41,15 +41,15 @@ def _log_prob(gap: Floats, concentration: Floats) -> Sloped:
 
 
 def _log_arc(concentration: Floats, start: Floats, end: Floats) -> Floats:
-    """The log of the integral of exp(concentration (cos - 1)) between angles from -pi to 3 pi.
+    """The log of the integral of exp(concentration (cos - 1)) between angles from -2 pi to 2 pi.
 
     Each of the four half turns is integrated from its highest point, for as far as matters.
     """
-    edges = (math.pi * np.arange(-1, 4)).astype(start.dtype).reshape(-1, *[1] * start.ndim)
+    edges = (math.pi * np.arange(-2, 3)).astype(start.dtype).reshape(-1, *[1] * start.ndim)
     left, right = edges[:-1], edges[1:]
     # An angle on an edge belongs to one half turn, which alone gets its gradient.
     start, end = (jnp.where(a < left, left, jnp.where(a >= right, right, a)) for a in (start, end))
-    rises = np.array([True, False, True, False]).reshape(left.shape)
+    rises = np.array([False, True, False, True]).reshape(left.shape)
     nearest = jnp.where(rises, right - end, start - left)
     height = jnp.sin(nearest / 2) ** 2
     depth = (40 if is_double(start) else 20) / jnp.maximum(concentration, 1)
@@ -101,8 +101,7 @@ class VonMises(Distribution):
             for a in (x, self._mean())
         )
         x, loc = jnp.stack([x, -x]), jnp.stack([loc, -loc])
-        turn = jnp.where(loc > 0, 2 * math.pi, 0)
-        below, above = _log_arc(self.concentration, (turn - math.pi) - loc, x - loc + turn)
+        below, above = _log_arc(self.concentration, -math.pi - loc, x - loc)
         return log_sigmoid(below - above), log_sigmoid(above - below)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
