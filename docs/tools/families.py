@@ -6,6 +6,7 @@ from pathlib import Path
 
 from docs.tools import tables
 from tests.families.catalog import KINDS
+from vernal.parameters.declaration import alternatives
 
 PAGE = Path(__file__).parents[1] / "families.md"
 
@@ -28,7 +29,7 @@ between them, give exactly one, by name.
 
 Both `probs` and `logits` can be read back, whichever was given.
 
-## Vectors
+## Vectors and matrices
 
 {multivariate}
 
@@ -41,11 +42,12 @@ These build on other distributions, and have [a page of their own](compounds.md)
 
 
 def call(family: type) -> str:
-    """The constructor's arguments. Those that can only be given by name are alternatives."""
+    """The constructor's arguments. Alternatives have a bar between them."""
     _, *parameters = inspect.signature(family.__init__).parameters.values()
     names = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
-    choice = r" \| ".join(f"{p.name}=" for p in parameters if p.kind is p.KEYWORD_ONLY)
-    return f"`{family.__name__}({', '.join(filter(None, [*names, choice]))})`"
+    choice = r" \| ".join(f"{p.name}=" for p in parameters if p.name in alternatives(family))
+    options = [f"{p.name}=" for p in parameters if p.name not in [*names, *alternatives(family)]]
+    return f"`{family.__name__}({', '.join(filter(None, [*names, choice, *options]))})`"
 
 
 def scipy_equivalent(family: type) -> str:

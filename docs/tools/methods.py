@@ -27,6 +27,7 @@ that does not exist, such as the mean of a `Cauchy`, has a tick and is NaN or in
 | `cdf` | `cdf`, `log_cdf`, `sf` and `log_sf` |
 | `icdf` | `icdf`, `isf`, `median` and `interval`, by a formula or by a search |
 | `variance` | `variance`, `stddev` and `covariance` |
+| `skewness` | `skewness` and `kurtosis` |
 | KL | `kl_divergence` from another of the same kind |
 | Gradient | `reparameterized`: the gradient of a draw reaches every parameter |
 
@@ -48,6 +49,7 @@ COLUMNS: dict[str, Probe] = {
     "`icdf`": lambda d: d.icdf(0.5),
     "`mean`": lambda d: d.mean(),
     "`variance`": lambda d: (d.variance(), d.covariance()),
+    "`skewness`": lambda d: d.skewness(),
     "`mode`": lambda d: d.mode(),
     "`entropy`": lambda d: d.entropy(),
     "KL": lambda d: dist.kl_divergence(d, d),

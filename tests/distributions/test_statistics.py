@@ -85,7 +85,7 @@ def test_moments_of_extreme_values_are_smooth_through_a_shape_of_zero():
 
     def results(shape):
         d = dist.GeneralizedExtremeValue(0.0, 1.0, shape)
-        return jnp.stack([d.mean(), d.variance(), d.skewness(), d.kurtosis()])
+        return jnp.stack([d.mean(), d.variance(), d.skewness(), d.kurtosis() + 3])
 
     def exact(shape):
         with mp.workdps(200):
@@ -94,7 +94,7 @@ def test_moments_of_extreme_values_are_smooth_through_a_shape_of_zero():
             second, third = b - a * a, c - 3 * a * b + 2 * a**3
             fourth = d - 4 * a * c + 6 * a * a * b - 3 * a**4
             found = (a - 1) / shape, second / shape**2, mp.sign(shape) * third / second**1.5
-            return np.array([*found, fourth / second**2 - 3], float)
+            return np.array([*found, fourth / second**2], float)
 
     found, slopes = run(lambda x: jax.jvp(results, (x,), (jnp.ones_like(x),)), shapes)
     assert_allclose(found.T, list(map(exact, shapes)), rtol=2e-4)

@@ -31,7 +31,7 @@ class Reference(NamedTuple):
 def scalar(d, entropy=True):
     log_prob = d.logpdf if hasattr(d, "logpdf") else d.logpmf
     moments = d.mean(), d.var(), d.entropy() if entropy else None
-    return Reference(log_prob, d.cdf, d.ppf, *moments, lambda: d.stats("sk"))
+    return Reference(log_prob, d.cdf, d.ppf, *moments, lambda: d.stats(moments="sk"))
 
 
 def root_of(cdf, low, high):

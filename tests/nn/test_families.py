@@ -28,11 +28,12 @@ NAMES = list(dict.fromkeys([*OPTIONS, *(spec.name for spec in KINDS["continuous"
     "name", [tiered(name in ("OrderedLogistic", "Wishart"), name) for name in NAMES]
 )
 def test_a_head_gives_valid_parameters_from_the_class_and_a_learnable_starts_at_them(name):
-    head = nn.Head(SPECS[name].family, 2, key=KEY, **OPTIONS.get(name, {}))
+    options = OPTIONS.get(name, {})
+    head = nn.Head(SPECS[name].family, 2, key=KEY, **options)
 
     def results(x):
         pred = vn.apply(head, x)[0]
-        return pred._is_valid(), pred[1], nn.Learnable(pred[1])()
+        return pred._is_valid(), pred[1], nn.Learnable(pred[1], fixed=options.get("fixed"))()
 
     is_valid, start, learned = run(results, np.float32([[0, 0], [1, -1], [9, -20]]))
     assert is_valid.all()
@@ -66,6 +67,7 @@ def test_the_power_of_a_tweedie_is_learned_with_its_mean_and_dispersion():
         key=KEY,
         optimizer=optax.adam(0.02),
         steps=400,
+        validation=None,
         progress=False,
     )
     found = run.model()

@@ -70,7 +70,7 @@ class LogWeights(_Vector):
 
 class Ordered(_Vector):
     def _contains(self, x: Any) -> Any:
-        return real.contains(x).all(-1) & (x[..., 1:] > x[..., :-1]).all(-1)
+        return real_vector.contains(x) & (x[..., 1:] > x[..., :-1]).all(-1)
 
     def _constrain(self, raw: Floats) -> Floats:
         gaps = positive._constrain(raw[..., 1:])

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.lax import stop_gradient
 
-from vernal.core.batched import Shape
+from vernal.core.batched import Shape, broadcast_shapes
 from vernal.core.skeleton import Packed
 from vernal.distributions import within
 from vernal.special.bounded import is_unbounded, just_above, just_below
@@ -62,7 +62,7 @@ class Rule(NamedTuple):
 
 
 def shape_of(d: Any, low: Any, high: Any) -> Shape:
-    return jnp.broadcast_shapes(d.batch_shape, jnp.shape(low), jnp.shape(high))
+    return broadcast_shapes(d.batch_shape, jnp.shape(low), jnp.shape(high))
 
 
 def joined(rules: Sequence[Rule], shape: Shape) -> Rule:

@@ -74,8 +74,8 @@ def log_tails(claims: Claims) -> Tails:
     centre = jnp.where(is_lower, needed.value, jnp.maximum(needed.value, expected.value))
     # A Poisson mass falls on one side of the peak, and a gamma tail more steeply on the other.
     wide, narrow = jnp.sqrt(stop_gradient(centre)), jnp.sqrt(stop_gradient(centre / (1 + shape)))
-    widths = select(is_lower, (wide, narrow), (narrow, wide))
-    counts, stride = _counts(centre, *widths, 128 if is_double(shape) else 64)
+    down, up = select(is_lower, (wide, narrow), (narrow, wide))
+    counts, stride = _counts(centre, down, up, 128 if is_double(shape) else 64)
     own, mean, x = _on_last_axis((shape, expected, amount))
     below, above = log_gamma_tails(counts * own, x)
     terms = log_poisson_mass(counts, mean) + jnp.where(is_lower[..., None], below, above)

@@ -48,8 +48,8 @@ SPEC = Spec(
     dist.LogUniform,
     cases={
         "log_uniform": like(
-            lambda t, u: dist.LogUniform(0.5 / t, 3 * u),
-            lambda t, u: stats.loguniform(0.5 / t, 3 * u),
+            lambda t, u: dist.LogUniform(1.6 - t, 3 * u),
+            lambda t, u: stats.loguniform(1.6 - t, 3 * u),
             kl=True,
         )
     },

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 
+from vernal.distributions.computed_support import ComputedSupport
 from vernal.distributions.continuous.location_scale import LocationScaleUnits
 from vernal.special.elementary import Floats, divide
 from vernal.special.near_zero import expm1_over_x, log1p_over_x
 
 
-class TailIndexed(LocationScaleUnits):
+class TailIndexed(LocationScaleUnits, ComputedSupport):
     """The distribution of loc + scale (exp(concentration Y) - 1) / concentration."""
 
     if TYPE_CHECKING:

@@ -12,14 +12,14 @@ from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.averaging import Rule, shape_of
-from vernal.distributions.base import Distribution
+from vernal.distributions.computed_support import ComputedSupport
 from vernal.distributions.discrete.categorical import at_label
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import on_step
 
 
-class Empirical(Distribution):
+class Empirical(ComputedSupport):
     """Each of the given numbers with equal probability, so that draws can be scored as a forecast.
 
     `log_prob` is the log of the share that equals x. Quantiles are among the numbers, as for

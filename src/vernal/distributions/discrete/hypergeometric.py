@@ -8,7 +8,7 @@ from jaxtyping import Array, Int, PRNGKeyArray, Real
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.distributions.base import Distribution
+from vernal.distributions.computed_support import ComputedSupport
 from vernal.distributions.discrete.trials import kl_by_summing, urn_skewness_and_kurtosis
 from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
@@ -20,7 +20,7 @@ from vernal.special.sums import expectation, summation_rule
 from vernal.special.urn import Urn
 
 
-class Hypergeometric(Distribution):
+class Hypergeometric(ComputedSupport):
     """The successes among draws without replacement, as in Fisher's exact test.
 
     SciPy: `hypergeom(population, successes, total_count)`.
@@ -50,6 +50,10 @@ class Hypergeometric(Distribution):
     @property
     def support(self) -> constraints.Constraint:
         return constraints.integer_interval(*self._urn().bounds())
+
+    @property
+    def _is_discrete(self) -> bool:
+        return True
 
     def _log_prob(self, x: Floats) -> Floats:
         urn, whole = self._urn(), jnp.round(x)
