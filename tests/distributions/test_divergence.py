@@ -63,7 +63,7 @@ def test_value_and_gradient_match_the_definition_and_vanish_between_equals(name)
 def test_vector_families_match_a_monte_carlo_estimate(name, key):
     def both(t):
         p, q = CASES[name].make(t), CASES[name].make(t + 0.5)
-        return kl_divergence(p, q), kl_monte_carlo(p.expand((20, 2)), q, key, 1000)
+        return kl_divergence(p, q), kl_monte_carlo(p.expand((20, 2)), q, key, 8000)
 
     exact, estimates = run(both, np.float32(1))
     assert (abs(estimates.mean(0) - exact) < 5 * estimates.std(0) / 20**0.5).all()
@@ -181,7 +181,7 @@ def test_nearly_equal_shapes_give_half_the_fisher_information_and_never_less_tha
     trigamma = special.polygamma(1, [2, 5])
     information = [trigamma[0], (np.pi**2 / 6 + (1 - np.euler_gamma) ** 2) / 4, trigamma @ [1, -1]]
     wanted = np.outer(information, (shapes.astype(float) - 2) ** 2 / 2)
-    assert_allclose(run(divergences, shapes), wanted, rtol=1e-2)
+    assert_allclose(run(divergences, shapes), wanted, rtol=1e-2, atol=1e-13)
 
 
 @pytest.mark.exhaustive

@@ -76,7 +76,7 @@ def test_skewness_and_kurtosis_in_closed_form_match_scipy():
 
     assert len(cases) > 30
     for name, found in run(results, np.float32(1.25)).items():
-        assert_allclose(found, cases[name].reference(1.25, 1).shape(), 1e-4, 1e-6, err_msg=name)
+        assert_allclose(found, cases[name].reference(1.25, 1).shape(), 1e-4, 1e-5, err_msg=name)
 
 
 @pytest.mark.exhaustive

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import integrate, optimize, special, stats
+from scipy.optimize import elementwise
 
 
 class Reference(NamedTuple):
@@ -36,9 +37,12 @@ def scalar(d, entropy=True):
 
 def root_of(cdf, low, high):
     """The quantile function."""
-    return lambda q: (
-        low if cdf(low) >= q else optimize.brentq(lambda x: cdf(x) - q, low, high, xtol=1e-15)
-    )
+
+    def icdf(q):
+        found = elementwise.find_root(lambda x, q: cdf(x) - q, (low, high), args=(q,))
+        return np.where(cdf(low) >= q, low, found.x)
+
+    return icdf
 
 
 def by_quantiles(log_prob, cdf, icdf):

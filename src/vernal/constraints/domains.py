@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 
 from vernal.constraints import intervals
@@ -121,7 +122,10 @@ class Counts(Product):
 
     def _contains(self, x: Any) -> Any:
         wide = x.astype(at_least_float32(x.dtype))
-        return super()._contains(x) & (row_sum(wide) == self.total)
+        if not isinstance(x, jax.Array):
+            return super()._contains(x) & (row_sum(wide) == self.total)
+        # One sum, which any other entry spoils, is several times as fast as a second reduction.
+        return row_sum(jnp.where(self.base._contains(x), wide, jnp.nan)) == self.total
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:
         return jnp.zeros(shape[-1:], dtype)

@@ -10,12 +10,13 @@ from vernal.random.counts import (
     poisson_sum_of_gammas,
 )
 from vernal.random.directions import half_tangent
-from vernal.random.labels import bernoulli, categorical, markov_chain
+from vernal.random.labels import below, bernoulli, categorical, markov_chain
 from vernal.random.noise import below_diagonal, exponential, logistic, normal, uniform_tail
 from vernal.random.truncated import truncated_normal_offset
 from vernal.random.urn import hypergeometric
 
 __all__ = [
+    "below",
     "below_diagonal",
     "bernoulli",
     "beta",

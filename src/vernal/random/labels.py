@@ -3,12 +3,13 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jax.lax import fori_loop, optimization_barrier, scan, stop_gradient
+from jax.lax import fori_loop, optimization_barrier, rem, scan, stop_gradient
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from vernal.core.batched import Shape
 from vernal.random.bits import Source, Stream, size_of, streams
 from vernal.random.noise import as_uniform
+from vernal.random.rejection import first_accepted, rejected
 from vernal.special.elementary import Floats
 from vernal.special.varying import varying_like
 
@@ -26,6 +27,18 @@ def _happens(source: Source, mark: Floats) -> Bool[Array, "..."]:
 def bernoulli(key: PRNGKeyArray, p: Floats, q: Floats, shape: Shape) -> Int[Array, "..."]:
     """1 with probability `p`, and 0 with `q` = 1 - p."""
     return _happens(Source.of(streams(key)[0], shape), _odds_mark(abs(p), abs(q))).astype(jnp.int32)
+
+
+def _propose_below(source: Source, count: Array) -> Array:
+    (word,) = source.words(1)
+    rest = rem(word, count)
+    is_in_last_run = word - rest > -count  # That run of `count` words is cut short.
+    return jnp.where(is_in_last_run, rejected(jnp.int32), rest.astype(jnp.int32))
+
+
+def below(key: PRNGKeyArray, count: Array, shape: Shape) -> Int[Array, "..."]:
+    """Each number under a uint32 `count`, wrapped to int32. JAX's are uneven if that is large."""
+    return first_accepted(_propose_below, streams(key)[0], shape, count)
 
 
 def _tree(weights: Floats) -> Floats:

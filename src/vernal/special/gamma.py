@@ -116,6 +116,12 @@ def log_rising(a: Floats, step: Floats) -> Floats:
     return stirling + (coefficients * series).sum(-1) - recurrence.sum(-1)
 
 
+def log_step_ratio(a: Floats, step: Floats) -> Floats:
+    """`log(Γ(a + step) / (Γ(a) a^step))`, with Stirling's large terms cancelled by hand."""
+    errors = stirling_error(a + step) - stirling_error(a)
+    return (a + step - 0.5) * log1p(step / a) - step + errors
+
+
 @jax.custom_jvp
 def log_half_step_ratio(a: Any) -> Any:
     """`log(Γ(a + 1/2) / (Γ(a) sqrt(a)))`, which tends to 0 as `a` grows."""

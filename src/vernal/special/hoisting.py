@@ -8,6 +8,7 @@ each such step once, and compute all that the points share in one place.
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax.lax import optimization_barrier
@@ -20,11 +21,16 @@ _Constants = Callable[[], tuple[Floats, ...]]
 _FEWEST_SHARERS = 8  # With fewer points for each constant, copying the constants may cost more.
 
 
+def are_shared(points: Floats, shape: Any, sharers: int) -> bool:
+    """Whether each element of an array of this shape serves at least so many points."""
+    own, total = math.prod(shape), math.prod(jnp.broadcast_shapes(points.shape, shape))
+    return not is_symbolic(total) and own * sharers <= total
+
+
 def hoisted(points: Floats, *constants: Floats) -> tuple[Floats, ...]:
     """Two or more constants, from one kernel of their own if many of the `points` share them."""
     shape = jnp.broadcast_shapes(*(constant.shape for constant in constants))
-    own, total = math.prod(shape), math.prod(jnp.broadcast_shapes(points.shape, shape))
-    if is_symbolic(total) or own * _FEWEST_SHARERS > total:
+    if not are_shared(points, shape, _FEWEST_SHARERS):
         return constants
     # A stack ends a kernel, unless XLA sees that it is only taken apart again.
     return jnp.unstack(optimization_barrier(jnp.stack(jnp.broadcast_arrays(*constants))))

@@ -22,7 +22,8 @@ _PIVOT_NOISE = 4
 # With this many vectors for each row of a matrix, a product with its inverse is the faster way.
 _MANY_ROWS = 4
 # Up to here, array operations beat a call of LAPACK for each matrix of a batch.
-_FEW_COLUMNS = 3
+_FEW_COLUMNS, _FEW_ROWS = 3, 4
+_MANY_MATRICES = 256  # Fewer do not repay compiling those operations.
 
 
 def diagonal(matrix: Any) -> Any:
@@ -70,9 +71,30 @@ def jitter(matrix: Floats) -> float:
     return 1 + 2 * (matrix.shape[-1] + _PIVOT_NOISE) * float(jnp.finfo(matrix.dtype).eps)
 
 
+def _are_many_and_small(shape: Any) -> bool:
+    count = math.prod(shape[:-2])
+    return 0 < shape[-1] <= _FEW_ROWS and not is_symbolic(count) and count >= _MANY_MATRICES
+
+
+def _from_entries(rows: list[list[Any]]) -> Floats:
+    entries = jnp.broadcast_arrays(*(entry for row in rows for entry in row))
+    return jnp.stack(entries, -1).reshape(*entries[0].shape, len(rows), len(rows))
+
+
+def _written_out_cholesky(matrix: Floats) -> Floats:
+    size = matrix.shape[-1]
+    rows = [[jnp.zeros((), matrix.dtype)] * size for _ in range(size)]
+    for i, j in zip(*np.tril_indices(size), strict=True):
+        rest = matrix[..., i, j] - sum(rows[i][k] * rows[j][k] for k in range(j))
+        rows[i][j] = jnp.sqrt(rest) if i == j else rest / rows[j][j]
+    return _from_entries(rows)
+
+
 def cholesky(matrix: Any) -> Any:
     """The lower factor of the symmetric part, or NaN. Given NumPy arrays, it uses NumPy."""
     if not isinstance(matrix, np.ndarray):
+        if _are_many_and_small(matrix.shape):
+            return _written_out_cholesky(_averaged(matrix))
         return jnp.linalg.cholesky(_averaged(matrix), symmetrize_input=False)
     try:
         return np.linalg.cholesky(_averaged(matrix))
@@ -98,8 +120,14 @@ def unit_vector(x: Floats) -> Floats:
 
 
 def left_divide(factor: Floats, matrix: Floats) -> Floats:
-    """`inv(factor) @ matrix`, for a lower triangular factor. Batch axes broadcast."""
-    return solve_lower(factor[..., None, :, :], matrix.mT).mT
+    """`inv(factor) @ matrix`, for square matrices, the first lower triangular. Batch axes broadcast."""
+    if not _are_many_and_small(jnp.broadcast_shapes(factor.shape, matrix.shape)):
+        return solve_lower(factor[..., None, :, :], matrix.mT).mT
+    size, rows = factor.shape[-1], []
+    for i in range(size):
+        known = [sum(factor[..., i, k] * rows[k][j] for k in range(i)) for j in range(size)]
+        rows.append([(matrix[..., i, j] - known[j]) / factor[..., i, i] for j in range(size)])
+    return _from_entries(rows)
 
 
 def multiply(matrix: Floats, vectors: Floats) -> Floats:

@@ -8,6 +8,7 @@ from scipy import stats
 
 import vernal as vn
 from tests.distributions.families import MATRIX, ROOT, TRIPLE, run
+from vernal import distributions as dist
 from vernal.distributions import MultivariateNormal
 
 FORMS = {"covariance_matrix": MATRIX, "precision_matrix": np.linalg.inv(MATRIX), "scale_tril": ROOT}
@@ -172,3 +173,19 @@ def test_a_change_of_units_scales_rows_and_columns(name):
 def test_there_is_no_joint_cdf():
     with pytest.raises(NotImplementedError, match="share of draws"):
         MultivariateNormal(TRIPLE, scale_tril=ROOT).cdf(TRIPLE)
+
+
+def test_a_large_batch_of_small_matrices_is_factored_as_a_single_one_is():
+    matrices = stats.wishart(6, np.eye(3)).rvs(300, random_state=0).astype(np.float32)
+    matrices[-1] = 2 - np.eye(3)
+
+    def densities(x):
+        each = (
+            dist.Wishart(5.0, covariance_matrix=x[0]),
+            dist.InverseWishart(5.0, scale_matrix=x[0]),
+        )
+        return [d.log_prob(x) for d in each]
+
+    scale, points = matrices[0].astype(float), matrices[:-1].T.astype(float)
+    wanted = [[*f(5, scale).logpdf(points), -np.inf] for f in (stats.wishart, stats.invwishart)]
+    assert_allclose(run(densities, matrices), wanted, rtol=1e-4)

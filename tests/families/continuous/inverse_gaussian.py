@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from mpmath import mp, mpf
 from scipy import stats
 
-from tests.families.cases import like
+from tests.distributions.families import PAIR
+from tests.families.cases import Case
 from tests.families.parameters import scales, shapes
+from tests.families.references import root_of, scalar
 from tests.families.spec import Edge, LogProbTiming, Sampler, Spec, Stats, Table
 from tests.reference.draws import Draws
 from tests.reference.family import Params, Positive
@@ -49,9 +51,20 @@ def in_scipy(loc, concentration):
     return stats.invgauss(loc / concentration, 0, concentration)
 
 
+def reference(d):
+    """SciPy's own search for a quantile gives up in the far tails."""
+    return scalar(d)._replace(icdf=root_of(d.cdf, 1e-4, 1e4))
+
+
 SPEC = Spec(
     dist.InverseGaussian,
-    cases={"inverse_gaussian": like(dist.InverseGaussian, in_scipy, kl=True)},
+    cases={
+        "inverse_gaussian": Case(
+            lambda t: dist.InverseGaussian(t, t + PAIR**2),
+            lambda t, i: reference(in_scipy(t, t + PAIR[i] ** 2)),
+            kl=True,
+        )
+    },
     tables=[
         Table(InverseGaussian, [Edge({"loc": 2, "concentration": 3}, [-1, 0, INF], levels=[0, 1])])
     ],

@@ -122,7 +122,7 @@ class Sum:
         return np.exp(-self.rate) + self.totals.cdf(np.asarray(x)[..., None]) @ self.weights
 
     def ppf(self, q):
-        return np.vectorize(root_of(self.cdf, 0, 1e4 * self.mean))(q)
+        return root_of(self.cdf, 0.0, 1e4 * self.mean)(q)
 
     def reference(self):
         return Reference(self.logpdf, self.cdf, self.ppf, self.mean, self.variance)

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from tests.distributions.families import PAIR
 from tests.families.cases import Case
-from tests.families.parameters import locs, shapes
+from tests.families.parameters import locs, log_uniform
 from tests.families.references import Reference, root_of
 from tests.families.spec import Edge, LogProbTiming, Sampler, SamplerTiming, Spec, Stats, Table
 from tests.reference.draws import Draws
@@ -84,7 +84,7 @@ class Wrapped:
         return self.centred.cdf(x) - self.centred.cdf(-np.pi)
 
     def ppf(self, q):
-        return np.vectorize(root_of(self.cdf, -np.pi, np.pi))(q)
+        return root_of(self.cdf, -np.pi, np.pi)(q)
 
     def reference(self):
         variance = 1 - special.i1e(self.concentration) / special.i0e(self.concentration)
@@ -93,7 +93,7 @@ class Wrapped:
         )
 
 
-TIMED = {"loc": locs, "concentration": shapes}
+TIMED = {"loc": locs, "concentration": log_uniform(0.5, 50)}
 
 SPEC = Spec(
     dist.VonMises,

@@ -8,7 +8,6 @@ from jaxtyping import Array, Bool
 
 from vernal.core.module import copy_with
 from vernal.core.trees import is_traced
-from vernal.distributions.base import Distribution
 from vernal.distributions.compound.gated import Gated
 from vernal.distributions.compound.truncated import Truncated
 from vernal.distributions.continuous.exponential import Exponential
@@ -65,7 +64,7 @@ class Hurdle(Gated):
         return super()._is_valid() & self._fits_base()
 
     @property
-    def _rest(self) -> Distribution:
+    def _rest(self) -> Any:
         if not self.base._has_atoms:
             return self.base
         dtype, shape = self._float_type, (1,) * len(self.batch_shape)
@@ -73,3 +72,10 @@ class Hurdle(Gated):
         # Not through the constructor, which would refuse a NaN.
         fields = {"base": self.base, "low": low, "high": jnp.full(shape, jnp.inf, dtype)}
         return copy_with(_AboveZero(Exponential()), fields)
+
+    def _log_prob(self, x: Floats) -> Floats:
+        if not self._is_discrete:
+            return super()._log_prob(x)
+        gate, rest = self._probabilities()
+        above = rest.log - self._rest._log_mass() + self.base.log_prob(x)
+        return jnp.where(x == 0, gate.log, above)

@@ -5,12 +5,14 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from vernal import constraints
-from vernal.distributions.continuous.tail_index import TailIndexed
-from vernal.distributions.hooks import Standardized, forward_differentiable
+from vernal.distributions.continuous.tail_index import TailIndexed, log_density
+from vernal.distributions.hooks import Standardized
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, log1p
 from vernal.special.exponentials import gumbel_difference, of_gumbel
-from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+from vernal.special.logs import Positive, Tails, hazard_tails
+
+_log_prob = log_density(is_maximum=True)
 
 
 class GeneralizedExtremeValue(TailIndexed):
@@ -39,12 +41,8 @@ class GeneralizedExtremeValue(TailIndexed):
     def support(self) -> constraints.Constraint:
         return constraints.interval(self._end(-1), self._end(1))
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        y = self._reduced(x)
-        hazard = Positive.from_log(-y).value
-        value = times_log(1 + self.concentration, -jnp.where(hazard == jnp.inf, 0, y)) - hazard
-        return value - jnp.log(self.scale)
+        return _log_prob(x - self.loc, self.scale, self.concentration)
 
     def _log_tails(self, x: Floats) -> Tails:
         above, below = hazard_tails(Positive.from_log(-self._reduced(x)))

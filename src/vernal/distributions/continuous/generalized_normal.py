@@ -18,11 +18,12 @@ from vernal.special.incomplete import log_gamma_tails, rough_gamma_quantile
 from vernal.special.logs import Positive, Tails, both_tails, smaller_side
 from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import log_ratio
+from vernal.special.saddle import log_factorial_rest
 
 
 def _log_peak(power: Floats) -> Floats:
     """That of the standard density."""
-    return -log_rising(jnp.ones_like(power), 1 / power) - LOG_2
+    return (jnp.log(power) + 1) / power - log_factorial_rest(1 / power) - LOG_2
 
 
 @with_partials

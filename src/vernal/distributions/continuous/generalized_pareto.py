@@ -7,12 +7,14 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.core.annotations import Self
-from vernal.distributions.continuous.tail_index import TailIndexed
-from vernal.distributions.hooks import Standardized, forward_differentiable
+from vernal.distributions.continuous.tail_index import TailIndexed, log_density
+from vernal.distributions.hooks import Standardized
 from vernal.distributions.units import Units
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, finite_above, log1p
-from vernal.special.logs import Positive, Tails, hazard_tails, times_log
+from vernal.special.logs import Positive, Tails, hazard_tails
+
+_log_prob = log_density(is_maximum=False)
 
 
 class GeneralizedPareto(TailIndexed):
@@ -46,9 +48,8 @@ class GeneralizedPareto(TailIndexed):
     def support(self) -> constraints.Constraint:
         return constraints.interval(self.loc, self._end(1))
 
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        return times_log(1 + self.concentration, -self._reduced(x)) - jnp.log(self.scale)
+        return _log_prob(x - self.loc, self.scale, self.concentration)
 
     def _log_tails(self, x: Floats) -> Tails:
         return hazard_tails(Positive.of(self._reduced(x)))

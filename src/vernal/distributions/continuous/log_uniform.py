@@ -5,6 +5,7 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
+from vernal.distributions.hooks import forward_differentiable
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, log_or_minus_inf
@@ -37,6 +38,7 @@ class LogUniform(Distribution):
     def _span(self) -> Floats:
         return log_ratio(self.high, self.low)
 
+    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
         return -jnp.log(x) - jnp.log(self._span())
 

@@ -8,9 +8,12 @@ from vernal.distributions.continuous.location_scale import LocationScale, standa
 from vernal.distributions.hooks import Standardized
 from vernal.special.elementary import (
     Floats,
+    divide,
     log1p,
     log_sigmoid,
+    select,
 )
+from vernal.special.logistic import log_logistic_mass
 from vernal.special.logs import Tails
 from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import twice_atanh
@@ -50,6 +53,15 @@ class Logistic(LocationScale):
     def _log_tails(self, x: Floats) -> Tails:
         z = self._standardize(x)
         return log_sigmoid(z), log_sigmoid(-z)
+
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        if type(self) is not Logistic:  # A subclass may have changed its tails.
+            return super()._log_between(low, high)
+        is_wide = low < high
+        start, end = select(is_wide, (low, high), (-jnp.inf, jnp.inf))
+        ends = map(self._standardize, (start, end))
+        log_mass = log_logistic_mass(*ends, divide(end - start, self.scale))
+        return jnp.where(is_wide, log_mass, jnp.where(low == high, self._log_prob(low), -jnp.inf))
 
     def _icdf(self, q: Floats) -> Floats:
         return self.loc + self.scale * (jnp.log(q) - log1p(-q))

@@ -1,14 +1,52 @@
 """What the two families of extreme values have in common."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 
 from vernal.distributions.computed_support import ComputedSupport
-from vernal.distributions.continuous.location_scale import LocationScaleUnits
+from vernal.distributions.continuous.location_scale import LocationScaleUnits, standardized
 from vernal.special.elementary import Floats, divide
-from vernal.special.near_zero import expm1_over_x, log1p_over_x
+from vernal.special.near_zero import expm1_over_x, log1p_over_x, log1p_over_x_slope
+from vernal.special.partials import Sloped, with_partials
+
+_LEAST_CONCENTRATION = 1e-18  # Nearer to 0, the gradient of the bound that it sets overflows.
+
+
+def _off_the_end(z: Floats, concentration: Floats) -> tuple[Any, Floats]:
+    """Whether z is on a bound or has overflowed, and z with 0 there."""
+    product = concentration * z
+    is_end = ~((product > -1) & (product < jnp.inf))
+    return is_end, jnp.where(is_end, 0, z)
+
+
+def log_density(is_maximum: bool) -> Callable[..., Floats]:
+    """That of a Gumbel Y if `is_maximum`, and else of an exponential one."""
+
+    @with_partials
+    def formula(gap: Floats, scale: Floats, concentration: Floats) -> Sloped:
+        z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
+        is_end, inner = _off_the_end(z, concentration)
+        product, power = concentration * inner, 1 + concentration
+        y = inner * log1p_over_x(product)
+        hazard = jnp.exp(-y) if is_maximum else jnp.zeros_like(y)
+        # At an upper bound, the density goes as a power of the distance.
+        edge = jnp.where((z < 0) | (power > 0), -jnp.inf, jnp.where(power == 0, 0, jnp.inf))
+        value = jnp.where(is_end, edge, -power * y - hazard) - log_scale
+
+        def by_z() -> Floats:
+            return (hazard - power) / (1 + product)
+
+        partials = (
+            lambda: by_z() * inverse,
+            lambda: -(by_z() * inner + 1) * inverse,
+            lambda: (hazard - power) * inner * (inner * log1p_over_x_slope(product)) - y,
+        )
+        return Sloped(value, partials, is_end | (hazard == jnp.inf))
+
+    return formula
 
 
 class TailIndexed(LocationScaleUnits, ComputedSupport):
@@ -19,25 +57,19 @@ class TailIndexed(LocationScaleUnits, ComputedSupport):
 
     def _end(self, side: int) -> Floats:
         """The bound that the concentration sets below (-1) or above (1), or else an infinity."""
-        # Nearer to 0, the bound is out of any float's reach, or its gradient is.
         has_end = -side * self.concentration > _LEAST_CONCENTRATION
         end = self.loc - divide(self.scale, jnp.where(has_end, self.concentration, 1))
         return jnp.where(has_end, end, side * jnp.inf)
 
     def _reduced(self, x: Floats) -> Floats:
         """Y, which is infinite on a bound."""
-        return reduced_value(divide(x - self.loc, self.scale), self.concentration)
+        z = divide(x - self.loc, self.scale)
+        is_end, inner = _off_the_end(z, self.concentration)
+        return jnp.where(
+            is_end,
+            jnp.where(z > 0, jnp.inf, -jnp.inf),
+            inner * log1p_over_x(self.concentration * inner),
+        )
 
     def _at_reduced(self, y: Floats) -> Floats:
         return self.loc + self.scale * (y * expm1_over_x(self.concentration * y))
-
-
-_LEAST_CONCENTRATION = 1e-18
-
-
-def reduced_value(z: Floats, concentration: Floats) -> Floats:
-    is_end, is_huge = concentration * z <= -1, abs(concentration * z) == jnp.inf
-    inner = jnp.where(is_end | is_huge, 0, z)
-    return jnp.where(
-        is_end | is_huge, jnp.sign(z) * jnp.inf, inner * log1p_over_x(concentration * inner)
-    )

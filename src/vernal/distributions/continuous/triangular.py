@@ -8,11 +8,33 @@ from jaxtyping import Array, Float
 
 from vernal import constraints
 from vernal.distributions.base import Distribution
-from vernal.distributions.hooks import Standardized, forward_differentiable
+from vernal.distributions.hooks import Standardized
 from vernal.parameters.declaration import Parameter, parameter
-from vernal.special.elementary import LOG_2, Floats, divide, log_or_minus_inf, select
+from vernal.special.elementary import LOG_2, Floats, divide, is_lost, log_or_minus_inf, select
+from vernal.special.hoisting import hoisted
 from vernal.special.logs import Tails, both_tails
+from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import log_ratio
+
+
+def _side(low: Floats, high: Floats, peak: Floats, x: Floats) -> tuple[Any, Floats, Floats]:
+    """Whether x is on the rising side, its distance from the end of that, and the peak's."""
+    is_rising = (x < peak) | (peak == high)
+    return is_rising, *select(is_rising, (x - low, peak - low), (high - x, high - peak))
+
+
+@with_partials
+def _log_prob(low: Floats, high: Floats, peak: Floats, x: Floats) -> Sloped:
+    is_rising, distance, length = _side(low, high, peak, x)
+    inverse, log_width = hoisted(x, 1 / (high - low), jnp.log(high / 2 - low / 2))
+    side = jnp.where(is_rising, 1, -1)
+    partials = (
+        lambda: inverse + jnp.where(is_rising, 1 / length - 1 / distance, 0),
+        lambda: jnp.where(is_rising, 0, 1 / distance - 1 / length) - inverse,
+        lambda: -side / length,
+        lambda: side / distance,
+    )
+    return Sloped(log_ratio(distance, length) - log_width, partials, is_lost(distance))
 
 
 class Triangular(Distribution):
@@ -46,22 +68,14 @@ class Triangular(Distribution):
         width = self.high - self.low
         return divide(self.peak - self.low, width), divide(self.high - self.peak, width)
 
-    def _side(self, x: Floats) -> tuple[Any, Floats, Floats]:
-        """Whether x is on the rising side, its distance from the end of that, and the peak's."""
-        is_rising = (x < self.peak) | (self.peak == self.high)
-        rising, falling = (
-            (x - self.low, self.peak - self.low),
-            (self.high - x, self.high - self.peak),
-        )
-        return is_rising, *select(is_rising, rising, falling)
-
-    @forward_differentiable
     def _log_prob(self, x: Floats) -> Floats:
-        _, distance, length = self._side(x)
-        return log_ratio(distance, length) - jnp.log(self.high / 2 - self.low / 2)
+        return _log_prob(self.low, self.high, self.peak, x)
 
     def _log_tails(self, x: Floats) -> Tails:
-        (is_rising, distance, length), width = self._side(x), self.high - self.low
+        (is_rising, distance, length), width = (
+            _side(self.low, self.high, self.peak, x),
+            self.high - self.low,
+        )
         own = log_ratio(distance, length) + log_ratio(distance, width)
         # Beside a peak near the other bound, the other tail is the small one.
         beyond = jnp.where(is_rising, self.high - self.peak, self.peak - self.low)

@@ -1,13 +1,9 @@
 """The discrete uniform distribution."""
 
-import math
-
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, Real
 
-from vernal import constraints
+from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.hooks import Standardized
@@ -16,6 +12,8 @@ from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats
 from vernal.special.logs import Tails, both_tails, on_step
 from vernal.special.ratios import log_ratio
+
+_LARGEST = 2**31 - 1
 
 
 class DiscreteUniform(Distribution):
@@ -32,10 +30,10 @@ class DiscreteUniform(Distribution):
     """
 
     low: Parameter[Real[Array, "*#batch"]] = parameter(
-        constraints.integer_interval(-math.inf, math.inf), default=0
+        constraints.integer_interval(-_LARGEST, _LARGEST), default=0
     )
     high: Parameter[Real[Array, "*#batch"]] = parameter(
-        constraints.integer_interval("low", math.inf), default=1
+        constraints.integer_interval("low", _LARGEST), default=1
     )
 
     @property
@@ -45,18 +43,19 @@ class DiscreteUniform(Distribution):
     def _first(self) -> Floats:
         return self.low.astype(self._float_type)
 
-    def _count(self) -> Floats:
-        # As integers, since large bounds may round to one float. Their difference fits unsigned.
+    def _whole_count(self) -> Array:
+        """From integers, since large bounds may round to one float. It fits if it is unsigned."""
         low, high = (bound.astype(jnp.int32).astype(jnp.uint32) for bound in (self.low, self.high))
-        return (high - low).astype(self._float_type) + 1
+        return high - low + 1
+
+    def _count(self) -> Floats:
+        return self._whole_count().astype(self._float_type)
 
     def _log_prob(self, x: Floats) -> Floats:
         return -jnp.log(self._count())
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        low, high = self.low.astype(jnp.int32), self.high.astype(jnp.int32)
-        is_top = (high == np.iinfo(np.int32).max).astype(jnp.int32)  # One more would overflow.
-        return jax.random.randint(key, shape, low - is_top, high + (1 - is_top), jnp.int32) + is_top
+        return self.low.astype(jnp.int32) + random.below(key, self._whole_count(), shape)
 
     def _cdf(self, x: Floats) -> Floats:
         return (x - self._first() + 1) / self._count()

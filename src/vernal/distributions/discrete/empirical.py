@@ -3,12 +3,11 @@
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from vernal import constraints
+from vernal import constraints, random
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.distributions.averaging import Rule, shape_of
@@ -74,7 +73,7 @@ class Empirical(ComputedSupport):
         return self._share(self.samples > x[..., None])
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
-        return at_label(self.samples, jax.random.randint(key, shape, 0, self._count))
+        return at_label(self.samples, random.below(key, jnp.uint32(self._count), shape))
 
     def _icdf(self, q: Floats) -> Floats:
         return at_label(self.samples.sort(-1), jnp.ceil(on_step(q, -1) * self._count) - 1)

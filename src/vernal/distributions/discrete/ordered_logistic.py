@@ -13,8 +13,9 @@ from vernal.distributions.discrete.categorical import Categorical, at_label, kl_
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, log_sigmoid, logit
-from vernal.special.logs import Tails, on_step, sigmoids
-from vernal.special.partials import Sloped, with_partials
+from vernal.special.hoisting import are_shared
+from vernal.special.logistic import log_logistic_mass
+from vernal.special.logs import Tails, on_step
 from vernal.special.rows import row_sum
 
 
@@ -72,12 +73,13 @@ class OrderedLogistic(Distribution):
         return at_label(self.cutpoints, jnp.clip(x, 0, self.num_classes - 2))
 
     def _log_from(self, first: Floats, last: Floats) -> Floats:
-        """sigmoid(b) - sigmoid(a) is sigmoid(b) sigmoid(-a) (1 - exp(a - b)): nothing cancels."""
-        has_low, has_high = first > 0, last < self.num_classes - 1
-        low, high = self._cut_above(first - 1), self._cut_above(last)
-        return _log_between_cuts(self.predictor, low, high, 1.0 * has_low, 1.0 * has_high)
+        low = jnp.where(first > 0, self._cut_above(first - 1), -jnp.inf)
+        high = jnp.where(last < self.num_classes - 1, self._cut_above(last), jnp.inf)
+        return log_logistic_mass(low - self.predictor, high - self.predictor, high - low)
 
     def _log_prob(self, x: Floats) -> Floats:
+        if are_shared(x, self.batch_shape, self.num_classes):
+            return at_label(self._log_masses(), x)
         return self._log_from(x, x)
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
@@ -89,7 +91,8 @@ class OrderedLogistic(Distribution):
 
     def _log_masses(self) -> Floats:
         ranks = jnp.arange(self.num_classes, dtype=self._float_type)
-        return jnp.moveaxis(self._log_prob(ranks.reshape(-1, *[1] * self.predictor.ndim)), 0, -1)
+        ranks = ranks.reshape(-1, *[1] * self.predictor.ndim)
+        return jnp.moveaxis(self._log_from(ranks, ranks), 0, -1)
 
     def _as_labels(self) -> Categorical:
         return Categorical(logits=self._log_masses())
@@ -122,31 +125,6 @@ class OrderedLogistic(Distribution):
 
     def _entropy(self) -> Floats:
         return self._as_labels()._entropy()
-
-
-@with_partials
-def _log_between_cuts(
-    predictor: Floats, low: Floats, high: Floats, has_low: Floats, has_high: Floats
-) -> Sloped:
-    (below, _), (_, above) = sigmoids(high - predictor), sigmoids(low - predictor)
-    is_inner = has_low * has_high > 0
-    share = -jnp.expm1(jnp.where(is_inner, low - high, -jnp.inf))
-    value = jnp.where(has_high > 0, below.log, 0) + jnp.where(has_low > 0, above.log, 0)
-
-    def by_high() -> Floats:
-        return has_high * sigmoids(predictor - high)[0].value
-
-    def by_low() -> Floats:
-        return has_low * sigmoids(low - predictor)[0].value
-
-    partials = (
-        lambda: by_low() - by_high(),
-        lambda: 1 - 1 / share - by_low(),
-        lambda: by_high() + (1 / share - 1),
-        None,
-        None,
-    )
-    return Sloped(value + jnp.log(share), partials, is_impossible=False)
 
 
 @register_kl(OrderedLogistic, OrderedLogistic)

@@ -19,8 +19,7 @@ from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import linalg
 from vernal.special.divergences import between_dirichlets
 from vernal.special.elementary import LOG_2, Floats, log1p
-from vernal.special.gamma import log_half_step_ratio, log_minus_digamma, log_rising
-from vernal.special.logs import times_log
+from vernal.special.gamma import log_half_step_ratio, log_minus_digamma, log_step_ratio
 from vernal.special.rows import row_sum
 
 
@@ -66,9 +65,13 @@ class LKJCholesky(Distribution):
         return own, jnp.broadcast_to(rest, own.shape)
 
     def _log_density(self, log_diagonal: Floats) -> Floats:
-        own, rest = self._shapes()
-        constant = row_sum(log_rising(own, rest) - rest * math.log(math.pi))
-        return row_sum(times_log(2 * (own - 1), log_diagonal)) + constant
+        # The rows go first, since a CPU does not vectorise along a short last axis.
+        rest = np.arange(1, self.dim, dtype=log_diagonal.dtype) / 2
+        rows = rest.reshape(-1, *[1] * self.concentration.ndim)
+        own = self.concentration + ((self.dim - 1) / 2 - rows)
+        constant = (log_step_ratio(own, jnp.asarray(rows)) + rows * jnp.log(own / math.pi)).sum(0)
+        powers = row_sum((self.dim - 3 - 2 * rest) * log_diagonal)
+        return 2 * self.concentration * row_sum(log_diagonal) + powers + constant
 
     def _log_prob(self, x: Floats) -> Floats:
         return self._log_density(jnp.log(linalg.diagonal(x)[..., 1:]))

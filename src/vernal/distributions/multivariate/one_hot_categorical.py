@@ -15,7 +15,6 @@ from vernal.distributions.multivariate.over_labels import OverLabels
 from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
 from vernal.special.elementary import Floats
 from vernal.special.linalg import with_diagonal
-from vernal.special.logs import times_log
 from vernal.special.rows import row_sum
 from vernal.special.sums import sum_of_others
 
@@ -46,9 +45,13 @@ class OneHotCategorical(OverLabels):
 
     def _log_prob(self, x: Floats) -> Floats:
         # The sum of x log(probs), so that a straight-through x has a gradient.
-        return (
-            row_sum(times_log(x, self._one_draw()._log_weights())) - self._one_draw()._log_total()
+        logs = self._one_draw()._log_weights()
+        terms = jnp.where(
+            logs == -jnp.inf,
+            jnp.where(x > 0, -jnp.inf, 0),
+            x * jnp.where(logs == -jnp.inf, 0, logs),
         )
+        return row_sum(terms) - self._one_draw()._log_total()
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return self._one_hot(self._one_draw()._sample(key, shape))

@@ -148,5 +148,5 @@ def between_wisharts(p: Scatter, q: Scatter, factor: Floats) -> Floats:
     ratio = log_ratio(p._df, q._df)[..., None]
     # The gamma variables' means are matched above, but for the rows' unequal shapes.
     lost = np.arange(p._size, dtype=factor.dtype) / 2
-    rates = q._df[..., None] / 2 * expm1_minus_x(log_rates + ratio) - lost * expm1_minus_x(-ratio)
+    rates = q._df[..., None] / 2 * expm1_minus_x(log_rates + ratio) + lost * expm1_minus_x(-ratio)
     return (shapes + rates).sum(-1) + p._df / 2 * (jnp.tril(factor, -1) ** 2).sum((-2, -1))

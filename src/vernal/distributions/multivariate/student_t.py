@@ -23,7 +23,7 @@ from vernal.special.elementary import (
     log_sigmoid,
     times_capped_exp,
 )
-from vernal.special.gamma import log_minus_digamma, stirling_error
+from vernal.special.gamma import log_minus_digamma, log_step_ratio
 from vernal.special.rows import row_sum
 
 
@@ -63,11 +63,8 @@ class MultivariateStudentT(Distribution):
 
     def _log_peak(self) -> Floats:
         half = self.df / 2
-        step = jnp.full_like(half, self._size / 2)
-        # log Γ(half + step) - log Γ(half) - step log(half), with Stirling's large terms cancelled.
-        excess = (half + step - 0.5) * log1p(step / half) - step
-        return (
-            self._normal()._log_peak() + excess + stirling_error(half + step) - stirling_error(half)
+        return self._normal()._log_peak() + log_step_ratio(
+            half, jnp.full_like(half, self._size / 2)
         )
 
     def _log_density(self, log_kernel: Floats) -> Floats:
