@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from vernal.distributions.averaging import Rule, joined, moments_about, shape_of
 from vernal.distributions.base import Distribution, checked_distribution
 from vernal.distributions.compound.choosing import draw_chosen, pick
 from vernal.distributions.compound.in_turn import averages
+from vernal.distributions.compound.joint_base import has_tree_values
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.distributions.hooks import Standardized, tail_from_log_cdf
@@ -32,6 +33,8 @@ class Mixture(Distribution):
     Args:
         mixing: The weights of the components.
         components: One distribution whose last batch axis is mixed over, or a list of any families.
+            For a `Joint`, or a list of them, values and statistics are pytrees as they are for
+            that, and `parts` holds the marginal of each part.
 
     >>> d = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
     >>> float(d.mean()), float(d.stddev())
@@ -42,6 +45,16 @@ class Mixture(Distribution):
 
     mixing: Categorical
     components: Any
+
+    if not TYPE_CHECKING:  # A type checker would read the arguments from here.
+
+        def __new__(cls, mixing: Any = None, components: Any = None, *_: Any, **__: Any) -> Any:
+            """Joints are mixed by a subclass, whose values are pytrees."""
+            if cls is Mixture and any(map(has_tree_values, _listed(components))):
+                from vernal.distributions.compound.joint_mixture import JointMixture
+
+                return super().__new__(JointMixture)
+            return super().__new__(cls)
 
     def __init__(
         self, mixing: Categorical, components: Distribution | Sequence[Distribution]
@@ -55,9 +68,14 @@ class Mixture(Distribution):
                 f"Mixture: mixing must be a Categorical, not {self.mixing!r}. "
                 "Wrap weights as Categorical(probs=weights)."
             )
-        is_listed = isinstance(self.components, list | tuple)
-        for component in self.components if is_listed else [self.components]:
-            checked_distribution(component, "Mixture")
+        for component in _listed(self.components):
+            if not has_tree_values(component):
+                checked_distribution(component, "Mixture")
+            if has_tree_values(component) != has_tree_values(self):
+                raise TypeError(
+                    f"{type(self).__name__}: it cannot mix pytrees with arrays, or change from one "
+                    "to the other. Make a new dist.Mixture, of joints alone or of no joint."
+                )
 
     def _prepare(self) -> None:
         self._check_parts()
@@ -70,7 +88,7 @@ class Mixture(Distribution):
                     "components. List one for each weight."
                 )
             object.__setattr__(self, "components", members)
-            SideBySide(members).check()
+            self._check_listed(members)
         elif self.components.batch_shape[-1:] not in ((1,), (count,)):
             raise ValueError(
                 f"Mixture: mixing has {count} weights, but components has batch_shape "
@@ -78,6 +96,9 @@ class Mixture(Distribution):
                 "for each weight."
             )
         super()._prepare()
+
+    def _check_listed(self, members: tuple[Any, ...]) -> None:
+        SideBySide(members).check()
 
     @property
     def _is_listed(self) -> bool:
@@ -415,11 +436,15 @@ class Mixture(Distribution):
         return self.replace(components=changed if self._is_listed else changed[0])
 
 
+def _listed(components: Any) -> Sequence[Any]:
+    return components if isinstance(components, list | tuple) else [components]
+
+
 def _mixes_measures(d: Any) -> bool:
     return d._has_atoms and not d._is_discrete
 
 
-def comparable_log_probs(components: Any, x: Floats, is_possible: Any) -> tuple[Floats, Any]:
+def comparable_log_probs(components: Any, x: Any, is_possible: Any) -> tuple[Floats, Any]:
     """Each component's `log_prob`, or -inf where another's is a mass in more coordinates.
 
     The second result is that number of coordinates.
