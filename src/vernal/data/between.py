@@ -56,3 +56,7 @@ class Between(Module):
         """The intervals of these rows."""
         rows: Any = index
         return type(self)(self.low[rows], self.high[rows])
+
+
+def is_between(node: Any) -> bool:
+    return isinstance(node, Between)

@@ -23,14 +23,13 @@ from vernal.data.weights import aligned, has_weights, is_aligned
 
 def as_examples(data: Any, name: str) -> Any:
     """`as_dataset`, but for the infinite ends of a `Between`, and for masked targets."""
-    weights, y_name = None, None
+    weights, y_path = None, ()
     if has_weights(data) and not is_table(data) and _is_whole(data[2]):
-        _, y_name, weights_name = (path_name(name, (key,)) for key, _ in children(data) or ())
-        weights = as_array(data[2], weights_name)
+        _, y_key, weights_key = (key for key, _ in children(data) or ())
+        weights, y_path = as_array(data[2], path_name(name, (weights_key,))), (y_key,)
 
     def read(path: Any, value: Any) -> Any:
-        own = path_name(name, path)
-        return read_targets(value, own, weights if own == y_name else None)
+        return read_targets(value, path_name(name, path), weights if path[:1] == y_path else None)
 
     dataset = jax.tree.map_with_path(
         read, data, is_leaf=lambda node: is_table(node) or isinstance(node, Between)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
 from vernal.core.annotations import HasLogProb, Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
@@ -12,12 +12,14 @@ from vernal.data.between import Between
 from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.by_rows import by_rows
+from vernal.distributions.compound.joint_base import has_tree_values
 from vernal.metrics.inputs import (
     read_for_likelihood,
     read_labels,
     read_mass,
     read_prediction,
     read_score_weights,
+    read_tree_for_likelihood,
     read_weighted,
 )
 from vernal.metrics.labels import class_probs, one_hot
@@ -27,19 +29,23 @@ from vernal.special.elementary import Floats
 
 
 def nll(
-    pred: HasLogProb, y: Numeric | Between, *, weights: Numeric | None = None
+    pred: HasLogProb, y: Numeric | Between | PyTree, *, weights: Numeric | None = None
 ) -> Float[Array, ""]:
     """The mean negative log-likelihood of a row, in nats. For a vector it is the joint one.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows. It may be another library's.
-        y: The observed targets, one for each row, or a `data.Between` for censored ones.
+        y: The observed targets, one for each row, or a `data.Between` for censored ones. For a
+            `dist.Joint`, a pytree of those.
         weights: One for each row, or for each position in a row. 0 leaves a target out.
 
     >>> round(float(metrics.nll(dist.Normal([0.0, 1.0], 1.0), [0.0, 1.0])), 4)
     0.9189
     """
-    pred, y, weights = read_for_likelihood(pred, y, weights, "nll")
+    if has_tree_values(pred):
+        pred, y, weights = read_tree_for_likelihood(pred, y, weights)
+    else:
+        pred, y, weights = read_for_likelihood(pred, y, weights, "nll")
     return mean(log_likelihood(pred, y, weights), -1.0, weights)
 
 

@@ -11,6 +11,7 @@ from jax.lax import stop_gradient
 from jaxtyping import Array, Float, PyTree
 
 from vernal.distributions import Distribution, Independent
+from vernal.distributions.compound.joint_base import has_tree_values
 from vernal.distributions.structure import describe
 from vernal.metrics.labels import class_count
 from vernal.metrics.likelihood import log_likelihood
@@ -72,6 +73,11 @@ def _independent_numbers(prediction: Any) -> Distribution:
     if not isinstance(prediction, Distribution):
         raise TypeError(
             "beta_nll needs one of Vernal's distributions. For any other, use objectives.nll."
+        )
+    if has_tree_values(prediction):
+        raise TypeError(
+            f"beta_nll takes a distribution of arrays, but the values of a {describe(prediction)} "
+            "are pytrees. Use objectives.nll."
         )
     while isinstance(prediction, Independent):
         prediction = prediction.base

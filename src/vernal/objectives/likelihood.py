@@ -6,19 +6,24 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from vernal.core.annotations import KeyLike, Model
 from vernal.core.calling import BATCH_AXIS, call, split_key
 from vernal.core.precision import at_least_float32
-from vernal.data.arrays import as_array, narrowed
+from vernal.data.arrays import as_array
 from vernal.data.between import Between
-from vernal.data.targets import read_targets
-from vernal.data.weights import read_weights, without_masked
+from vernal.data.weights import read_weights
 from vernal.distributions import Distribution
+from vernal.distributions.compound.joint_base import has_tree_values
 from vernal.ensemble.batching import apply_with_keys, read_rows
-from vernal.metrics.inputs import check_target_shape, refuse_groups
+from vernal.metrics.inputs import (
+    as_batch_targets,
+    check_target_shape,
+    is_group,
+    read_tree_targets,
+    refuse_groups,
+)
 from vernal.metrics.likelihood import checked_against, is_foreign, log_likelihood
 from vernal.metrics.reductions import mean
 
@@ -29,9 +34,10 @@ def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[
     Args:
         model: A module that returns a distribution for one example: one of Vernal's, or anything
             else with `log_prob`.
-        batch: `(x, y)` or `(x, y, weights)`. `y` may be a `data.Between`. Weights are for rows, or
-            for positions in a row, and a weight of 0 masks its target. For a model that takes no
-            input, such as `nn.Learnable`, `x` may be None, or the batch be `y` alone.
+        batch: `(x, y)` or `(x, y, weights)`. `y` may be a `data.Between`, and for a `dist.Joint` is
+            a pytree. Weights are for rows, or for positions in a row, and a weight of 0 masks its
+            target. For a model that takes no input, such as `nn.Learnable`, `x` may be None, or
+            the batch be `y` alone, unless that is a tuple.
         key: For a random model.
 
     >>> loss, _ = vn.objectives.nll(lambda x: dist.Normal(x, 1.0), (jnp.ones(4), jnp.ones(4)))
@@ -82,7 +88,7 @@ def mean_loss(losses: Float[Array, "..."], weights: Any) -> Float[Array, ""]:
 
 def parts_of(batch: Any) -> tuple[Any, Any, Any]:
     """The inputs, targets and weights of a batch, with None for those that it lacks."""
-    if hasattr(batch, "shape"):
+    if hasattr(batch, "shape") or isinstance(batch, dict):
         return None, batch, None
     if isinstance(batch, tuple | list) and len(batch) in (2, 3):
         return batch[0], batch[1], batch[2] if len(batch) == 3 else None
@@ -96,16 +102,22 @@ def predict_targets(
     x, y, weights = parts_of(batch)
     if x is None and _needs_input(model):
         raise _wrong_form(batch)
-    y, weights = _read(y, weights)
+    given = y, weights
+    if not is_group(y):  # A group is read by the structure of the prediction.
+        y, weights = _read(y, weights)
     if x is None:
         prediction, model = call(model, key=key)
         if is_foreign(prediction):
+            refuse_groups(y)
             prediction = _Scored(log_likelihood(prediction, y))
     else:
         xs, rows = read_rows(model, x)
         prediction, model = apply_with_keys(
             model, xs, row_keys(key, rows), lambda output: _scored_if_foreign(output, y, rows)
         )
+    if has_tree_values(prediction):
+        return Predicted(prediction, *read_tree_targets(prediction, *given, x is None), model)
+    refuse_groups(y)
     if isinstance(prediction, Distribution):
         # Without inputs, one prediction serves every row.
         check_target_shape(prediction, y.shape, y.shape[:1] or (1,) if x is None else ())
@@ -122,15 +134,13 @@ def _read(y: Any, weights: Any) -> tuple[Any, Any]:
     given = y if isinstance(y, Between) else as_array(y, "y")
     if weights is not None:
         weights = read_weights(weights, given.shape, "weights", may_vanish=True)
-    if isinstance(y, Between):
-        given = read_targets(y, "y", weights)
-    given = given if weights is None else without_masked(given, weights)
-    return jax.tree.map(lambda array: jnp.asarray(narrowed(array, "y", y)), given), weights
+    return as_batch_targets(y, "y", weights), weights
 
 
 def _scored_if_foreign(output: Any, y: Any, rows: int) -> Any:
     if not is_foreign(output):
         return output
+    refuse_groups(y)
     if y.shape[:1] != (rows,):
         raise ValueError(f"x has {rows} rows but y has shape {y.shape}. Give one row per example.")
     if hasattr(output, "batch_shape") and hasattr(output, "event_shape"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import vmap
 from jaxtyping import Array, Float, PyTree
@@ -17,7 +18,7 @@ from vernal.distributions.structure import describe
 
 
 def elbo(
-    log_density: Callable[[Array], Scalar], *, samples: Count = 64
+    log_density: Callable[[PyTree], Scalar], *, samples: Count = 64
 ) -> Callable[[Model, None, KeyLike], tuple[Float[Array, ""], PyTree]]:
     """An objective for variational inference: it fits a model to a density, and takes no data.
 
@@ -27,7 +28,7 @@ def elbo(
 
     Args:
         log_density: The log of the density at one point, up to a constant. A point is one whole
-            draw of the model, with any batch axes that it has.
+            draw of the model, with any batch axes that it has, and a pytree for a `dist.Joint`.
         samples: The draws that each step averages over.
 
     >>> objective = vn.objectives.elbo(lambda z: -((z - 3) ** 2) / 2)
@@ -59,9 +60,10 @@ class NegativeELBO(Module):
         draws, own = _checked_guide(guide).to_event().sample_and_log_prob(draw_key, self.samples)
         target = jnp.asarray(vmap(self.log_density)(draws))
         if target.shape != own.shape:
+            point = jax.tree.map(lambda array: array.shape[1:], draws)
             raise ValueError(
                 f"log_density gave shape {target.shape[1:]} for one point of shape "
-                f"{draws.shape[1:]}. Return one number: sum its terms."
+                f"{point}. Return one number: sum its terms."
             )
         dtype = at_least_float32(own.dtype)
         return own.mean(dtype=dtype) - target.mean(dtype=dtype), model

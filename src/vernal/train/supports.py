@@ -9,12 +9,13 @@ import numpy as np
 from vernal.constraints.base import Product
 from vernal.constraints.intervals import IntegerInterval, Interval
 from vernal.core.calling import call, conventional
-from vernal.core.module import Module
+from vernal.core.module import Module, field
 from vernal.core.partition import combine, partition
 from vernal.core.programs import run
 from vernal.core.skeleton import kernel, split
-from vernal.data.between import Between
+from vernal.data.between import Between, is_between
 from vernal.distributions import Distribution
+from vernal.distributions.compound.joint_base import has_tree_values, listed_parts
 from vernal.distributions.structure import describe
 from vernal.ensemble.batching import predict
 from vernal.objectives.likelihood import predict_targets
@@ -27,27 +28,40 @@ class Predictions(NamedTuple):
     """What is known of them before anything is computed.
 
     If the support has bounds that are arrays, it is `varying`, and `support` has infinite ones.
+    Where values are pytrees, it describes the leaf with the number `part` and the path `place`.
     """
 
     family: str
     support: Any
     is_varying: bool
     are_labels: bool
+    part: int | None = None
+    place: str = ""
+
+    def targets(self, y: Any) -> Any:
+        return y if self.part is None else jax.tree.leaves(y, is_between)[self.part]
 
 
-def describe_predictions(model: Any, data: Any) -> Predictions | None:
-    """None for another library's distribution, and for a varying support that is no box."""
+def describe_predictions(model: Any, data: Any) -> list[Predictions]:
+    """It leaves out another library's distribution, and a varying support that is no box."""
     prediction = predict_targets(first_member(model), data, jax.random.key(0)).prediction
     if not isinstance(prediction, Distribution):
-        return None
+        return []
+    if not has_tree_values(prediction):
+        return _described(prediction)
+    parts = enumerate(prediction._named_parts("", prediction.parts))
+    return [one._replace(part=i, place=name) for i, (name, d) in parts for one in _described(d)]
+
+
+def _described(prediction: Distribution) -> list[Predictions]:
     support = prediction.support
     while isinstance(support, Product):
         support = support.base
     if is_varying := bool(split(support)[0]):
         if not support._is_box:
-            return None
+            return []
         support = (IntegerInterval if support.is_discrete else Interval)(-np.inf, np.inf)
-    return Predictions(describe(prediction), support, is_varying, prediction._has_labels)
+    return [Predictions(describe(prediction), support, is_varying, prediction._has_labels)]
 
 
 @kernel
@@ -59,19 +73,23 @@ def nudged(model: Any) -> Any:
 
 class _Bounds(Module):
     model: Any
+    part: int | None = field(static=True)
 
     def __call__(self, x: Any = None, *, key: Any) -> Any:
         prediction = call(self.model, *(() if x is None else (x,)), key=key)[0]
+        if self.part is not None:
+            prediction = listed_parts(prediction.parts)[self.part]
         shape = prediction.batch_shape + prediction.event_shape
         bounds = [jnp.asarray(bound, float) for bound in prediction.support.bounds]
         return conventional([jnp.broadcast_to(bound, shape) for bound in bounds], self)
 
 
-def fixed_support(model: Any, x: Any, y: Any, unbounded: Interval) -> Interval:
+def fixed_support(model: Any, x: Any, y: Any, predictions: Predictions) -> Interval:
     """With each target's own bounds, but for those that are learned, which may yet move past it."""
+    y = predictions.targets(y)
 
     def bounds_of(member: Any) -> list[np.ndarray]:
-        bounds, key = _Bounds(member), jax.random.key(0)
+        bounds, key = _Bounds(member, predictions.part), jax.random.key(0)
         found = run(_without_input, bounds, key) if x is None else predict(bounds, x, key)
         return [np.broadcast_to(np.asarray(bound, float), y.shape) for bound in found]
 
@@ -79,7 +97,7 @@ def fixed_support(model: Any, x: Any, y: Any, unbounded: Interval) -> Interval:
         bounds_of(first_member(model)), bounds_of(nudged(model)), (-np.inf, np.inf), strict=True
     )
     low, high = (np.where(now == then, now, limit) for now, then, limit in pairs)
-    return unbounded.replace(low=low, high=high)
+    return predictions.support.replace(low=low, high=high)
 
 
 def _without_input(bounds: _Bounds, key: Any) -> Any:

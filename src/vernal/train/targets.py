@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from vernal.core.programs import answer, run
+from vernal.core.trees import path_name
 from vernal.data.arrays import count_rows, first_true
-from vernal.data.between import Between
+from vernal.data.between import Between, is_between
 from vernal.data.targets import read_targets
 from vernal.data.weights import aligned, has_weights, is_aligned, read_weights
 from vernal.nn.learnable import Learnable
@@ -30,11 +31,12 @@ def check_targets(
     """Check `data`, and return the same check, made quick, for further batches of that form."""
     check = TargetCheck(model, objective, data, name)
     check.weights(data, name, may_vanish=is_batch)
-    if (predictions := check.predictions) is not None:
+    for predictions in check.predictions:
         support = predictions.support
         if predictions.is_varying and is_ready_made(objective):
-            support = supports.fixed_support(model, *parts_of(data)[:2], support)
+            support = supports.fixed_support(model, *parts_of(data)[:2], predictions)
         check.targets(predictions, support, data, name)
+    if check.predictions:
         _warn_of_weights_as_targets(model, data)
     return check
 
@@ -64,7 +66,7 @@ class TargetCheck:
     """
 
     def __init__(self, model: Any, objective: Any, data: Any, name: str) -> None:
-        self._model, self.objective, self.predictions = model, objective, None
+        self._model, self.objective, self.predictions = model, objective, []
         self.is_weighted = is_weighted(objective, model, data)
         self.has_seen_weight = not self.is_weighted
         self._harmless: set[Any] = set()
@@ -78,8 +80,8 @@ class TargetCheck:
 
     def __call__(self, batch: Any, name: str) -> None:
         self.weights(batch, name, may_vanish=True)
-        if self.predictions is not None:
-            self.targets(self.predictions, self.predictions.support, batch, name)
+        for predictions in self.predictions:
+            self.targets(predictions, predictions.support, batch, name)
 
     def weights(self, data: Any, name: str, *, may_vanish: bool) -> None:
         if self.is_weighted:
@@ -87,25 +89,26 @@ class TargetCheck:
             self.has_seen_weight |= bool(
                 read_weights(given, given.shape, f"{name}[2]", may_vanish=may_vanish).any()
             )
-        elif has_weights(data) and eqx.is_inexact_array(data[1]):
+        elif has_weights(data):
             # Zeros in the third array have excused missing targets, but it may be no mask.
-            flags = ~np.isfinite(np.asarray(data[1]))
-            if flags.any() and not self._is_harmless("missing", data, first_true(flags)[0]):
-                read_targets(data[1], f"{name}[1]")
+            for path, y in jax.tree.leaves_with_path(data[1], is_between):
+                flags = ~np.isfinite(np.asarray(y if eqx.is_inexact_array(y) else 0))
+                if flags.any() and not self._is_harmless(path, data, first_true(flags)[0]):
+                    read_targets(y, path_name(f"{name}[1]", path))
 
     def targets(
         self, predictions: supports.Predictions, support: Any, data: Any, name: str
     ) -> None:
-        y, weights = parts_of(data)[1], data[2] if self.is_weighted else None
+        y, weights = predictions.targets(parts_of(data)[1]), data[2] if self.is_weighted else None
         outside = _counted(supports.is_outside(support, y), weights)
         if outside.any() and (
             is_ready_made(self.objective)
-            or not self._is_harmless("outside", data, first_true(outside)[0])
+            or not self._is_harmless(("outside", predictions.part), data, first_true(outside)[0])
         ):
             raise _refusal(predictions, support, y, weights, name, outside, "is out of range")
         for side, edge in enumerate(supports.on_edges(support, y)):
-            flags = _counted(edge, weights)
-            if flags.any() and not self._is_harmless(side, data, first_true(flags)[0]):
+            flags, kind = _counted(edge, weights), (side, predictions.part)
+            if flags.any() and not self._is_harmless(kind, data, first_true(flags)[0]):
                 fault = "is on the edge of the support, where the likelihood is 0 or infinite"
                 raise _refusal(predictions, support, y, weights, name, flags, fault)
 
@@ -151,7 +154,7 @@ def _refusal(
         shown, advice = str(y[index]), supports.advice(predictions, values)
     support = jax.tree.map(lambda bound: bound[index] if np.ndim(bound) else bound, support)
     return ValueError(
-        f"The target in row {index[0]} of {name} is {shown}, which {fault}: the support of the "
-        f"predicted {predictions.family} is every value that is {support}. That is so for "
-        f"{flags.sum()} of the targets. {advice}"
+        f"The target{predictions.place} in row {index[0]} of {name} is {shown}, which {fault}: the "
+        f"support of the predicted {predictions.family} is every value that is {support}. That is "
+        f"so for {flags.sum()} of the targets. {advice}"
     )
