@@ -36,8 +36,10 @@ nav:
       - shapes.md
       - methods.md
       - compounds.md
+      - joint.md
       - sampling.md
       - stats.md
+      - numpyro.md
       - extending.md
       - testing.md
   - Project:
@@ -50,6 +52,7 @@ nav:
       - api/vernal.bijectors.md
       - api/vernal.constraints.md
       - api/vernal.stats.md
+      - api/vernal.interop.md
       - api/vernal.nn.md
       - api/vernal.data.md
       - api/vernal.estimators.md

@@ -49,12 +49,12 @@ from vernal.transforms.vmap import filter_vmap
 
 if _TYPE_CHECKING:
     from vernal import estimators as estimators
-    from vernal import plot, stats, testing
+    from vernal import interop, plot, stats, testing
 else:
 
     def __getattr__(name: str) -> object:
         """Training and prediction need none of these, so they load on first use."""
-        if name in ("estimators", "plot", "stats", "testing"):
+        if name in ("estimators", "interop", "plot", "stats", "testing"):
             return _import_module(f"vernal.{name}")
         raise AttributeError(f"module 'vernal' has no attribute {name!r}")
 
@@ -97,6 +97,7 @@ __all__ = [
     "filter_while_loop",
     "fit",
     "frozen_field",
+    "interop",
     "lax",
     "load",
     "make_mesh",

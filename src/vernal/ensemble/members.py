@@ -31,7 +31,8 @@ class Ensemble(Module):
 
     `members` is one network whose arrays have a leading member axis. A call returns the
     equal-weight `Mixture` of the members' predictions. Arrays that they return are stacked on a
-    last axis.
+    last axis. Each distribution in a dict or tuple is mixed by itself: return a `dist.Joint` to
+    keep the dependence between them.
 
     Args:
         make_member: Makes one network from a key. It is traced once, so all its randomness must
@@ -137,7 +138,8 @@ class Ensemble(Module):
         if not isinstance(predictions, Distribution):
             raise TypeError(
                 f"An Ensemble mixes Vernal's distributions, but its members return another "
-                f"library's {type(predictions).__name__}. Reach each member's with ensemble.map, "
-                "or with a loop over the ensemble."
+                f"library's {type(predictions).__name__}. Have them wrap one of NumPyro's in "
+                "vn.interop.from_numpyro. Or reach each member's with ensemble.map, or with a loop "
+                "over the ensemble."
             )
         return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)
