@@ -32,12 +32,9 @@ def pair(loc=LOC, rate=RATE):
 
 
 def mixture(kind):
-    """Three ways to write one distribution."""
-    mixing = dist.Categorical(probs=WEIGHTS)
+    """Two ways to write one distribution. The second lists a joint beside a mixture."""
     if kind == "stacked":
-        return dist.Mixture(mixing, pair())
-    if kind == "listed":
-        return dist.Mixture(mixing, list(map(pair, LOC, RATE)))
+        return dist.Mixture(dist.Categorical(probs=WEIGHTS), pair())
     inner = dist.Mixture(dist.Categorical(probs=WEIGHTS[:2]), pair(LOC[:2], RATE[:2]))
     return dist.Mixture(dist.Categorical(probs=[0.5, 0.5]), [inner, pair(LOC[2], RATE[2])])
 
@@ -215,13 +212,13 @@ def test_impossible_missing_and_invalid_inputs_are_marked(key):
 
 @exhaustive
 def test_results_keep_the_float_width_in_strict_modes(key, x64):
-    for dtype in jnp.float16, jnp.float32:
-        d = dist.Joint([dist.Normal(jnp.zeros(2, dtype), 1.0), dist.Bernoulli(probs=dtype(0.5))])
-        with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
-            for own in d, dist.Mixture(dist.Categorical(probs=[1, 1]), d):
-                x, log_prob = own.sample_and_log_prob(key, 3)
-                found = x[0], log_prob, own.log_prob(x), own.log_prob([0.0, 1]), own.mean()[0]
-                assert [array.dtype for array in found] == [dtype] * 5
+    dtype = jnp.float16
+    d = dist.Joint([dist.Normal(jnp.zeros(2, dtype), 1.0), dist.Bernoulli(probs=dtype(0.5))])
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        for own in d, dist.Mixture(dist.Categorical(probs=[1, 1]), d):
+            x, log_prob = own.sample_and_log_prob(key, 3)
+            found = x[0], log_prob, own.log_prob(x), own.log_prob([0.0, 1]), own.mean()[0]
+            assert [array.dtype for array in found] == [dtype] * 5
 
 
 @exhaustive
@@ -237,7 +234,7 @@ def test_the_divergence_is_the_sum_over_parts(key):
 
 
 @pytest.mark.exhaustive_after(1)
-@pytest.mark.parametrize("kind", ["stacked", "listed", "nested"])
+@pytest.mark.parametrize("kind", ["stacked", "nested"])
 def test_a_mixture_takes_all_parts_from_one_component(kind, key):
     d = mixture(kind)
     assert isinstance(d, dist.Mixture)

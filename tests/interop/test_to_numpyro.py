@@ -166,7 +166,7 @@ def test_a_site_inside_a_scan_and_a_plate_may_hold_a_network(key):
 
 
 @exhaustive
-def test_nuts_recovers_priors_on_every_kind_of_set(key):
+def test_nuts_recovers_priors_on_constrained_sets(key):
     def model():
         site("negative", Reflected(2.0))
         site("cut", dist.Truncated(dist.Logistic(), low=1.0))
@@ -185,19 +185,7 @@ def test_nuts_recovers_priors_on_every_kind_of_set(key):
 
 
 @exhaustive
-def test_nuts_follows_bounds_that_depend_on_another_site(key):
-    def model():
-        top = site("top", dist.Beta(2.0, 2.0))
-        numpyro.sample("x", to_numpyro(dist.Uniform(0.0, top)).expand((2,)).to_event(1))
-
-    draws = nuts(model, key)
-    shares = draws["x"] / draws["top"][:, None]
-    assert shares.max() <= 1
-    assert_allclose(shares.mean(0), 0.5, atol=0.04)
-
-
-@exhaustive
-def test_nuts_finds_the_posterior_of_ordinal_data(key):
+def test_nuts_fits_ordinal_data_and_follows_bounds_that_depend_on_another_site(key):
     labels = np.repeat([0, 1, 2], [100, 200, 100])
     ordered = vn.bijectors.biject_to(constraints.ordered_vector)
 
@@ -205,8 +193,14 @@ def test_nuts_finds_the_posterior_of_ordinal_data(key):
         cuts = site("cuts", dist.Transformed(dist.Normal(np.zeros(2), 3.0), ordered))
         with numpyro.plate("rows", len(labels)):
             site("y", dist.OrderedLogistic(0.0, cuts), obs=labels)
+        top = site("top", dist.Beta(2.0, 2.0))
+        numpyro.sample("x", to_numpyro(dist.Uniform(0.0, top)).expand((2,)).to_event(1))
 
-    assert_allclose(nuts(model, key)["cuts"].mean(0), special.logit([0.25, 0.75]), atol=0.04)
+    draws = nuts(model, key)
+    assert_allclose(draws["cuts"].mean(0), special.logit([0.25, 0.75]), atol=0.04)
+    shares = draws["x"] / draws["top"][:, None]
+    assert shares.max() <= 1
+    assert_allclose(shares.mean(0), 0.5, atol=0.04)
 
 
 @exhaustive
