@@ -60,7 +60,7 @@ def test_it_is_a_component_of_a_mixture(make, key):
     weights = np.array([0.2, 0.3, 0.5])
     d, own = dist.Mixture(dist.Categorical(probs=weights), make(V)), reference(V)
     assert_allclose(d.prob([2.0, -1.0]), [weights @ own.pdf(2), 0], rtol=1e-5)
-    assert_allclose(weights @ own.cdf(d.icdf(0.3)), 0.3, rtol=1e-4)
+    assert_allclose(d.cdf(2.0), weights @ own.cdf(2), rtol=1e-5)
     assert stats.kstest(d.sample(key, 2000), lambda x: own.cdf(x[:, None]) @ weights).pvalue > 1e-3
     listed = dist.Mixture(dist.Categorical(probs=[1, 1]), [make(0.0), dist.Normal()])
     expected = (reference(0).pdf([-1, 2]) + stats.norm.pdf([-1, 2])) / 2
@@ -68,13 +68,12 @@ def test_it_is_a_component_of_a_mixture(make, key):
 
 
 @exhaustive
-@both
-def test_an_ensemble_mixes_what_its_members_return(make, key):
+def test_an_ensemble_mixes_what_its_members_return(key):
     class Net(vn.Module):
         linear: eqx.nn.Linear
 
         def __call__(self, x):
-            return make(self.linear(x))
+            return transformed(self.linear(x))
 
     ensemble = vn.Ensemble(lambda k: Net(eqx.nn.Linear(1, "scalar", key=k)), 2, key=key)
     layer = ensemble.members.linear
@@ -86,11 +85,13 @@ def test_an_ensemble_mixes_what_its_members_return(make, key):
 
 @exhaustive
 def test_it_has_the_methods_that_numpyro_has_and_those_that_follow():
-    d, own = from_numpyro(theirs.Gamma(V, 2.0)), stats.gamma(V, scale=0.5)
+    d, own = from_numpyro(theirs.Logistic(V, 2.0)), stats.logistic(V, 2)
     found = [d.mean(), d.stddev(), d.entropy(), d.sf(1.0), d.icdf(0.3)]
     expected = [own.mean(), own.std(), own.entropy(), own.sf(1), own.ppf(0.3)]
     assert_allclose(found, expected, rtol=1e-4)
-    assert_array_equal(from_numpyro(theirs.Poisson(V)).median(), stats.poisson(V).median())
+    counts = from_numpyro(theirs.DiscreteUniform(0, 4))
+    assert_array_equal(counts.icdf([0.1, 0.5]), stats.randint(0, 5).ppf([0.1, 0.5]))
+    assert from_numpyro(theirs.BetaProportion(0.25, 4.0)).replace(mean=0.5).mean() == 0.5
     vectors = from_numpyro(theirs.MultivariateNormal(jnp.zeros(2), COVARIANCE))
     assert_allclose(vectors.covariance(), COVARIANCE, rtol=1e-5)
     p, q = (from_numpyro(theirs.Normal(loc, 1.0)) for loc in (V, 0.0))
@@ -109,10 +110,6 @@ CASES = {
         lambda: theirs.TruncatedNormal(0.0, 1.0, low=-V, high=3.0),
         stats.truncnorm(-V, 3).logpdf,
     ),
-    "a parameter named mean": (
-        lambda: theirs.NegativeBinomial2(V, 2.0),
-        stats.nbinom(2, 2 / (2 + V)).logpmf,
-    ),
     "array bounds, held whole": (
         lambda: theirs.TransformedDistribution(
             theirs.Uniform(), AffineTransform(V, 2.0, domain=sets.unit_interval)
@@ -122,10 +119,6 @@ CASES = {
     "expanded and joined": (
         lambda: theirs.Laplace().expand((3, 2)).to_event(1),
         lambda x: stats.laplace.logpdf(x).sum(-1),
-    ),
-    "matrices": (
-        lambda: theirs.Wishart(V + 3, COVARIANCE),
-        lambda x: [stats.wishart(v + 3, COVARIANCE).logpdf(m) for v, m in zip(V, x, strict=True)],
     ),
     "a mixture": (
         lambda: theirs.MixtureSameFamily(

@@ -132,7 +132,7 @@ def test_it_is_a_pytree_whose_added_axes_are_batch_axes():
 
 @exhaustive
 def test_it_has_the_other_methods_of_numpyro(key):
-    d, own = to_numpyro(dist.Gamma(3.0, 2.0)).expand((2,)), stats.gamma(3, scale=0.5)
+    d, own = to_numpyro(dist.Laplace(1.0, 2.0)).expand((2,)), stats.laplace(1, 2)
     found = [d.mean, d.variance, d.mode, d.entropy(), d.cdf(1.0), d.icdf(0.3)]
     expected = [own.mean(), own.var(), 1.0, own.entropy(), own.cdf(1), own.ppf(0.3)]
     assert_allclose(np.stack(found, 1), [expected] * 2, rtol=1e-5)

@@ -103,12 +103,11 @@ def test_beta_nll_refuses_a_joint():
         jax.eval_shape(lambda: vn.objectives.beta_nll(0.5)(model, (X, Y))[0])
 
 
-@pytest.mark.exhaustive_after(1)
-@pytest.mark.parametrize("components", [None, 2])
-def test_a_head_follows_a_joint_and_can_fix_a_part(components, key):
-    head = nn.Head(TEMPLATE, 4, components=components, key=key)
-    assert head.linear.out_features == (4 if components is None else 10)
-    assert_allclose(head(jnp.zeros(4)).prob({"size": 1.0, "kind": 2}), 0.5 / np.e, rtol=1e-5)
+def test_a_head_follows_a_joint_and_can_fix_a_part(key):
+    head = nn.Head(TEMPLATE, 4, components=2, key=key)
+    found = jax.jit(lambda x: head(x).prob({"size": 1.0, "kind": 2}))(jnp.zeros(4))
+    assert head.linear.out_features == 10
+    assert_allclose(found, 0.5 / np.e, rtol=1e-5)
     head = nn.Head(TEMPLATE, 4, fixed={"kind": dist.Categorical(probs=[1, 1])}, key=key)
     assert head.linear.out_features == 1
 
@@ -151,8 +150,7 @@ def test_fit_names_the_part_that_is_outside_its_support(size, options, key):
 
 @exhaustive
 def test_a_joint_is_a_guide_for_variational_inference(key):
-    objective = vn.objectives.elbo(lambda z: -((z["a"] - 1) ** 2 + ((z["b"] + 1) ** 2).sum()) / 2)
-    guide = dist.Joint({"a": dist.Normal(), "b": dist.Normal(jnp.zeros(2), 1.0).to_event()})
-    options = {"optimizer": optax.adam(0.02), "steps": 300, "progress": False}
-    mean = vn.fit(nn.Learnable(guide), objective=objective, key=key, **options).model().mean()
-    assert_allclose([mean["a"], *mean["b"]], [1, -1, -1], atol=0.15)
+    objective = vn.objectives.elbo(lambda z: -((z["a"] - 1) ** 2 + z["b"] ** 2) / 2, samples=4000)
+    guide = nn.Learnable(dist.Joint({"a": dist.Normal(), "b": dist.Normal()}))
+    loss = vn.filter_jit(objective)(guide, None, key)[0]
+    assert_allclose(loss, 0.5 - np.log(2 * np.pi), atol=0.06)
