@@ -6,6 +6,7 @@ from vernal.distributions.compound.censored import Censored
 from vernal.distributions.compound.hidden_markov import HiddenMarkov
 from vernal.distributions.compound.hurdle import Hurdle
 from vernal.distributions.compound.independent import Independent
+from vernal.distributions.compound.joint import Joint
 from vernal.distributions.compound.mixture import Mixture
 from vernal.distributions.compound.quantized import Quantized
 from vernal.distributions.compound.transformed import Transformed
@@ -112,6 +113,7 @@ __all__ = [
     "InverseGamma",
     "InverseGaussian",
     "InverseWishart",
+    "Joint",
     "Kumaraswamy",
     "LKJCholesky",
     "Laplace",

@@ -241,6 +241,11 @@ class Distribution(DistributionHooks):
 def checked_distribution(value: Any, owner: str, is_scalar: bool = False) -> Distribution:
     if not isinstance(value, Distribution):
         raise TypeError(f"{owner} takes a distribution, such as dist.Normal(0, 1), not {value!r}.")
+    if hasattr(value, "_has_tree_values"):
+        raise TypeError(
+            f"{owner} takes a distribution of arrays, but the values of a {type(value).__name__} "
+            "are pytrees. Apply it to the parts, and make a Joint of the results."
+        )
     if is_scalar and value.event_shape:
         raise ValueError(
             f"{owner} takes a distribution of numbers, but this {type(value).__name__} has "

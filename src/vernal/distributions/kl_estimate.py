@@ -37,7 +37,7 @@ def kl_monte_carlo(
     x = spread(p, shape[1:]).sample(key, shape[0])
     log_ratio = p.log_prob(x) - q.log_prob(x)
     if p._has_atoms and not q._is_discrete:  # A density gives a point mass no probability.
-        x = x.astype(log_ratio.dtype)
+        x = jax.tree.map(lambda array: array.astype(log_ratio.dtype), x)
         with standard_promotion():
             log_ratio += jnp.where(p._atom_count(x) > q._atom_count(x), jnp.inf, 0)
     return log_ratio.mean(0)

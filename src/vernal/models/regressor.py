@@ -20,6 +20,7 @@ from vernal.data.schema import Schema, TableLike
 from vernal.data.targets import read_targets, typical_values
 from vernal.data.weights import aligned, read_weights
 from vernal.distributions import Categorical, Distribution, StudentT
+from vernal.distributions.compound.joint_base import has_tree_values
 from vernal.models.tabular import Tabular, as_floats, read_table
 from vernal.models.units import in_units, units_of
 from vernal.nn.head import check_family
@@ -158,6 +159,8 @@ def _check_predictable(family: Any) -> None:
     check_family(family)
     if family is Categorical or isinstance(family, Categorical):
         raise TypeError("A Regressor predicts numbers. For labels, use nn.Classifier.")
+    if has_tree_values(family):
+        raise TypeError("A Regressor predicts one array. For a Joint, end a network with nn.Head.")
     if isinstance(family, Distribution):
         return
     for name, declaration in declarations(family).items():

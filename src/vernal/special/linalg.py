@@ -120,7 +120,7 @@ def unit_vector(x: Floats) -> Floats:
 
 
 def left_divide(factor: Floats, matrix: Floats) -> Floats:
-    """`inv(factor) @ matrix`, for square matrices, the first lower triangular. Batch axes broadcast."""
+    """`inv(factor) @ matrix`, for a square matrix and a lower factor. Batch axes broadcast."""
     if not _are_many_and_small(jnp.broadcast_shapes(factor.shape, matrix.shape)):
         return solve_lower(factor[..., None, :, :], matrix.mT).mT
     size, rows = factor.shape[-1], []

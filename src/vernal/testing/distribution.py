@@ -10,6 +10,7 @@ from vernal.core.annotations import KeyLike
 from vernal.core.calling import checked_key
 from vernal.core.trees import is_traced
 from vernal.distributions import Distribution
+from vernal.distributions.compound.joint_base import has_tree_values, listed_parts
 from vernal.testing.conformance import draws, structure
 from vernal.testing.conformance.findings import Finding, report
 from vernal.testing.conformance.gradients import check_gradients
@@ -32,7 +33,7 @@ def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
 
     Args:
         d: A distribution of any batch shape. Up to 16 members are checked, evenly spaced, and one
-            more with every real parameter changed a little.
+            more with every real parameter changed a little. Of a `Joint`, each part is checked.
         key: The source of all randomness. By default it is fixed.
 
     >>> class Exponential(dist.Distribution):
@@ -51,6 +52,10 @@ def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
         raise TypeError(
             f"check_distribution takes a distribution, such as dist.Normal(0, 1), not {d!r}."
         )
+    if has_tree_values(d):
+        for part in listed_parts(d.parts):
+            check_distribution(part, key=key)
+        return
     if any(map(is_traced, jax.tree.leaves(d))):
         raise TypeError("check_distribution needs concrete parameters. Call it outside jit.")
     if 0 in d.batch_shape + d.event_shape:

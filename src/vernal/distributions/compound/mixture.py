@@ -426,6 +426,9 @@ class Mixture(Distribution):
     def _shifted(self, offset: Floats) -> Self:
         return self._with_each(lambda part: part._shifted(self._for_components(offset)))
 
+    def _exposed(self, factor: Floats) -> Self:
+        return self._with_each(lambda part: part._exposed(self._for_components(factor)))
+
     def _for_components(self, x: Floats) -> Floats:
         """An array that broadcasts against draws, with an axis added for the components."""
         rank = len(self.event_shape)
