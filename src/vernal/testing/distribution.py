@@ -14,6 +14,7 @@ from vernal.distributions.compound.joint_base import has_tree_values, listed_par
 from vernal.testing.conformance import draws, structure
 from vernal.testing.conformance.findings import Finding, report
 from vernal.testing.conformance.gradients import check_gradients
+from vernal.testing.conformance.hessians import Hessian, hessians_of
 from vernal.testing.conformance.members import members_of, spaced_indices
 from vernal.testing.conformance.methods import SAMPLERS, Methods
 from vernal.testing.conformance.scalars import check_scalar
@@ -28,8 +29,9 @@ def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
 
     It checks shapes under JAX's transforms, that members of a batch do not affect each other,
     that the density is normalised, that draws, tails, quantiles and statistics agree with it, and
-    that gradients agree with finite differences. A method that raises `NotImplementedError` is
-    skipped. A correct family fails by chance with a probability of about 1e-5 at most.
+    that gradients and Hessians agree with finite differences. A method that raises
+    `NotImplementedError` is skipped. A correct family fails by chance with a probability of about
+    1e-5 at most.
 
     Args:
         d: A distribution of any batch shape. Up to 16 members are checked, evenly spaced, and one
@@ -91,13 +93,16 @@ def _findings(d: Distribution, key: Any) -> Iterator[Finding]:
     if "log_prob" not in methods:
         return
     yield from structure.transformed_values(d, methods, subjects, indices)
+    hessians = hessians_of(methods, members[0])
     for subject in subjects:
         # Gradients through draws take longest, so only one member has them checked.
-        for finding in _of_one_member(subject, with_draws=subject is subjects[-1]):
+        for finding in _of_one_member(subject, hessians, with_draws=subject is subjects[-1]):
             yield finding._replace(seen=f"{finding.seen} ({subject.member})")
 
 
-def _of_one_member(subject: Subject, with_draws: bool) -> Iterator[Finding]:
+def _of_one_member(
+    subject: Subject, hessians: dict[str, Hessian], with_draws: bool
+) -> Iterator[Finding]:
     methods = subject.methods
     faults = list(draws.sound_draws(subject)) if "sample" in methods else []
     yield from faults
@@ -110,4 +115,4 @@ def _of_one_member(subject: Subject, with_draws: bool) -> Iterator[Finding]:
     yield from check_vector(subject) if methods.event_shape else check_scalar(subject)
     yield from draws.mode_against_density(subject)
     yield from draws.prob_against_log_prob(subject)
-    yield from check_gradients(subject, with_draws and subject.is_resolved)
+    yield from check_gradients(subject, hessians, with_draws and subject.is_resolved)

@@ -4,33 +4,34 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vernal.testing.conformance.differences import NOT_FINITE, SIZES, STEPS, Ladder, disagreement
 from vernal.testing.conformance.findings import Finding, Numbers, shown
+from vernal.testing.conformance.hessians import Hessian, check_hessian
 from vernal.testing.conformance.members import GRID, SLOTS, Parameter
 from vernal.testing.conformance.methods import DEPTH, QUANTILES, SAMPLERS
 from vernal.testing.conformance.structure import arguments_for
 from vernal.testing.conformance.subject import Subject, centre_and_spread
 
-# No one step suits every scale, so the slots hold a ladder of them, each taken both ways.
-_SIZES = 4.0 ** -np.arange(1.5, 1.5 + SLOTS // 2)
-_STEPS = np.outer(_SIZES, [1, -1]).ravel()
-# The relative error of a value. Float64 gets the same, as formulas may be approximations.
-_NOISE = 8 * float(np.finfo(np.float32).eps)
 # Student's t with one degree of freedom fewer than the slots passes this once in 1e9 times.
 _T_LIMIT = 8.6
 # The gradient of a larger value may overflow in its own right.
 _OVERFLOW = 1e18
 
 _WRONG = "Look for stop_gradient, rounding or a wrong custom rule."
-_NOT_FINITE = "An untaken branch of jnp.where may be NaN or infinite. Give it safe inputs too."
 
 
-def check_gradients(subject: Subject, with_draws: bool) -> Iterator[Finding]:
+def check_gradients(
+    subject: Subject, hessians: dict[str, Hessian], with_draws: bool
+) -> Iterator[Finding]:
     member, methods = subject.member, subject.methods
     directions = [(p, member.direction(p, subject.rng)) for p in member.real_parameters()]
-    ladders = [(p, member.moved(p, direction, _STEPS)) for p, direction in directions]
+    ladders = [(p, member.moved(p, direction, STEPS)) for p, direction in directions]
     for name in filter(methods.has_gradient, methods.names()):
         if name not in SAMPLERS:
-            yield from _pointwise(subject, name, ladders)
+            faults = list(_pointwise(subject, name, ladders))
+            yield from faults
+            if not faults and name in hessians:
+                yield from check_hessian(subject, hessians[name], ladders)
         elif with_draws:
             yield from _through_draws(subject, name, ladders)
 
@@ -46,9 +47,7 @@ def _products(gradients: Numbers, changes: Numbers) -> Numbers:
     return np.where(np.isfinite(changes) & (changes != 0), changes * gradients, 0).sum(-1)
 
 
-def _pointwise(
-    subject: Subject, name: str, ladders: list[tuple[Parameter, Numbers]]
-) -> Iterator[Finding]:
+def _pointwise(subject: Subject, name: str, ladders: list[Ladder]) -> Iterator[Finding]:
     member, methods = subject.member, subject.methods
     points = subject.rounded(arguments_for(name, subject))
     count, shape, grid = len(points), methods.result_shape(name), member.grid()
@@ -80,7 +79,7 @@ def _pointwise(
     if count > 1 and not methods.is_discrete:
         # Towards the next point, which keeps a vector on its simplex.
         towards = points[np.arange(count) ^ 1] - points
-        moved = subject.rounded(points + np.multiply.outer(_STEPS, towards))
+        moved = subject.rounded(points + np.multiply.outer(STEPS, towards))
         gradient = _by_slot(at_argument)[:count, 0]
         sensitivity += np.nan_to_num(abs(gradient * points).reshape(count, -1).sum(1), posinf=0)
         predicted = np.where(moved != points, (moved - points) * gradient, 0)
@@ -91,41 +90,13 @@ def _pointwise(
         )
     for label, (changes, predicted) in trials.items():
         for i in np.flatnonzero(is_finite):
-            if slopes := _disagreement(changes[:, i], predicted[:, i], own[i], sensitivity[i]):
+            if slopes := disagreement(changes[:, i], predicted[:, i], own[i], sensitivity[i]):
                 where = f"at {shown(points[i])}, " if count > 1 else ""
                 yield _finding(name, where, label, *slopes)
                 return
 
 
-def _disagreement(
-    changes: Numbers, predicted: Numbers, size: float, sensitivity: float
-) -> tuple[float, float] | None:
-    """The slopes by autodiff and by differences, if the differences settle on another value."""
-    found, claimed = _windows(changes), _windows(predicted)
-    noise = 3 * _NOISE * sensitivity / _SIZES[1:]
-    magnitude = abs(found).mean(1)
-    # Differences across a jump, or past the reach of the slope, grow as the steps shrink.
-    is_refuted = np.ptp(found, axis=1) <= magnitude / 3 + noise
-    if np.isfinite(claimed).all():
-        residuals, magnitude = found - claimed, np.maximum(magnitude, abs(claimed).mean(1))
-        allowed = 3 * np.ptp(residuals, axis=1) + noise + magnitude / 100
-        is_refuted &= abs(residuals.mean(1)) > allowed
-    # Judge at the finest steps whose effect is well clear of rounding.
-    k = np.flatnonzero(_NOISE * size / _SIZES[1:] < magnitude / 100).max(initial=1)
-    if not is_refuted[k - 1 : k + 1].all():
-        return None
-    return float(claimed[k].mean()), float(found[k].mean())
-
-
-def _windows(changes: Numbers) -> Numbers:
-    """Both one-sided slopes at two steps in a row. Kinks and curvature spread them out."""
-    slopes = (changes / _STEPS).reshape(-1, 2)
-    return np.hstack([slopes[:-1], slopes[1:]])
-
-
-def _through_draws(
-    subject: Subject, name: str, ladders: list[tuple[Parameter, Numbers]]
-) -> Iterator[Finding]:
+def _through_draws(subject: Subject, name: str, ladders: list[Ladder]) -> Iterator[Finding]:
     """Compare the gradient of the mean of a bounded function of the draws with its difference.
 
     Single draws cannot be compared: a rejection sampler's gradient is right only on average.
@@ -158,7 +129,7 @@ def _through_draws(
         error = (found - claimed).std(ddof=1) / SLOTS**0.5
         allowed = _T_LIMIT * error + abs(found.mean()) / 10 + 2e-3
         if np.isfinite(found).all() and not abs(found.mean() - claimed.mean()) < allowed:
-            slopes = (float(v.mean() / (2 * _STEPS[k])) for v in (claimed, found))
+            slopes = (float(v.mean() / (2 * STEPS[k])) for v in (claimed, found))
             finding = _finding(name, "averaged over draws, ", parameter.name, *slopes)
             advice = " If the draws have no gradient, make the property `reparameterized` False."
             yield finding._replace(cause=finding.cause + advice)
@@ -173,7 +144,7 @@ def _gentle_step(subject: Subject, parameter: Parameter, values: Numbers) -> int
     changes = np.fmin(abs(moved - subject.log_probs[: len(points)]), 1)
     changes = np.where(subject.is_atom(points) | subject.is_censored(points), 0, changes)
     is_gentle = changes.mean(1).reshape(-1, 2).max(1) < 0.2
-    return int(np.argmax(is_gentle)) if is_gentle.any() else len(_SIZES) - 1
+    return int(np.argmax(is_gentle)) if is_gentle.any() else len(SIZES) - 1
 
 
 def _finding(name: str, where: str, label: str, claimed: float, found: float) -> Finding:
@@ -181,4 +152,4 @@ def _finding(name: str, where: str, label: str, claimed: float, found: float) ->
         f"{where}a change in {label} has a slope of {shown(claimed)} by jax.grad but "
         f"{shown(found)} by finite differences"
     )
-    return Finding(f"gradient of {name}", seen, _WRONG if np.isfinite(claimed) else _NOT_FINITE)
+    return Finding(f"gradient of {name}", seen, _WRONG if np.isfinite(claimed) else NOT_FINITE)

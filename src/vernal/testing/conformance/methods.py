@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import jaxprs_in_params
 from jaxtyping import Array
 
 from vernal.core.batched import Shape
@@ -124,6 +125,13 @@ class Methods:
         found = _program(name, self._has_gradient[name], self.skeleton, arrays, argument, weights)
         return Result(*jax.tree.map(lambda array: np.asarray(array).astype(float), found))
 
+    def operations(self, name: str, member: Member) -> int:
+        """The size of a method's program, from the trace that `run` has already made."""
+        argument = self.placeholder(name)
+        weights = np.zeros((DEPTH[name], *GRID, *self.result_shape(name)), self.dtype)
+        inputs = self.skeleton, member.grid(), argument, weights
+        return _operations(_program.trace(name, self._has_gradient[name], *inputs).jaxpr.jaxpr)
+
     def at(self, name: str, member: Member, points: Numbers, note: str | None = None) -> Numbers:
         """A method of one member, or a note on it, at any number of points."""
         shape, size, arrays = self.argument_shape(name), DEPTH[name] * SLOTS, member.grid()
@@ -167,21 +175,32 @@ def call(d: Any, name: str, argument: Any, depth: int) -> Array:
     return result.astype(d._float_type)
 
 
-@functools.partial(quick_jit, static_argnums=(0, 1))
-def _program(
-    name: str, with_gradient: bool, skeleton: Skeleton, arrays: Any, argument: Any, weights: Array
-) -> tuple[Array, list[Any], dict[str, Any]]:
-    inputs = [*arrays, argument]
+def as_function(
+    name: str, skeleton: Skeleton, inputs: list[Any]
+) -> tuple[Callable[[list[Any]], Array], list[Any]]:
+    """A method as a function of the floats among its arrays and its argument, and those floats."""
 
     def method(floats: list[Any]) -> Array:
         *arrays, argument = (a if f is None else f for a, f in zip(inputs, floats, strict=True))
         return call(skeleton.join(arrays), name, argument, DEPTH[name])
 
+    return method, [array if is_float(array) else None for array in inputs]
+
+
+@functools.partial(quick_jit, static_argnums=(0, 1))
+def _program(
+    name: str, with_gradient: bool, skeleton: Skeleton, arrays: Any, argument: Any, weights: Array
+) -> tuple[Array, list[Any], dict[str, Any]]:
+    method, floats = as_function(name, skeleton, [*arrays, argument])
     notes = _notes(skeleton.join(arrays), argument) if name == "log_prob" else {}
     if not with_gradient:
-        return method([None] * len(inputs)), [], notes
-    value, pull_back = jax.vjp(method, [array if is_float(array) else None for array in inputs])
+        return method(floats), [], notes
+    value, pull_back = jax.vjp(method, floats)
     return value, pull_back(weights)[0], notes
+
+
+def _operations(jaxpr: Any) -> int:
+    return sum(sum(map(_operations, jaxprs_in_params(e.params))) or 1 for e in jaxpr.eqns)
 
 
 def _notes(d: Any, x: Array) -> dict[str, Any]:
