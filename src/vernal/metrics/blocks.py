@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax.lax import scan
 
@@ -14,8 +15,8 @@ from vernal.special.elementary import Floats
 
 
 def in_blocks(
-    score: Callable[[Distribution, Floats], Floats], pred: Distribution, y: Floats, most: int
-) -> Floats:
+    score: Callable[[Distribution, Floats], Any], pred: Distribution, y: Floats, most: int
+) -> Any:
     """`score` of at most so many elements at a time, along one axis. `pred` broadcasts to `y`."""
     blocks = -(-y.size // most)
     size = -(-y.size // blocks)
@@ -27,12 +28,16 @@ def in_blocks(
         filler = jnp.broadcast_to(rows[-1:], (blocks * size - y.size, *core))
         return jnp.concatenate([rows, filler]).reshape(blocks, size, *core)
 
-    def score_block(_: None, block: tuple[list[Any], Floats]) -> tuple[None, Floats]:
+    def score_block(_: None, block: tuple[list[Any], Floats]) -> tuple[None, Any]:
         own = (
             whole.reshape(1, *whole.shape[y.ndim :]) if part is None else part
             for whole, part in zip(arrays, block[0], strict=True)
         )
         return None, score(skeleton.join(own), block[1])
 
+    def joined(array: Any) -> Any:
+        core = array.shape[2:]
+        return array.reshape(blocks * size, *core)[: y.size].reshape(y.shape + core)
+
     parts = [None if is_shared(array, y.shape) else cut(array) for array in arrays]
-    return scan(score_block, None, (parts, cut(y)))[1].ravel()[: y.size].reshape(y.shape)
+    return jax.tree.map(joined, scan(score_block, None, (parts, cut(y)))[1])

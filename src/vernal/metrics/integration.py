@@ -10,20 +10,19 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import custom_jvp, vjp
+from jax import custom_jvp, jvp, vjp
 from jax.lax import stop_gradient, while_loop
 
+from vernal.core.batched import padded_to
 from vernal.core.kernels import standard_promotion
 from vernal.core.skeleton import Skeleton, split
 from vernal.distributions import Distribution
 from vernal.distributions.structure import families
-from vernal.metrics import panels, stepping
+from vernal.metrics import curvature, integrand, panels, stepping
 from vernal.metrics.blocks import in_blocks
+from vernal.metrics.integrand import floats_of
 from vernal.metrics.labels import class_count
 from vernal.metrics.stepping import Stride
-from vernal.parameters.conversion import is_float
-from vernal.special.bounded import is_infinite
 from vernal.special.elementary import Floats, is_double, select
 
 # Rows that walk together, and wait for the slowest. An accelerator has work for many more.
@@ -49,59 +48,99 @@ def integrated_crps(pred: Distribution, y: Floats) -> Floats:
         low, high = stop_gradient(pred.support.bounds)
         inner = jnp.where(inner < low, low, jnp.where(inner > high, high, inner))
 
-    def score(block: Distribution, y: Floats) -> Floats:
-        arrays, skeleton = split(block.expand(y.shape))
-        return _score(skeleton, y, *arrays)
-
-    most = _CPU_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK
-    return in_blocks(score, pred, inner, most) + abs(y - inner)
+    arrays, skeleton = split(padded_to(pred, y.ndim))
+    return _score(skeleton, inner, *arrays) + abs(y - inner)
 
 
 @functools.partial(custom_jvp, nondiff_argnums=(0,))
 def _score(skeleton: Skeleton, y: Floats, *arrays: Any) -> Floats:
-    return _walk(skeleton, y, arrays, [])[0]
+    return _in_blocks(skeleton, y, arrays, with_gradient=False)[0]
 
 
 @_score.defjvp
 @standard_promotion()
 def _score_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
     """Reverse mode cannot pass through the loop, so the walks collect each row's derivatives."""
-    (y, *arrays), (y_dot, *dots) = primals, tangents
-    varied = [index for index, array in enumerate(arrays) if is_float(array)]
-    score, partials = _walk(skeleton, y, arrays, varied)
-    change = (2 * skeleton.join(arrays).cdf(y) - 1) * y_dot
-    for index, partial in zip(varied, partials, strict=True):
-        change += (partial * dots[index]).reshape(len(y), -1).sum(1)
-    return score, change * jnp.where(jnp.isfinite(score), 1.0, jnp.nan)
+    y = primals[0]
+    each = (jnp.broadcast_to(array, y.shape + array.shape[y.ndim :]) for array in primals)
+    score, partials = _score_and_partials(skeleton, *each)
+    return score, _change(score, partials, floats_of(tangents))
 
 
-def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tuple[Floats, Any]:
-    """The scores, and their derivatives in the arrays at the positions `varied`."""
-    pred, effort = skeleton.join(arrays), stepping.DOUBLE if is_double(y) else stepping.SINGLE
+def _walked(skeleton: Skeleton, y: Floats, *arrays: Any) -> tuple[Floats, list[Floats]]:
+    """For arrays that have every row. The partials are in `y`, and then in the other floats."""
+    score, partials = _in_blocks(skeleton, y, arrays, with_gradient=True)
+    return score, [2 * skeleton.join(arrays).cdf(y) - 1, *partials]
+
+
+_score_and_partials = custom_jvp(_walked, nondiff_argnums=(0,))
+
+
+@_score_and_partials.defjvp
+@standard_promotion()
+def _partials_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
+    """Nor can reverse mode pass through the loop a second time, but a Hessian is symmetric."""
+
+    def partials_at(floats: list[Floats]) -> list[Floats]:
+        pred = integrand.with_floats(skeleton, primals[1:], floats[1:])
+        return _walked(skeleton, floats[0], *split(pred)[0])[1]
+
+    def hessian_times(dots: list[Floats]) -> list[Floats]:
+        return jvp(partials_at, (floats_of(primals),), (dots,))[1]
+
+    (score, partials), dots = _score_and_partials(skeleton, *primals), floats_of(tangents)
+    changes = _change(score, partials, dots), curvature.as_symmetric(hessian_times, dots)
+    return (score, partials), changes
+
+
+def _change(score: Floats, partials: list[Floats], dots: list[Floats]) -> Floats:
+    terms = (partial * dot for partial, dot in zip(partials, dots, strict=True))
+    change = sum(term.reshape(*score.shape, -1).sum(-1) for term in terms)
+    return change * jnp.where(jnp.isfinite(score), 1.0, jnp.nan)
+
+
+def _in_blocks(skeleton: Skeleton, y: Floats, arrays: Any, with_gradient: bool) -> Any:
+    def walk(block: Distribution, y: Floats) -> tuple[Floats, list[Floats]]:
+        arrays, skeleton = split(block.expand(y.shape))
+        return _walk(skeleton, y, arrays, with_gradient)
+
+    most = _CPU_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK
+    return in_blocks(walk, skeleton.join(arrays), y, most)
+
+
+def _walk(
+    skeleton: Skeleton, y: Floats, arrays: Any, with_gradient: bool
+) -> tuple[Floats, list[Floats]]:
+    """The scores, and if asked their derivatives in the floats among the arrays."""
+    fixed = stop_gradient(arrays)
+    varied = floats_of(fixed) if with_gradient else []
+    pred, effort = skeleton.join(fixed), stepping.DOUBLE if is_double(y) else stepping.SINGLE
     start = stop_gradient(jnp.stack([y, -y]))
     goal = jnp.clip(2 * start, effort.reach, jnp.finfo(y.dtype).max)
 
     def advance(walk: _Walk) -> _Walk:
-        panel = stop_gradient(_next_panel(pred, walk, goal))
+        panel = _next_panel(pred, walk, goal)
 
-        def measure(*chosen: Floats) -> tuple[Floats, Floats]:
-            replaced = dict(enumerate(arrays)) | dict(zip(varied, chosen, strict=True))
-            return _measure(skeleton.join(replaced.values()), walk.place, panel, start)
+        def measure(floats: list[Floats]) -> tuple[Floats, Floats]:
+            changed = integrand.with_floats(skeleton, fixed, floats) if floats else pred
+            return _measure(changed, walk.place, panel, start)
 
-        area, pull_back, heights = vjp(measure, *(arrays[i] for i in varied), has_aux=True)
-        heights = stop_gradient(heights)
+        area, pull_back, heights = vjp(measure, varied, has_aux=True)
         # The integrand only falls, so even a panel that is refused shows a rectangle beneath it.
         rectangle = (heights * (panel.points - start)).max((0, 1))
         known = stop_gradient(jnp.maximum(walk.known, jnp.maximum(rectangle, walk.area.sum(0))))
         trial = stepping.Trial(panel, walk.place, heights, known, effort)
         is_taken, factor = stepping.judge(trial, pred._is_discrete)
         is_taken &= ~walk.is_done
-        gains = pull_back(is_taken.astype(y.dtype))
+        area, gains = jnp.where(is_taken, area, 0), pull_back(is_taken.astype(y.dtype))[0]
+        if with_gradient:
+            step = curvature.Step(walk.place, panel, known, is_taken, walk.round == 0)
+            area, gains = curvature.with_curvature(skeleton, (area, gains), y, arrays, step)
         place, height = (
             jnp.where(is_taken, new, old)
             for new, old in ((panel.end, walk.place), (heights[-1], walk.height))
         )
-        area = walk.area + jnp.where(is_taken, area, 0)
+        area += walk.area
         is_spent = height * (goal - place) <= jnp.finfo(y.dtype).eps * area.sum(0)
         if pred._is_discrete:
             stride = stepping.stride_of_sum(trial, walk.stride, is_taken, factor)
@@ -124,7 +163,7 @@ def _walk(skeleton: Skeleton, y: Floats, arrays: Any, varied: list[int]) -> tupl
         return ~walk.is_done.all() & (walk.round < _MOST_ROUNDS)
 
     stride = stepping.first_stride(start, pred._is_discrete)
-    zero, partials = jnp.zeros_like(start), [jnp.zeros_like(arrays[i]) for i in varied]
+    zero, partials = jnp.zeros_like(start), list(map(jnp.zeros_like, varied))
     first = _Walk(start, stride, zero + 1, zero, zero[0], partials, zero > 0, 0)
     last = while_loop(goes_on, advance, first)
     score = last.area.sum(0)
@@ -140,44 +179,23 @@ def _next_panel(pred: Distribution, walk: _Walk, goal: Floats) -> panels.Panel:
         # The masses of labels follow no curve, so none may be skipped.
         is_smooth = not any((class_count(leaf) or 0) > 2 for leaf in leaves)
         return panels.to_sum(place, jnp.minimum(step, goal - place), is_smooth)
-    corners = _mirrored_corners(pred)
+    corners = integrand.mirrored_corners(pred)
     end = jnp.where(corners > place, corners, goal).min(0) if len(corners) else goal
-    if any(leaf._is_discrete for leaf in leaves):  # Then each whole number may be a corner too.
+    if integrand.has_whole_corners(pred):  # Then each whole number may be a corner too.
         whole = jnp.floor(place) + 1
         end = jnp.where((step < panels.DEGREE) & (whole > place), jnp.minimum(end, whole), end)
     end = jnp.minimum(place + step, jnp.minimum(end, goal))
     return panels.to_integrate(place, end, walk.stride.unit)
 
 
-def _mirrored_corners(pred: Distribution) -> Floats:
-    """Where the cdf may jump or bend, along a first axis: at each part's bounds and masses."""
-    (rows,) = pred.batch_shape
-
-    def corners(d: Distribution) -> list[Floats]:
-        own = [x for x in (*d.support.bounds, *d._atoms()) if not is_infinite(x)]
-        full = [jnp.broadcast_to(jnp.asarray(x, pred._float_type), d.batch_shape) for x in own]
-        return [x.reshape(rows, -1) for x in full] + [x for p in d._wrapped() for x in corners(p)]
-
-    found = jnp.concatenate([jnp.zeros((rows, 0), pred._float_type), *corners(pred)], 1).T
-    return jnp.stack([found, -found], 1)
-
-
 def _measure(
     pred: Distribution, place: Floats, panel: panels.Panel, start: Floats
 ) -> tuple[Floats, Floats]:
     """The area over a panel, and the integrand at its points."""
-    up, down = panel.points[:, 0], -panel.points[:, 1]
-    points = jnp.stack([up, down - 1 if pred._is_discrete else down], 1)
-    heights = pred._tail_mass(points, np.array([[True], [False]])) ** 2
+    heights = integrand.heights_at(pred, panel.points)
     area = (panel.weights * heights).sum(0)
     if pred._is_discrete:
         return area, heights
-    corners = _mirrored_corners(pred)
-
-    def drift(end: Floats) -> Floats:
-        """Zero, but with the derivative of the corner at this end: a point mass may move."""
-        is_on = (corners == end) & (end != start)
-        moves = jnp.where(is_on, corners, 0)
-        return (moves - stop_gradient(moves)).sum(0) / jnp.maximum(is_on.sum(0, end.dtype), 1)
-
-    return area + heights[-1] * drift(panel.end) - heights[0] * drift(place), heights
+    corners = integrand.mirrored_corners(pred)
+    behind, ahead = (integrand.drift(corners, end, start) for end in (place, panel.end))
+    return area + heights[-1] * ahead - heights[0] * behind, heights
