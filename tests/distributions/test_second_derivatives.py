@@ -1,4 +1,4 @@
-"""Second derivatives where large terms nearly cancel."""
+"""Second derivatives that are easily lost."""
 
 import jax
 import jax.numpy as jnp
@@ -24,3 +24,17 @@ def test_negative_binomial_on_its_way_to_a_poisson():
     for found in run(modes, np.float32([10, 14])):
         # A few float32 roundings of terms of size 10.
         np.testing.assert_allclose(found, expected, rtol=0, atol=4e-6)
+
+
+def test_a_mixture_inside_a_scan():
+    """JAX 0.10 forgets custom rules there when it takes the first gradient."""
+
+    def total(m):
+        d = dist.Mixture(dist.Categorical(probs=[0.5, 0.5]), dist.Normal(jnp.stack([m, 0]), 1.0))
+        return jax.lax.map(d.log_prob, jnp.arange(2.0)).sum()
+
+    def exact(m):
+        return sum(mpmath.log(mpmath.npdf(x, m) + mpmath.npdf(x)) for x in range(2))
+
+    expected = float(mpmath.diff(exact, 2, 2))
+    np.testing.assert_allclose(run(jax.hessian(total), np.float32(2)), expected, rtol=1e-5)
