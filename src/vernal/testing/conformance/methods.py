@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -129,8 +129,8 @@ class Methods:
         """The size of a method's program, from the trace that `run` has already made."""
         argument = self.placeholder(name)
         weights = np.zeros((DEPTH[name], *GRID, *self.result_shape(name)), self.dtype)
-        program = functools.partial(_program, name, self._has_gradient[name], self.skeleton)
-        return _operations(jax.make_jaxpr(program)(member.grid(), argument, weights).jaxpr)
+        inputs = self._has_gradient[name], self.skeleton, member.grid(), argument, weights
+        return _operations(cast(Any, _program).trace(name, *inputs).jaxpr.jaxpr)
 
     def at(self, name: str, member: Member, points: Numbers, note: str | None = None) -> Numbers:
         """A method of one member, or a note on it, at any number of points."""
