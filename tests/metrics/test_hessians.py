@@ -38,14 +38,15 @@ def test_crps_of_a_logistic_has_both_mixed_terms():
         assert_allclose(hessian, 0.235004 * np.array([[1, -1], [-1, 1]]), rtol=1e-5)
 
 
-class Root(dist.Distribution):
+class Power(dist.Distribution):
+    power: jax.Array = dist.parameter(constraints.positive)
     support = constraints.unit_interval
 
     def _log_prob(self, x):
-        return jnp.log(x**-0.75 / 4)
+        return jnp.log(self.power * x ** (self.power - 1))
 
     def _cdf(self, x):
-        return x**0.25
+        return x**self.power
 
 
 def crps_of(d, y, clip=(-np.inf, np.inf)):
@@ -69,7 +70,7 @@ CASES = {
         [0.5, 2, 1.25],
     ),
     "crps across an infinite density that moves": (
-        lambda m, y: metrics.crps(dist.Transformed(Root(), bijectors.Affine(m, 2.0)), y),
+        lambda m, y: metrics.crps(dist.Transformed(Power(0.25), bijectors.Affine(m, 2.0)), y),
         lambda m, y: crps_of(stats.powerlaw(0.25, m, 2), y),
         [1, 1.5],
     ),
