@@ -143,3 +143,48 @@ def test_multivariate_normal_density_with_traced_short_forms(x, mean, cov):
         return {"logpdf": module.multivariate_normal.logpdf(x, mean, cov)}
 
     assert_close(run(lambda *a: density(stats, *a), mean, cov), density(scipy.stats, mean, cov))
+
+
+@pytest.mark.exhaustive
+def test_vonmises_repeats_and_its_cdf_counts_turns(key):
+    def summary(d):
+        methods = {m: getattr(d, m)(3 * POINTS) for m in ("pdf", "cdf", "sf")}
+        return methods | {"logcdf": d.logcdf(POINTS[3:]), "ppf": d.ppf(LEVELS), "var": d.var()}
+
+    ours, theirs = stats.vonmises(2.0, 2.5), scipy.stats.vonmises(2.0, 2.5)
+    found, draws = run(lambda d: (summary(d), d.rvs(200, key)), ours)
+    with np.errstate(invalid="ignore"):
+        assert_close(found, summary(theirs))
+    assert abs(draws).max() <= np.float32(np.pi)
+    ends = {"lb": -np.pi, "ub": np.pi}
+    np.testing.assert_allclose(ours.expect(**ends), theirs.expect(**ends), rtol=1e-5)
+
+
+MATRIX = np.array([[2.0, 0.5], [0.5, 1.0]])
+
+
+@pytest.mark.exhaustive_after(1)
+@pytest.mark.parametrize("name", ["wishart", "invwishart"])
+def test_matrices_lie_along_the_first_two_axes(name):
+    def summary(module):
+        family, stack = getattr(module, name), np.stack([MATRIX, 2 * MATRIX, np.eye(2)], -1)
+        moments = {m: getattr(family, m)(6.5, MATRIX) for m in ("mean", "mode", "var")}
+        return moments | {"stack": family.logpdf(stack, 6.5, [1, 2])}
+
+    assert_close(run(lambda: summary(stats)), summary(scipy.stats))
+
+
+@pytest.mark.exhaustive
+def test_the_other_vectors_take_scipys_arguments():
+    def summary(module):
+        counts = module.dirichlet_multinomial([1.5, 2.0], 4)
+        return {
+            "t": module.multivariate_t.logpdf(MATRIX, [0, 1], MATRIX, 3),
+            "t by default": module.multivariate_t.pdf([0.5, 2.0]),
+            "directions": module.vonmises_fisher.logpdf(np.eye(2), [0.6, 0.8], 3),
+            "counts": counts.pmf([[1, 3], [4, 0]]),
+            "cov": counts.cov(),
+            "numbers": module.wishart.pdf([1.0, 2.0], 3, 2.0),
+        }
+
+    assert_close(run(lambda: summary(stats)), summary(scipy.stats))

@@ -4,17 +4,19 @@ import math
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from vernal import distributions as dist
 from vernal.bijectors import Affine
-from vernal.constraints import greater_than, positive, real
+from vernal.constraints import greater_than, positive, real, unit_interval
 from vernal.constraints.domains import WithEndpoints, lower_bound
 from vernal.parameters.declaration import parameter
+from vernal.stats.fitting.form import Form
 from vernal.stats.univariate import Continuous
 from vernal.stats.variable import Numbers, OptionalNumbers
 
 
-def _placed(base: dist.Distribution, loc: Any, scale: Any = None) -> dist.Distribution:
+def placed(base: dist.Distribution, loc: Any, scale: Any = None) -> dist.Distribution:
     """`base`, moved by whichever of `loc` and `scale` were given."""
     if loc is None and scale is None:
         return base
@@ -50,6 +52,7 @@ class laplace(Continuous):
 
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(peak="loc")
 
     @property
     def distribution(self) -> dist.Laplace:
@@ -84,6 +87,7 @@ class t(Continuous):
     df: Numbers = parameter(positive)
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(starts=((4,),))
 
     @property
     def distribution(self) -> dist.StudentT:
@@ -95,6 +99,7 @@ class uniform(Continuous):
 
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, 1)
 
     @property
     def distribution(self) -> dist.Uniform:
@@ -102,7 +107,7 @@ class uniform(Continuous):
 
     @property
     def _exact(self) -> dist.Distribution:
-        return _placed(dist.Uniform(), self.loc, self.scale)
+        return placed(dist.Uniform(), self.loc, self.scale)
 
 
 class truncnorm(Continuous):
@@ -112,6 +117,7 @@ class truncnorm(Continuous):
     b: Numbers = parameter(WithEndpoints(greater_than("a"), math.inf))
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(has_ends_as_shapes=True)
 
     @property
     def distribution(self) -> dist.TruncatedNormal:
@@ -119,7 +125,7 @@ class truncnorm(Continuous):
 
     @property
     def _exact(self) -> dist.Distribution:
-        return _placed(dist.TruncatedNormal(low=self.a, high=self.b), self.loc, self.scale)
+        return placed(dist.TruncatedNormal(low=self.a, high=self.b), self.loc, self.scale)
 
     def _bound(self, z: Any) -> Any:
         # An infinite bound must stay out of the product, or the gradient would be NaN.
@@ -132,10 +138,11 @@ class lognorm(Continuous):
     s: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((0.8,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.LogNormal(jnp.log(self.scale), self.s), self.loc)
+        return placed(dist.LogNormal(jnp.log(self.scale), self.s), self.loc)
 
 
 class expon(Continuous):
@@ -143,10 +150,11 @@ class expon(Continuous):
 
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0)
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Exponential(1 / self.scale), self.loc)
+        return placed(dist.Exponential(1 / self.scale), self.loc)
 
 
 class gamma(Continuous):
@@ -155,10 +163,11 @@ class gamma(Continuous):
     a: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((2,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Gamma(self.a, 1 / self.scale), self.loc)
+        return placed(dist.Gamma(self.a, 1 / self.scale), self.loc)
 
 
 class invgamma(Continuous):
@@ -167,10 +176,11 @@ class invgamma(Continuous):
     a: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((3,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.InverseGamma(self.a, self.scale), self.loc)
+        return placed(dist.InverseGamma(self.a, self.scale), self.loc)
 
 
 class chi2(Continuous):
@@ -179,10 +189,11 @@ class chi2(Continuous):
     df: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: OptionalNumbers = parameter(positive, default=None)
+    _form = Form(0, starts=((4,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Chi2(self.df), self.loc, self.scale)
+        return placed(dist.Chi2(self.df), self.loc, self.scale)
 
 
 class beta(Continuous):
@@ -192,10 +203,11 @@ class beta(Continuous):
     b: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: OptionalNumbers = parameter(positive, default=None)
+    _form = Form(0, 1, starts=((2, 2),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Beta(self.a, self.b), self.loc, self.scale)
+        return placed(dist.Beta(self.a, self.b), self.loc, self.scale)
 
 
 class weibull_min(Continuous):
@@ -204,10 +216,11 @@ class weibull_min(Continuous):
     c: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((1.5,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Weibull(self.scale, self.c), self.loc)
+        return placed(dist.Weibull(self.scale, self.c), self.loc)
 
 
 class pareto(Continuous):
@@ -216,10 +229,11 @@ class pareto(Continuous):
     b: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(1, starts=((3,),))
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.Pareto(self.scale, self.b), self.loc)
+        return placed(dist.Pareto(self.scale, self.b), self.loc)
 
 
 class halfnorm(Continuous):
@@ -227,10 +241,11 @@ class halfnorm(Continuous):
 
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0)
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.HalfNormal(self.scale), self.loc)
+        return placed(dist.HalfNormal(self.scale), self.loc)
 
 
 class halfcauchy(Continuous):
@@ -238,7 +253,178 @@ class halfcauchy(Continuous):
 
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0)
 
     @property
     def distribution(self) -> dist.Distribution:
-        return _placed(dist.HalfCauchy(self.scale), self.loc)
+        return placed(dist.HalfCauchy(self.scale), self.loc)
+
+
+class genextreme(Continuous):
+    """The generalised extreme value distribution. A `c` below 0 gives a heavy upper tail."""
+
+    c: Numbers = parameter(real)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(starts=((0,),))
+
+    @property
+    def distribution(self) -> dist.GeneralizedExtremeValue:
+        return dist.GeneralizedExtremeValue(self.loc, self.scale, -self.c)
+
+
+class genpareto(Continuous):
+    """The generalised Pareto distribution. A `c` above 0 gives a heavy upper tail."""
+
+    c: Numbers = parameter(real)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((0,),))
+
+    @property
+    def distribution(self) -> dist.GeneralizedPareto:
+        return dist.GeneralizedPareto(self.loc, self.scale, self.c)
+
+
+class invgauss(Continuous):
+    """The inverse Gaussian distribution, with mean `loc + mu * scale`."""
+
+    mu: Numbers = parameter(positive)
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((0.5,),))
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.InverseGaussian(self.mu * self.scale, self.scale), self.loc)
+
+
+class fisk(Continuous):
+    """The log-logistic distribution, with tail index `c` and median `loc + scale`."""
+
+    c: Numbers = parameter(positive)
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((2,),))
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.LogLogistic(jnp.log(self.scale), 1 / self.c), self.loc)
+
+
+class gompertz(Continuous):
+    """The Gompertz distribution, whose hazard starts at `c / scale`."""
+
+    c: Numbers = parameter(positive)
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, starts=((0.5,),))
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.Gompertz(self.c, 1 / self.scale), self.loc)
+
+
+def _half_normals(data: np.ndarray) -> list[dict[str, float]]:
+    """Skew normals that are all but half normals, from either end of the data."""
+    limits = []
+    for sign, end in ((1, data[0]), (-1, data[-1])):
+        scale = float(np.sqrt(np.mean((data - end) ** 2)))
+        limits.append({"a": sign * 1e10, "loc": end - sign * 1e-9 * scale, "scale": scale})
+    return limits
+
+
+class skewnorm(Continuous):
+    """The skew normal distribution. An `a` above 0 lengthens the upper tail."""
+
+    a: Numbers = parameter(real)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(starts=((-2,), (2,)), limits=_half_normals)
+
+    @property
+    def distribution(self) -> dist.SkewNormal:
+        return dist.SkewNormal(self.loc, self.scale, self.a)
+
+
+class laplace_asymmetric(Continuous):
+    """The asymmetric Laplace distribution. A `kappa` above 1 lengthens the lower tail."""
+
+    kappa: Numbers = parameter(positive)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(starts=((1,),), peak="loc")
+
+    @property
+    def distribution(self) -> dist.AsymmetricLaplace:
+        return dist.AsymmetricLaplace(self.loc, self.scale, self.kappa)
+
+
+class gennorm(Continuous):
+    """The generalised normal distribution, with the power `beta` in its exponent."""
+
+    beta: Numbers = parameter(positive)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(starts=((1.5,),), peak="loc")
+
+    @property
+    def distribution(self) -> dist.GeneralizedNormal:
+        return dist.GeneralizedNormal(self.loc, self.scale, self.beta)
+
+
+class f(Continuous):
+    """The F distribution, with `dfn` and `dfd` degrees of freedom."""
+
+    dfn: Numbers = parameter(positive)
+    dfd: Numbers = parameter(positive)
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: OptionalNumbers = parameter(positive, default=None)
+    _form = Form(0, starts=((5, 10),))
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.FisherSnedecor(self.dfn, self.dfd), self.loc, self.scale)
+
+
+class rayleigh(Continuous):
+    """The Rayleigh distribution, with mode `loc + scale`."""
+
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0)
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.Rayleigh(self.scale), self.loc)
+
+
+class triang(Continuous):
+    """The triangular distribution from `loc` to `loc + scale`, with mode `loc + c * scale`."""
+
+    c: Numbers = parameter(unit_interval)
+    loc: Numbers = parameter(real, default=0.0)
+    scale: Numbers = parameter(positive, default=1.0)
+    _form = Form(0, 1, peak="c")
+
+    @property
+    def distribution(self) -> dist.Triangular:
+        return dist.Triangular(self.loc, self.loc + self.scale, self.loc + self.c * self.scale)
+
+    @property
+    def _exact(self) -> dist.Distribution:
+        return placed(dist.Triangular(peak=self.c), self.loc, self.scale)
+
+
+class loguniform(Continuous):
+    """The log-uniform distribution from `a` to `b`, before `loc` and `scale` move it."""
+
+    a: Numbers = parameter(positive)
+    b: Numbers = parameter(greater_than("a"))
+    loc: OptionalNumbers = parameter(real, default=None)
+    scale: OptionalNumbers = parameter(positive, default=None)
+    _form = Form(0, has_ends_as_shapes=True, has_own_scale=False)
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return placed(dist.LogUniform(self.a, self.b), self.loc, self.scale)

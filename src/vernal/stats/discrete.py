@@ -1,7 +1,16 @@
 """SciPy's discrete distributions: each is that of `loc + K`, for a count K."""
 
+import math
+
 from vernal import distributions as dist
-from vernal.constraints import nonnegative, nonnegative_integer, positive, simplex, unit_interval
+from vernal.constraints import (
+    integer_interval,
+    nonnegative,
+    nonnegative_integer,
+    positive,
+    simplex,
+    unit_interval,
+)
 from vernal.constraints.domains import probability_above_zero
 from vernal.distributions.compound.shifted import shifted, whole
 from vernal.parameters.declaration import parameter
@@ -91,3 +100,28 @@ class categorical(Discrete):
     @property
     def distribution(self) -> dist.Distribution:
         return shifted(dist.Categorical(probs=self.p), self.loc)
+
+
+class randint(Discrete):
+    """Each whole number from `low` up to, but not including, `high`."""
+
+    low: Numbers = parameter(whole)
+    high: Numbers = parameter(integer_interval("low", math.inf).replace(is_open=True))
+    loc: OptionalNumbers = parameter(whole, default=None)
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return shifted(dist.DiscreteUniform(self.low, self.high - 1), self.loc)
+
+
+class hypergeom(Discrete):
+    """The successes in `N` draws without replacement from `M` items, of which `n` are successes."""
+
+    M: Numbers = parameter(nonnegative_integer)
+    n: Numbers = parameter(integer_interval(0, "M"))
+    N: Numbers = parameter(integer_interval(0, "M"))
+    loc: OptionalNumbers = parameter(whole, default=None)
+
+    @property
+    def distribution(self) -> dist.Distribution:
+        return shifted(dist.Hypergeometric(self.M, self.n, self.N), self.loc)

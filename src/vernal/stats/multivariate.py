@@ -9,13 +9,14 @@ from jaxtyping import Array, Float
 from vernal import constraints
 from vernal import distributions as dist
 from vernal.constraints import domains
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.core.trees import is_traced
 from vernal.parameters.conversion import as_numbers
-from vernal.parameters.declaration import parameter
+from vernal.parameters.declaration import declarations, parameter
 from vernal.special.elementary import Floats
 from vernal.stats.unfrozen import also_unfrozen
-from vernal.stats.variable import Numbers, Variable
+from vernal.stats.variable import Numbers, Variable, as_matrix
 
 
 class _WithMoments(Variable):
@@ -40,7 +41,19 @@ class _WithMoments(Variable):
         return self._statistic("covariance", 2)
 
 
-class multinomial(_WithMoments):
+class _OfCounts(_WithMoments):
+    @also_unfrozen
+    def pmf(self, x: Numeric) -> Float[Array, "..."]:
+        """The probability of the counts along the last axis of `x`."""
+        return self._at("prob", x, "x")
+
+    @also_unfrozen
+    def logpmf(self, x: Numeric) -> Float[Array, "..."]:
+        """The log of `pmf`."""
+        return self._at("log_prob", x, "x")
+
+
+class multinomial(_OfCounts):
     """How often each label comes up in `n` draws from `categorical(p)`."""
 
     n: Numbers = parameter(constraints.nonnegative_integer)
@@ -54,15 +67,20 @@ class multinomial(_WithMoments):
     def _event_shape(self) -> Shape:
         return self.p.shape[-1:]
 
-    @also_unfrozen
-    def pmf(self, x: Any) -> Float[Array, "..."]:
-        """The probability of the counts along the last axis of `x`."""
-        return self._at("prob", x, "x")
 
-    @also_unfrozen
-    def logpmf(self, x: Any) -> Float[Array, "..."]:
-        """The log of `pmf`."""
-        return self._at("log_prob", x, "x")
+class dirichlet_multinomial(_OfCounts):
+    """The counts of `multinomial(n, p)`, for shares `p` that are drawn from `dirichlet(alpha)`."""
+
+    alpha: Numbers = parameter(domains.positive_vector)
+    n: Numbers = parameter(constraints.nonnegative_integer)
+
+    @property
+    def distribution(self) -> dist.DirichletMultinomial:
+        return dist.DirichletMultinomial(self.alpha, self.n)
+
+    @property
+    def _event_shape(self) -> Shape:
+        return self.alpha.shape[-1:]
 
 
 class dirichlet(_WithMoments):
@@ -111,7 +129,50 @@ class dirichlet(_WithMoments):
         return self._at(method, shares, "x")
 
 
-class multivariate_normal(Variable):
+class _OfVectors(Variable):
+    """Its first parameter is a vector of the event's size."""
+
+    @property
+    def _event_shape(self) -> Shape:
+        return next(iter(self._parameters().values())).shape[-1:]
+
+    @also_unfrozen
+    def pdf(self, x: Numeric) -> Float[Array, "..."]:
+        """The density of the vectors along the last axis of `x`."""
+        return self._at("prob", self._points(x), "x")
+
+    @also_unfrozen
+    def logpdf(self, x: Numeric) -> Float[Array, "..."]:
+        """The log of `pdf`."""
+        return self._at("log_prob", self._points(x), "x")
+
+    def _points(self, x: Any) -> Any:
+        """In one dimension, the axis of coordinates may be left out."""
+        if self._event_shape != (1,):
+            return x
+        points = jnp.asarray(self._argument(x, "x")[0])
+        return points if points.shape[-1:] == (1,) else points[..., None]
+
+
+class _Elliptical(_OfVectors):
+    """Its first two parameters are a centre and a matrix, either of which may be in short form."""
+
+    def _prepare(self) -> None:
+        centre, matrix, *_ = declarations(type(self))
+        if getattr(self, centre) is None:
+            size = np.shape(as_numbers(getattr(self, matrix), self._label(matrix)))[-1:] or (1,)
+            vars(self)[centre] = [0.0] * size[0]
+        given = self._given_arrays()
+        vector = given[centre] if given[centre].ndim else given[centre][None]
+        vars(self).update({centre: vector, matrix: as_matrix(given[matrix], vector.shape[-1])})
+        super()._prepare()
+
+    def _check_sizes(self) -> None:
+        centre, matrix, *_ = declarations(type(self))
+        self._check_rows(centre, matrix, is_square=True)
+
+
+class multivariate_normal(_Elliptical):
     """The normal distribution of vectors. As in SciPy, `mean` and `cov` are arrays, not methods.
 
     A number as `cov` is a multiple of the identity, and a vector is the diagonal.
@@ -124,44 +185,36 @@ class multivariate_normal(Variable):
     def distribution(self) -> dist.MultivariateNormal:
         return dist.MultivariateNormal(self.mean, covariance_matrix=self.cov)
 
-    @property
-    def _event_shape(self) -> Shape:
-        return self.mean.shape[-1:]
 
-    def _prepare(self) -> None:
-        if self.mean is None:
-            size = np.shape(as_numbers(self.cov, self._label("cov")))[-1:] or (1,)
-            object.__setattr__(self, "mean", [0.0] * size[0])
-        numbers = {n: as_numbers(v, self._label(n)) for n, v in self._parameters().items()}
-        converted = self._converted(numbers)
-        # What is concrete stays in NumPy, so that it is validated under jit too.
-        mean, cov = (
-            converted[n] if is_traced(v) else np.asarray(v, jnp.result_type(converted[n]))
-            for n, v in numbers.items()
-        )
-        mean = mean if mean.ndim else mean[None]
-        if cov.ndim < 2:
-            diagonal = np.eye(len(cov) if cov.ndim else mean.shape[-1], dtype=bool)
-            cov = (jnp if is_traced(cov) else np).where(diagonal, cov, np.zeros((), cov.dtype))
-        vars(self).update(mean=mean, cov=cov)
-        super()._prepare()
+class multivariate_t(_Elliptical):
+    """Student's t distribution of vectors, whose covariance is `shape * df / (df - 2)`.
+
+    A number as `shape` is a multiple of the identity, and a vector is the diagonal.
+    """
+
+    loc: Numbers = parameter(constraints.real_vector, default=None)
+    shape: Numbers = parameter(constraints.positive_definite, default=1.0)
+    df: Numbers = parameter(constraints.positive, default=1.0)
+
+    @property
+    def distribution(self) -> dist.MultivariateStudentT:
+        root = dist.MultivariateNormal(self.loc, covariance_matrix=self.shape).scale_tril
+        return dist.MultivariateStudentT(self.df, self.loc, root)
+
+
+class vonmises_fisher(_OfVectors):
+    """Unit vectors around the unit vector `mu`, with concentration `kappa`."""
+
+    mu: Numbers = parameter(constraints.sphere)
+    kappa: Numbers = parameter(constraints.nonnegative, default=1.0)
+
+    @property
+    def distribution(self) -> dist.VonMisesFisher:
+        return dist.VonMisesFisher(self.mu, self.kappa)
 
     def _check_sizes(self) -> None:
-        self._check_rows("mean", "cov", is_square=True)
-
-    @also_unfrozen
-    def pdf(self, x: Any) -> Float[Array, "..."]:
-        """The density of the vectors along the last axis of `x`."""
-        return self._at("prob", self._points(x), "x")
-
-    @also_unfrozen
-    def logpdf(self, x: Any) -> Float[Array, "..."]:
-        """The log of `pdf`."""
-        return self._at("log_prob", self._points(x), "x")
-
-    def _points(self, x: Any) -> Any:
-        """In one dimension, the axis of coordinates may be left out."""
-        if self._event_shape != (1,):
-            return x
-        points = jnp.asarray(self._argument(x, "x")[0])
-        return points if points.shape[-1:] == (1,) else points[..., None]
+        if self.mu.shape[-1] < 2:
+            raise ValueError(
+                f"vonmises_fisher: mu has shape {self.mu.shape}. Give at least two coordinates, "
+                "along the last axis."
+            )

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         def __get__(self, instance: Any, owner: type) -> Any: ...
 
     def also_unfrozen(method: Callable[Concatenate[Any, _P], _R]) -> _Method[_P, _R]: ...
+    def unfrozen_with_args(method: Callable[Concatenate[Any, _P], _R]) -> _Method[_P, _R]: ...
 
 else:
 
@@ -35,6 +36,14 @@ else:
                 return _unfrozen(owner, self._method)
             # Unlike a module's bound method, it can be hashed, and so be given to `jax.jit`.
             return Partial(self._method, instance)
+
+    class unfrozen_with_args(also_unfrozen):
+        """Make `gamma.expect(f, (a,), loc)` mean `gamma(a, loc).expect(f)`."""
+
+        def __get__(self, instance: Any, owner: type) -> Any:
+            if instance is None:
+                return _unfrozen_with_args(owner, self._method)
+            return super().__get__(instance, owner)
 
 
 @functools.cache  # `jax.jit` knows a function by its identity.
@@ -58,6 +67,34 @@ def _unfrozen(family: Any, method: Any) -> Callable[..., Any]:
             raise TypeError(f"{name}: {error}. Call it as {name}{signature()}.") from None
         arguments = [given.pop(p.name, p.default) for p in own]
         return method(family(**given), *arguments)
+
+    call.__name__, call.__qualname__, call.__doc__ = method.__name__, name, method.__doc__
+    return call
+
+
+@functools.cache
+def _unfrozen_with_args(family: Any, method: Any) -> Callable[..., Any]:
+    """A function of the method's first argument, `args`, `loc` and `scale`, and then its others."""
+    first, *rest = (
+        p.replace(annotation=p.empty)
+        for p in list(inspect.signature(method).parameters.values())[1:]
+    )
+    name = f"{family.__name__}.{method.__name__}"
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        places = [p for p in _parameters(family) if p.name in ("loc", "scale")]
+        signature = inspect.Signature(
+            [first, first.replace(name="args", default=()), *places, *rest]
+        )
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+            shapes = given.pop("args", ())
+            if len(shapes) != (count := len(_parameters(family)) - len(places)):
+                raise TypeError(f"args must hold the {count} shape parameters")
+        except TypeError as error:
+            raise TypeError(f"{name}: {error}. Call it as {name}{signature}.") from None
+        frozen = family(*shapes, **{p.name: given.pop(p.name) for p in places if p.name in given})
+        return method(frozen, **given)
 
     call.__name__, call.__qualname__, call.__doc__ = method.__name__, name, method.__doc__
     return call

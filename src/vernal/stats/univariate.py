@@ -1,17 +1,29 @@
 """The methods of SciPy's distributions of one number."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
+from vernal.core.annotations import Count, Numeric, Scalar
+from vernal.core.counts import count_from
 from vernal.core.trees import is_traced
 from vernal.parameters.conversion import as_numbers, is_float
 from vernal.special.elementary import Floats
-from vernal.stats.unfrozen import also_unfrozen
+from vernal.stats.expectations.averages import Average, Function
+from vernal.stats.expectations.expect import expectation
+from vernal.stats.expectations.integrals import integrated
+from vernal.stats.expectations.moments import raw_moment
+from vernal.stats.expectations.sums import summed
+from vernal.stats.fitting.arguments import read
+from vernal.stats.fitting.fit import fit
+from vernal.stats.fitting.form import Form
+from vernal.stats.unfrozen import also_unfrozen, unfrozen_with_args
 from vernal.stats.variable import Variable
+
+_STATISTICS = {"m": "mean", "v": "variance", "s": "skewness", "k": "kurtosis"}
 
 
 class Univariate(Variable):
@@ -86,6 +98,47 @@ class Univariate(Variable):
         """The lowest and the highest value."""
         return self._pair("_bounds", self._float_type)
 
+    @also_unfrozen
+    def stats(self, moments: str = "mv") -> Float[Array, "..."] | tuple[Float[Array, "..."], ...]:
+        """Those of the mean, variance, skewness and excess kurtosis that are asked for, in order.
+
+        Args:
+            moments: Some of the letters "mvsk". One letter gives an array, and more a tuple.
+
+        >>> [float(value) for value in stats.expon(scale=2.0).stats("mvsk")]
+        [2.0, 4.0, 2.0, 6.0]
+        """
+        if not moments or set(moments) - set(_STATISTICS):
+            raise ValueError(
+                f"{self._label('moments')} must be letters of 'mvsk', not {moments!r}."
+            )
+        found = [self._statistic(name, 0) for key, name in _STATISTICS.items() if key in moments]
+        return found[0] if len(found) == 1 else tuple(found)
+
+    @also_unfrozen
+    def moment(self, order: Count | float) -> Float[Array, "..."]:
+        """The mean of `X**order`, for a whole `order` of at least 0; not finite if there is none.
+
+        >>> float(stats.norm(1.0, 2.0).moment(2))
+        5.0
+        """
+        order = int(order) if isinstance(order, float) and order.is_integer() else order
+        return self._result("_raw_moment", count_from(0, order, self._label("order")))
+
+    def _raw_moment(self, order: int) -> list[Floats]:
+        return [raw_moment(self._exact, order)]
+
+    def _average(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
+        """Over a range, whose ends are None if they were left out."""
+        low, high = (
+            jnp.asarray(limit if end is None else end, self._float_type)
+            for end, limit in ((low, -jnp.inf), (high, jnp.inf))
+        )
+        d = self._exact
+        if d._is_discrete:
+            return summed(d, function, low, high, most)
+        return integrated(d, function, low, high)
+
     def _central(self, tail: Floats) -> list[Floats]:
         return self._exact._quantiles(jnp.where(tail > 0.5, jnp.nan, tail), "_interval")
 
@@ -94,6 +147,53 @@ class Univariate(Variable):
 
 
 class Continuous(Univariate):
+    _form: ClassVar[Form] = Form()
+
+    @unfrozen_with_args
+    def expect(
+        self,
+        func: Callable[[Array], ArrayLike] | None = None,
+        lb: Numeric | None = None,
+        ub: Numeric | None = None,
+        conditional: bool = False,
+    ) -> Float[Array, "..."]:
+        """The integral of `func` times the density, by a quadrature that adapts to jumps.
+
+        Where it does not settle, the result is NaN, with a `RuntimeWarning` outside a trace.
+        Unfrozen, it is `expect(func, args, loc, scale, lb, ub, conditional)`.
+
+        Args:
+            func: An elementwise function that JAX can trace. By default the identity.
+            lb: The lower end of the integral. By default that of the support.
+            ub: The upper end.
+            conditional: Whether to divide by the probability of that range.
+
+        >>> round(float(stats.expon(scale=2.0).expect(lb=3.0, conditional=True)), 3)
+        5.0
+        """
+        advice = "It may diverge, or func may jump too often. Split the range with lb and ub."
+        return expectation(self, func, (lb, ub), conditional, None, advice)
+
+    @classmethod
+    def fit(
+        cls, data: Numeric, *guesses: Scalar, **options: Scalar | str | None
+    ) -> tuple[float, ...]:
+        """The shape parameters, `loc` and `scale` of the highest likelihood, as Python floats.
+
+        It computes in float64 whatever JAX's setting is, and cannot be traced. A `RuntimeWarning`
+        says if the search did not converge, or if the likelihood has no maximum.
+
+        Args:
+            data: The values, of any shape. They must be finite.
+            guesses: Values of the shape parameters to search from, beside the usual start.
+            options: `loc` and `scale` are guesses too. `floc` and `fscale` fix those two, and
+                `f0`, `fa` or `fix_a` fixes the first shape parameter, if it is named `a`.
+
+        >>> [round(value, 3) for value in stats.expon.fit([1.0, 2.0, 6.0], floc=0)]
+        [0.0, 3.0]
+        """
+        return fit(cls, read(cls, data, guesses, options))
+
     @also_unfrozen
     def pdf(self, x: Any) -> Float[Array, "..."]:
         """The density."""
@@ -119,6 +219,34 @@ class Discrete(Univariate):
     def logpmf(self, k: Any) -> Float[Array, "..."]:
         """The log of `pmf`."""
         return self._at("log_prob", k, "k")
+
+    @unfrozen_with_args
+    def expect(
+        self,
+        func: Callable[[Array], ArrayLike] | None = None,
+        lb: Numeric | None = None,
+        ub: Numeric | None = None,
+        conditional: bool = False,
+        maxcount: Count | None = None,
+    ) -> Float[Array, "..."]:
+        """The sum of `func` times the probability, over whole numbers.
+
+        Where it does not settle, the result is NaN, with a `RuntimeWarning` outside a trace.
+        Unfrozen, it is `expect(func, args, loc, lb, ub, conditional, maxcount)`.
+
+        Args:
+            func: An elementwise function, which gets floats. By default the identity.
+            lb: The least value in the sum. By default that of the support.
+            ub: The greatest.
+            conditional: Whether to divide by the probability of that range.
+            maxcount: The number of terms. By default 4,096, and outside a trace more if needed.
+
+        >>> round(float(stats.binom(3, 0.5).expect(lambda k: k % 2)), 4)
+        0.5
+        """
+        most = None if maxcount is None else count_from(1, maxcount, self._label("maxcount"))
+        advice = "It may diverge, or need a larger maxcount, or x64 for counts past 2**24."
+        return expectation(self, func, (lb, ub), conditional, most, advice)
 
     def _of_family(self, method: str, *args: Any) -> list[Any]:
         (result,) = super()._of_family(method, *args)

@@ -12,8 +12,10 @@ from vernal.core.annotations import KeyLike
 from vernal.core.batched import Shape, ShapeLike, as_shape, broadcast_shapes
 from vernal.core.calling import checked_key
 from vernal.core.kernels import numeric_kernel
+from vernal.core.trees import is_traced
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
+from vernal.parameters.conversion import as_numbers
 from vernal.parameters.declaration import Declaration, Parameter, declarations
 from vernal.parameters.parametrized import Parametrized
 from vernal.special.elementary import Floats
@@ -75,6 +77,19 @@ class Variable(Parametrized):
         """The entropy, in nats."""
         return self._statistic("entropy", 0)
 
+    def _as_drawn(self, x: Array) -> Array:
+        """A hook: what `rvs` makes of the family's draws."""
+        return x
+
+    def _given_arrays(self) -> dict[str, Any]:
+        """The parameters as given. Concrete ones stay in NumPy, to be validated under jit too."""
+        numbers = {n: as_numbers(v, self._label(n)) for n, v in self._parameters().items()}
+        converted = self._converted(numbers)
+        return {
+            n: converted[n] if is_traced(v) else np.asarray(v, jnp.result_type(converted[n]))
+            for n, v in numbers.items()
+        }
+
     def _checked_key(self, key: Any) -> Any:
         try:
             return checked_key(key)
@@ -99,12 +114,23 @@ class Variable(Parametrized):
     def _statistic(self, method: str, event_rank: int) -> Floats:
         return _evaluate(self, self._float_type, event_rank, "_of_family", method)[0]
 
+    def _result(self, hook: str, *args: Any) -> Floats:
+        return _evaluate(self, self._float_type, 0, hook, *args)[0]
+
     def _pair(self, hook: str, dtype: Any, *args: Any) -> tuple[Floats, Floats]:
         low, high = _evaluate(self, dtype, 0, hook, *args)
         return low, high
 
     def _of_family(self, method: str, *args: Any) -> list[Any]:
         return [getattr(self._exact, method)(*args)]
+
+
+def as_matrix(array: Any, size: int) -> Any:
+    """A number stands for a multiple of the identity of this size, and a vector for a diagonal."""
+    if array.ndim >= 2:
+        return array
+    diagonal = np.eye(len(array) if array.ndim else size, dtype=bool)
+    return (jnp if is_traced(array) else np).where(diagonal, array, np.zeros((), array.dtype))
 
 
 @numeric_kernel
@@ -130,4 +156,5 @@ def _draw(frozen: Any, key: Any, shape: Shape) -> tuple[Array, Any]:
     dtype = x.dtype if family.support.is_discrete else float_type
     if dtype != x.dtype:
         x = family._inside(x, dtype)
+    x = frozen._as_drawn(x)
     return evaluation.finish(frozen, x, x.shape, x.ndim - len(shape), dtype), is_too_large

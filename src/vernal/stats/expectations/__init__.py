@@ -1,0 +1,1 @@
+"""The average of a function that may jump, as `expect` takes it."""
