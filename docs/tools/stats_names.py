@@ -12,7 +12,7 @@ PAGE = Path(__file__).parents[1] / "stats.md"
 LABELS = {
     "continuous": "continuous, then `loc, scale`",
     "discrete": "discrete, then `loc`",
-    "multivariate": "vectors",
+    "multivariate": "vectors and matrices",
 }
 
 
