@@ -104,3 +104,18 @@ def test_the_hessian_of_a_tail_is_named():
             return log(-jnp.expm1(-self.rate * x))
 
     assert failed(Careless(2.0)) == {"Hessian of log_cdf"}
+
+
+@pytest.mark.exhaustive
+def test_a_family_with_nothing_to_differentiate_passes():
+    class Die(dist.Distribution):
+        sides: jax.Array = dist.parameter(constraints.nonnegative_integer)
+
+        @property
+        def support(self):
+            return constraints.integer_interval(1, self.sides)
+
+        def _log_prob(self, x):
+            return -jnp.log(self.sides)
+
+    check_distribution(Die(6))

@@ -47,6 +47,8 @@ class Hessian(NamedTuple):
 
 def hessians_of(methods: Methods, member: Member) -> dict[str, Hessian]:
     found = {}
+    if methods.is_discrete and not member.real_parameters():
+        return found
     for name in filter(methods.has_gradient, ("log_prob", "log_cdf")):
         if name == "log_cdf" and methods.operations(name, member) > _MOST_OPERATIONS:
             continue
