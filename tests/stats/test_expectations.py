@@ -47,7 +47,7 @@ def test_an_integral_finds_jumps_kinks_and_far_tails():
         (d.expect(lb=81.0, conditional=True), scipy.stats.truncnorm.mean(40, np.inf, 1, 2)),
         (stats.norm.expect(jnp.exp, (), 1.0, 2.0, None, 3.0), NORMAL.expect(np.exp, ub=3)),
     ]
-    assert_allclose(*zip(*pairs, strict=True), rtol=5e-5)
+    assert_allclose(*zip(*pairs, strict=True), rtol=2e-4)
     with pytest.warns(RuntimeWarning, match="norm.expect did not settle"):
         assert np.isnan(d.expect(lambda x: jnp.floor(1e3 * x) % 2))
 

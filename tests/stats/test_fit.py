@@ -15,7 +15,7 @@ from vernal import stats
 SHAPES = {
     name: tuple(s.stats.shapes.values()) for name, s in SCALARS.items() if name not in DISCRETE
 }
-SHAPES["truncnorm"] = (-1.0, 2.0)
+SHAPES |= {"truncnorm": (-1.0, 2.0), "beta": (3.0, 4.0)}
 
 
 def draws(name, *parameters, size=150):
@@ -78,7 +78,8 @@ def test_ends_of_a_support_lie_on_the_data_and_hold_them_in_float32():
 def test_hard_likelihoods():
     assert_as_likely("triang", draws("triang", 0.95, size=500))  # A maximum at many a datum.
     assert_as_likely("gennorm", draws("gennorm", 0.7))
-    assert_as_likely("skewnorm", draws("halfnorm", size=30))  # The best shape is infinite.
+    with warnings.catch_warnings(action="ignore"):  # The best shape is infinite.
+        assert_as_likely("skewnorm", draws("halfnorm", size=30))
     assert_as_likely("genextreme", draws("genextreme", -0.7))
     assert_as_likely("lognorm", draws("lognorm", 0.1, 2, 3), fscale=3)
     assert_as_likely("gumbel_r", np.append(draws("gumbel_r"), -3e3))

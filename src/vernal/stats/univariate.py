@@ -105,6 +105,7 @@ class Univariate(Variable):
         Args:
             moments: Some of the letters "mvsk". One letter gives an array, and more a tuple.
 
+        >>> from vernal import stats
         >>> [float(value) for value in stats.expon(scale=2.0).stats("mvsk")]
         [2.0, 4.0, 2.0, 6.0]
         """
@@ -119,6 +120,7 @@ class Univariate(Variable):
     def moment(self, order: Count | float) -> Float[Array, "..."]:
         """The mean of `X**order`, for a whole `order` of at least 0; not finite if there is none.
 
+        >>> from vernal import stats
         >>> float(stats.norm(1.0, 2.0).moment(2))
         5.0
         """
@@ -168,6 +170,7 @@ class Continuous(Univariate):
             ub: The upper end.
             conditional: Whether to divide by the probability of that range.
 
+        >>> from vernal import stats
         >>> round(float(stats.expon(scale=2.0).expect(lb=3.0, conditional=True)), 3)
         5.0
         """
@@ -189,6 +192,7 @@ class Continuous(Univariate):
             options: `loc` and `scale` are guesses too. `floc` and `fscale` fix those two, and
                 `f0`, `fa` or `fix_a` fixes the first shape parameter, if it is named `a`.
 
+        >>> from vernal import stats
         >>> [round(value, 3) for value in stats.expon.fit([1.0, 2.0, 6.0], floc=0)]
         [0.0, 3.0]
         """
@@ -241,6 +245,7 @@ class Discrete(Univariate):
             conditional: Whether to divide by the probability of that range.
             maxcount: The number of terms. By default 4,096, and outside a trace more if needed.
 
+        >>> from vernal import stats
         >>> round(float(stats.binom(3, 0.5).expect(lambda k: k % 2)), 4)
         0.5
         """

@@ -27,6 +27,7 @@ class Found(NamedTuple):
     point: np.ndarray
     value: float
     has_converged: bool
+    slope: float = math.inf  # The largest that is left.
 
 
 def descend(
@@ -44,7 +45,7 @@ def descend(
             point, value, gradient, wall = _line_search(loss, point, value, gradient, direction)
         if before - value <= tolerance:
             if at_start - value <= 100 * tolerance:
-                return Found(point, value, wall > _WALL)
+                return Found(point, value, wall > _WALL, float(abs(gradient * is_free).max()))
             at_start, state = value, None
     return Found(point, value, False)
 

@@ -15,6 +15,8 @@ from vernal.stats.fitting.coordinates import Coordinates
 # about as much as so many rows do.
 _CHUNK = 1024
 _ROUNDINGS = 4
+# A smaller scale, in the data's unit, has collapsed onto tied values. Its slope would underflow.
+_LEAST_SCALE = 1e-100
 
 
 class Loss:
@@ -45,6 +47,7 @@ class Loss:
         # The slope in a parameter that stays put may be infinite.
         gradient = np.where(jacobian == 0, 0, total[1:, None] * jacobian).sum(0)
         is_finite = np.isfinite(value) and np.isfinite(gradient).all()
+        is_finite &= parameters[-1] > _LEAST_SCALE * self._coordinates.unit
         return float(value) if is_finite else math.inf, gradient
 
 

@@ -14,6 +14,7 @@ from vernal.stats.fitting.likelihood import Loss
 # Coordinates: past the first an end of the support is close to the data, and at the second on them.
 _NEAR_END, _ON_END = 8.0, 800.0
 _MOST_WIDENINGS = 30
+_LEVEL = 1e-2  # A slope. One that is left at a true maximum is below 1e-5.
 # In nats over all the data. Past a drop this deep, the likelihood is taken not to rise again.
 _VALLEY = 3.0
 
@@ -27,7 +28,9 @@ def search(loss: Loss, coordinates: Coordinates, request: Request) -> Found:
     peak = coordinates.form.peak
     if peak and peak not in request.fixed and best.value < math.inf:
         best = _over_peaks(loss, coordinates, request, best, request.names.index(peak))
-    return best
+    # Only at a kink may a maximum have a slope. Elsewhere rounding has ended the search.
+    is_level = peak is not None or best.slope < _LEVEL
+    return best._replace(has_converged=best.has_converged and is_level)
 
 
 def _starts(loss: Loss, coordinates: Coordinates, request: Request) -> Iterator[np.ndarray]:
