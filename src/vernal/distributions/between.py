@@ -32,7 +32,7 @@ def log_probability(d: Any, low: Floats, high: Floats) -> Floats:
     terms, uses_points = _points(d, low, high, *stop_gradient((near, far)))
     if d._has_atoms and not d._is_discrete:
         is_atom = (d._atom_count(low) > 0) & (low < high)
-        at_low = jnp.where(is_atom, _used_only(d, is_atom).log_prob(low), -jnp.inf)
+        at_low = jnp.where(is_atom, used_only(d, is_atom).log_prob(low), -jnp.inf)
     else:
         at_low = jnp.full_like(near, -jnp.inf)
     # Either way it is a sum of three terms, less a fourth.
@@ -60,14 +60,14 @@ def _tails(d: Any, start: Floats, end: Floats, is_used: Any) -> tuple[Floats, Fl
     ends = jnp.stack([start, end])
     is_finite = jnp.isfinite(ends) & is_used
     if d._has_both_tails:
-        below, above = evaluation.log_tails(_used_only(d, is_finite), ends)
+        below, above = evaluation.log_tails(used_only(d, is_finite), ends)
         near, far = jnp.where((end == jnp.inf) | (below[0] > -LOG_2), above, below[::-1])
         return near, far
     before = stop_gradient(Packed(d)).unpack().log_cdf(stop_gradient(start))
     is_upper = _stored((end == jnp.inf) | (before > -LOG_2))
     counts_below = jnp.stack([before > -jnp.inf, jnp.ones_like(is_used)])
-    below = _used_only(d, is_finite & counts_below & ~is_upper).log_cdf(ends)
-    above = _used_only(d, is_finite & is_upper).log_sf(ends)
+    below = used_only(d, is_finite & counts_below & ~is_upper).log_cdf(ends)
+    above = used_only(d, is_finite & is_upper).log_sf(ends)
     near, far = jnp.where(is_upper, above, below[::-1])
     return near, far
 
@@ -85,7 +85,7 @@ def _points(d: Any, low: Floats, high: Floats, near: Floats, far: Floats) -> tup
     is_used = _stored(is_exact | is_close & (width > 0) & (width < jnp.inf))
     rule = _simpson_on_integers if d._is_discrete else _gauss_legendre
     offsets, weights = rule(jnp.where(is_used, width, 0))
-    log_probs = _used_only(d, is_used).log_prob(low + offsets)
+    log_probs = used_only(d, is_used).log_prob(low + offsets)
     terms = jnp.where(
         weights > 0, log_probs + jnp.log(jnp.where(weights > 0, weights, 1)), -jnp.inf
     )
@@ -112,7 +112,7 @@ def _simpson_on_integers(width: Floats) -> tuple[Floats, Floats]:
     return jnp.stack([jnp.zeros_like(width), middle, width]), weights
 
 
-def _used_only(d: Any, is_used: Any) -> Any:
+def used_only(d: Any, is_used: Any) -> Any:
     """`d`, with no gradient from the other elements, where an overflow would make it NaN."""
     d, is_used = padded_to(d, is_used.ndim), _stored(is_used)
     arrays, skeleton = split(d)

@@ -86,7 +86,7 @@ def _moving_area(fixed: Distribution, y: Floats, step: Step) -> Callable[[Distri
     def area(pred: Distribution) -> Floats:
         shift, stretch = _warp(pred, points, jnp.stack([y, -y]), step)
         moved = points if shift is None else points + jnp.where(is_felt, shift, 0)
-        heights = integrand.heights_at(between._used_only(pred, is_felt), moved)
+        heights = integrand.heights_at(between.used_only(pred, is_felt), moved)
         areas = weights * (1 + stretch) * jnp.where(is_felt, heights, still)
         return jnp.where(step.is_taken, areas, 0).sum(0)
 

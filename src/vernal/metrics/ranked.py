@@ -18,7 +18,7 @@ from vernal.metrics.blocks import in_blocks
 from vernal.metrics.inputs import read_weighted
 from vernal.metrics.integration import integrated_crps
 from vernal.metrics.reductions import mean
-from vernal.special.elementary import Floats, divide
+from vernal.special.elementary import Floats, divide, hypot
 
 _MOST_PAIRS = 2**21  # Of normals, in a block of rows.
 _FAR = 40.0  # This many standard deviations out, the density is 0 in float64.
@@ -63,7 +63,7 @@ def _closed_form(pred: Distribution, y: Floats) -> Floats:
     normals: Any = padded_to(pred, y.ndim)._as_normals()
     weights, loc, scale = jnp.moveaxis(normals, -1, 1)  # XLA vectorises along the last axis.
     to_target = (weights * _mean_distance(loc - y, scale)).sum(0)
-    pairs = _mean_distance(loc[:, None] - loc, jnp.hypot(scale[:, None], scale))
+    pairs = _mean_distance(loc[:, None] - loc, hypot(scale[:, None], scale))
     return to_target - (weights[:, None] * weights * pairs).sum((0, 1)) / 2
 
 

@@ -10,7 +10,15 @@ from fractions import Fraction
 
 import jax.numpy as jnp
 
-from vernal.special.elementary import HALF_LOG_2PI, LOG_2, Floats, is_double, log1p, polynomial
+from vernal.special.elementary import (
+    HALF_LOG_2PI,
+    LOG_2,
+    Floats,
+    hypot,
+    is_double,
+    log1p,
+    polynomial,
+)
 from vernal.special.partials import derivative
 
 
@@ -67,7 +75,7 @@ def _debye_polynomial(order: float, terms: int) -> list[float]:
 
 
 def _debye(order: float, x: Floats) -> Floats:
-    root = jnp.hypot(x, order)
+    root = hypot(x, order)
     growth = x * (x / (root + order)) / order  # root / order - 1.
     series = polynomial(_debye_polynomial(order, 13 if is_double(x) else 6), order / root)
     fall = 2 * order * (x / (root + order + x))

@@ -142,3 +142,9 @@ def wrapped(angle: Floats) -> Floats:
     """The same angle, from -pi to pi."""
     turns = jnp.where(abs(angle) > math.pi, jnp.round(angle / (2 * math.pi)), 0)
     return clip(angle - 2 * math.pi * turns, -math.pi, math.pi)
+
+
+def hypot(a: Any, b: Any) -> Floats:
+    """Of finite numbers, not both 0. JAX's has a wrong second derivative where they are equal."""
+    unit = stop_gradient(jnp.maximum(abs(a), abs(b)))
+    return unit * jnp.sqrt(divide(1.0 * a, unit) ** 2 + divide(1.0 * b, unit) ** 2)

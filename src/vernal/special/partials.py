@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 from jax import jvp
 from jax.custom_derivatives import SymbolicZero
-from jax.lax import stop_gradient
 
 from vernal.core.kernels import standard_promotion
 from vernal.special.elementary import Floats
@@ -46,7 +45,8 @@ def with_partials(formula: Callable[..., Sloped]) -> Callable[..., Floats]:
             if partial and not isinstance(change, SymbolicZero)
         ]
         total = functools.reduce(jnp.add, terms) if terms else jnp.zeros_like(value)
-        return known(stop_gradient(value), *primals), jnp.broadcast_to(total, value.shape)
+        # The value keeps its own derivative: inside a scan, JAX 0.10 forgets the rule of `known`.
+        return known(value, *primals), jnp.broadcast_to(total, value.shape)
 
     # The function again, for a caller that has its value and need not trace it twice.
     known = jax.custom_jvp(lambda value, *arrays: value)

@@ -32,6 +32,13 @@ class TailIndexed(LocScale):
         c = self.concentration
         return self.loc + self.scale * (mp.expm1(c * y) / c if c else y)
 
+    def draw_point(self, draws: Draws, level: Pair, far: bool) -> mpf:
+        """The bound is computed, so float32 cannot tell which side of it its nearest floats are."""
+        x, c = super().draw_point(draws, level, far), self.concentration
+        size = abs(x) + abs(self.loc)
+        is_on_bound = c and abs(1 + c * self.z(x)) * self.scale < 1e-6 * size * abs(c)
+        return x + mp.sign(c) * 1e-5 * size if is_on_bound else x
+
     @staticmethod
     def draw_params(draws: Draws) -> Params:
         sizes = [0, draws.log_uniform(1e-9, 1e-3), draws.log_uniform(1, 5)]

@@ -21,7 +21,7 @@ from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.distributions.hooks import Standardized, tail_from_log_cdf
 from vernal.distributions.units import Units
-from vernal.special.elementary import Floats, divide, sqrt_or_zero
+from vernal.special.elementary import Floats, divide, sqrt_or_zero, with_value
 
 
 class Mixture(Distribution):
@@ -355,7 +355,7 @@ class Mixture(Distribution):
         entropy, divergence = (
             self.mixing._average((jnp.exp(own) * logs).sum(0)) for logs in (-own, own - pooled)
         )
-        return jnp.maximum(entropy, 0), jnp.maximum(divergence, 0)
+        return jnp.maximum(entropy, 0), with_value(divergence, divergence < 0, 0.0)
 
     def _stddev(self) -> Floats:
         # In units of the largest term, because the variance may overflow or underflow.

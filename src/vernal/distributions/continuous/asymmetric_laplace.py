@@ -9,7 +9,7 @@ from vernal.distributions.hooks import Standardized
 from vernal.distributions.kl_registry import register_kl
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.divergences import between_rates
-from vernal.special.elementary import Floats, divide, expm1_minus_x, log1p, select
+from vernal.special.elementary import Floats, divide, expm1_minus_x, hypot, log1p, select
 from vernal.special.logs import Positive, Tails, both_tails, sigmoids
 from vernal.special.partials import Sloped, with_partials
 from vernal.special.ratios import log_ratio
@@ -84,7 +84,7 @@ class AsymmetricLaplace(LocationScaleUnits):
         return self.loc + (right - left)
 
     def _stddev(self) -> Floats:
-        return jnp.hypot(*self._widths())
+        return hypot(*self._widths())
 
     def _skewness_and_kurtosis(self) -> Standardized:
         left, right = (width / self._stddev() for width in self._widths())

@@ -42,7 +42,7 @@ class GeneralizedExtremeValue(TailIndexed):
         return constraints.interval(self._end(-1), self._end(1))
 
     def _log_prob(self, x: Floats) -> Floats:
-        return _log_prob(x - self.loc, self.scale, self.concentration)
+        return _log_prob(x - self.loc, self.scale, self.concentration, self._slack(x))
 
     def _log_tails(self, x: Floats) -> Tails:
         above, below = hazard_tails(Positive.from_log(-self._reduced(x)))

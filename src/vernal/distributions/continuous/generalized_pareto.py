@@ -49,7 +49,7 @@ class GeneralizedPareto(TailIndexed):
         return constraints.interval(self.loc, self._end(1))
 
     def _log_prob(self, x: Floats) -> Floats:
-        return _log_prob(x - self.loc, self.scale, self.concentration)
+        return _log_prob(x - self.loc, self.scale, self.concentration, self._slack(x))
 
     def _log_tails(self, x: Floats) -> Tails:
         return hazard_tails(Positive.of(self._reduced(x)))

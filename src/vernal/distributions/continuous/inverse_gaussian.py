@@ -18,6 +18,7 @@ from vernal.special.elementary import (
     Floats,
     divide,
     expm1_minus_x,
+    hypot,
     is_lost,
     log_or_minus_inf,
 )
@@ -84,7 +85,7 @@ class InverseGaussian(Distribution):
     def _at_distance(self, z: Floats) -> Floats:
         """The x with (x - loc) sqrt(concentration / x) / loc = z."""
         half = abs(z) * jnp.sqrt(self.loc / self.concentration) / 2
-        growth = (half + jnp.hypot(half, 1)) ** 2
+        growth = (half + hypot(half, 1)) ** 2
         return jnp.where(z > 0, self.loc * growth, self.loc / growth)
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
@@ -111,7 +112,7 @@ class InverseGaussian(Distribution):
 
     def _mode(self) -> Floats:
         ratio = 1.5 * self.loc / self.concentration
-        return self.loc / (jnp.hypot(ratio, 1) + ratio)
+        return self.loc / (hypot(ratio, 1) + ratio)
 
     def _entropy(self) -> Floats:
         mean_log = jnp.log(self.loc) - scaled_exp1(2 * self.concentration / self.loc)

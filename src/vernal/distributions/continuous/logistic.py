@@ -1,6 +1,7 @@
 """The logistic distribution."""
 
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 
@@ -59,9 +60,15 @@ class Logistic(LocationScale):
             return super()._log_between(low, high)
         is_wide = low < high
         start, end = select(is_wide, (low, high), (-jnp.inf, jnp.inf))
-        ends = map(self._standardize, (start, end))
-        log_mass = log_logistic_mass(*ends, divide(end - start, self.scale))
-        return jnp.where(is_wide, log_mass, jnp.where(low == high, self._log_prob(low), -jnp.inf))
+
+        def if_finite(formula: Callable[[Floats], Floats], x: Floats) -> Floats:
+            """An infinity must stay out of the formula, or a second derivative would be NaN."""
+            return jnp.where(jnp.isinf(x), x, formula(jnp.where(jnp.isinf(x), 0, x)))
+
+        ends = (if_finite(self._standardize, x) for x in (start, end))
+        log_mass = log_logistic_mass(*ends, if_finite(lambda x: divide(x, self.scale), end - start))
+        at_low = self._log_prob(jnp.where(low == high, low, self.loc))
+        return jnp.where(is_wide, log_mass, jnp.where(low == high, at_low, -jnp.inf))
 
     def _icdf(self, q: Floats) -> Floats:
         return self.loc + self.scale * (jnp.log(q) - log1p(-q))

@@ -16,7 +16,7 @@ from vernal.distributions.continuous.location_scale import LocationScaleUnits, s
 from vernal.distributions.hooks import Standardized
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special import normal
-from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
+from vernal.special.elementary import HALF_LOG_2PI, Floats, divide, hypot
 from vernal.special.partials import Sloped, with_partials
 
 _ARCSINH_2 = math.asinh(2)
@@ -106,9 +106,9 @@ class SinhArcsinh(LocationScaleUnits):
 def _log_prob(gap: Floats, unit: Floats, skewness: Floats, tailweight: Floats) -> Sloped:
     constant = jnp.log(unit * tailweight) + HALF_LOG_2PI
     w, inverse, constant, lightness = standardized(gap, unit, constant, 1 / tailweight)
-    angle, stretch = jnp.arcsinh(w), jnp.hypot(w, 1)
+    angle, stretch = jnp.arcsinh(w), hypot(w, 1)
     z = jnp.sinh(angle * lightness - skewness)
-    cosh = jnp.hypot(z, 1)
+    cosh = hypot(z, 1)
     value = jnp.log(cosh / stretch) - z / 2 * z - constant
 
     def by_angle() -> Floats:

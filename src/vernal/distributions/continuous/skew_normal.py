@@ -20,6 +20,7 @@ from vernal.special.elementary import (
     LOG_2,
     Floats,
     divide,
+    hypot,
     log1mexp,
     log_or_minus_inf,
 )
@@ -33,7 +34,7 @@ _STEP, _REACH = 0.4, 9.6
 
 def _log_thin_tail(z: Floats, a: Floats) -> Floats:
     """The log of the mass below -z, for z >= 0 and a skewness a >= 0. It is one Gaussian's tail."""
-    stretch = jnp.hypot(a, 1)
+    stretch = hypot(a, 1)
     start, lean = z * stretch, a / stretch
 
     def factor(t: Floats) -> Floats:
@@ -92,12 +93,12 @@ class SkewNormal(LocationScaleUnits):
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Floats:
         first, second = random.normal(key, (2, *shape), self.loc.dtype)
-        z = (self._skewness_ * abs(first) + second) / jnp.hypot(self._skewness_, 1)
+        z = (self._skewness_ * abs(first) + second) / hypot(self._skewness_, 1)
         return self.loc + self.scale * z
 
     def _offset(self) -> Floats:
         """The mean of z."""
-        return math.sqrt(2 / math.pi) * self._skewness_ / jnp.hypot(self._skewness_, 1)
+        return math.sqrt(2 / math.pi) * self._skewness_ / hypot(self._skewness_, 1)
 
     def _mean(self) -> Floats:
         return self.loc + self.scale * self._offset()
@@ -120,7 +121,7 @@ class SkewNormal(LocationScaleUnits):
         return self.loc + self.scale * z
 
     def _entropy(self) -> Floats:
-        stretch = jnp.hypot(self._skewness_, 1)[..., None]
+        stretch = hypot(self._skewness_, 1)[..., None]
         z = np.arange(-_REACH, _REACH, _STEP).astype(stretch.dtype) / stretch
         log_skew = normal.log_cdf(self._skewness_[..., None] * z)
         terms = jnp.exp(log_skew - z * z / 2 - HALF_LOG_2PI) * log_skew * (2 * _STEP / stretch)

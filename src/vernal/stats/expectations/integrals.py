@@ -126,7 +126,7 @@ def _measured(d: Distribution, edges: Floats, low: Floats, high: Floats) -> _Pan
     x += stop_gradient(jnp.clip(x, just_above(edges[0]), just_below(edges[-1])) - x)
     lower, upper = d.log_cdf(edges), d.log_sf(edges)
     is_used = (width > 0) & (_depths(lower, upper) > _DEPTH)
-    logs = between._used_only(d, is_used).log_prob(jnp.where(is_used, x, stop_gradient(x)))
+    logs = between.used_only(d, is_used).log_prob(jnp.where(is_used, x, stop_gradient(x)))
     logs = jnp.where(is_used & (logs < jnp.inf), logs, -jnp.inf)
     return _Panels(edges, x, logs, lower, upper)
 
