@@ -109,7 +109,7 @@ def test_compounds_and_vectors_have_skewness_and_kurtosis():
             dist.ZeroInflated(gamma, gate=0.5),
             dist.Mixture(halves, [dist.Delta(0.0), gamma]),
             dist.Transformed(gamma, bijectors.Affine(1.0, -2.0)),
-            dist.Transformed(dist.Normal(0.0, rate / 2), bijectors.Exp()),
+            dist.Censored(dist.LogNormal(0.0, rate / 2)),
             dist.Dirichlet(rate * jnp.array([2.0, 5.0])),
         ]
         return [[d.skewness().ravel()[0], d.kurtosis().ravel()[0]] for d in each]

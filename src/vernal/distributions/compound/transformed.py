@@ -321,8 +321,10 @@ class Transformed(Wrapper):
         return jnp.sqrt(variances).reshape(self.batch_shape + self.event_shape)
 
     def _skewness_and_kurtosis(self) -> Standardized:
-        if not (self.bijector._is_affine and self._is_monotone):
+        if self._bent_normal():
             return super()._skewness_and_kurtosis()
+        if not (self.bijector._is_affine and self._is_monotone):
+            raise self._no_formula("skewness and kurtosis", "Estimate them from d.sample(key, n).")
         return jnp.where(self._is_increasing(), 1, -1) * self.base.skewness(), self.base.kurtosis()
 
     def _covariance(self) -> Floats:
