@@ -5,6 +5,8 @@ Each holds what was saved, beside what it predicted then. Never rewrite them: ad
 
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -26,6 +28,9 @@ USES = {
         vn.predict(flows[2], ROWS).cdf(0.3),
         vn.predict(flows[3], ROWS).cdf(0.3),
     ],
+    "families": lambda heads: np.concatenate(
+        [np.ravel(a) for a in jax.tree.leaves({n: head(np.ones(1)) for n, head in heads.items()})]
+    ),
 }
 
 

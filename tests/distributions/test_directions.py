@@ -9,6 +9,8 @@ from scipy import integrate, special, stats
 
 from tests.distributions.families import run
 from vernal import distributions as dist
+from vernal import metrics
+from vernal.data import Between
 
 
 def test_an_angle_has_one_density_however_it_is_written_also_in_a_mixture():
@@ -57,3 +59,29 @@ def test_directions_have_the_mean_cosine_and_its_slope_in_any_dimension(size, ke
     assert_allclose(mean, cosine, rtol=1e-5)
     assert (abs((x.astype(float) @ mode).mean(0) - cosine) < 5 * np.sqrt(variance / 3000)).all()
     assert_allclose(slope, variance, rtol=0.1)
+
+
+@pytest.mark.exhaustive
+def test_an_interval_of_angles_may_cross_pi():
+    low, high = np.float32([3, 3.5, -9]), np.float32([4.5, 4.5, 9])
+    found = run(
+        lambda loc: metrics.nll(dist.VonMises(loc, 4.0), Between(low, high)), np.full(3, 4.0)
+    )
+    masses = np.diff(stats.vonmises(4, 4).cdf([low, high]), axis=0).clip(0, 1)
+    assert_allclose(found, -np.log(masses).mean(), rtol=1e-5)
+
+
+def test_compounds_on_a_line_refuse_what_would_cut_an_angle():
+    with pytest.raises(ValueError, match="Give bounds between those"):
+        dist.Truncated(dist.VonMises(4.0, 4.0), 2.0, 5.0)
+    with pytest.raises(ValueError, match="is of angles"):
+        dist.ZeroInflated(dist.VonMises(4.0, 4.0), gate=0.1)
+
+
+def test_a_uniform_background_leaves_the_gradient_of_a_mixture_finite():
+    def variance(concentration):
+        return dist.Mixture(
+            dist.Categorical(probs=[1, 1]), dist.VonMises([0.0, 1.0], concentration)
+        ).variance()
+
+    assert_allclose(run(jax.grad(variance), np.float32([0, 1]))[0], -np.cos(1) / 4, rtol=1e-5)

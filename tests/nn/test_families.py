@@ -5,6 +5,7 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 import vernal as vn
 from tests.distributions.families import run
@@ -43,7 +44,7 @@ def test_a_head_gives_valid_parameters_from_the_class_and_a_learnable_starts_at_
 
 @pytest.mark.parametrize(
     ("family", "message"),
-    [(dist.OrderedLogistic, "Give num_classes="), (dist.LKJCholesky, "Give event_size=")],
+    [(dist.OrderedLogistic, "to Head num_classes="), (dist.LKJCholesky, "Give event_size=")],
 )
 def test_a_size_that_the_class_leaves_open_is_asked_for(family, message):
     with pytest.raises(ValueError, match=message):
@@ -74,3 +75,22 @@ def test_the_power_of_a_tweedie_is_learned_with_its_mean_and_dispersion():
     assert_allclose(
         [found.mean(), found.dispersion, found.power], [2, 2**0.4 / 0.8, 1.6], rtol=0.06
     )
+
+
+def test_a_mixture_of_ranks_has_the_probability_of_each():
+    d = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.OrderedLogistic([0.0, 3.0], [0.0, 1.0]))
+    wanted = np.diff([0, *special.expit([[0, 1], [-3, -2]]).mean(0), 1])
+    assert_allclose(run(lambda: d.probs), wanted, rtol=1e-6)
+
+
+def test_ratings_that_start_at_one_are_to_be_numbered_from_zero():
+    x, y = np.arange(20.0), 1 + np.arange(20) % 3
+    model = nn.Regressor(x, y, family=dist.OrderedLogistic(0.0, [0.0, 1.0]), key=KEY)
+    with pytest.raises(ValueError, match="Number labels from 0"):
+        vn.fit(model, (x, y), key=KEY, progress=False)
+
+
+def test_peaks_are_scaled_by_their_excess_over_the_threshold():
+    x, y = np.arange(3.0), np.float32([101, 102, 104])
+    model = nn.Regressor(x, y, family=dist.GeneralizedPareto(100.0, 1.0, 0.1), key=KEY)
+    assert (model.y_scale, vn.predict(model, x).loc.max()) == (2, 100)

@@ -68,6 +68,8 @@ class DistributionHooks(Parametrized):
         support: eqx.AbstractVar[Any]
     # Whether `loc` and `scale` are all its parameters, and `-X` is of the family too.
     _is_symmetric: ClassVar[bool] = False
+    # Whether it has `probs`, the mass of each of the values 0 to K - 1.
+    _lists_masses: ClassVar[bool] = False
     # Whether `_log_prob` takes any x and any parameters, by handing them to another's `log_prob`.
     _masks_itself: ClassVar[bool] = False
 
@@ -163,6 +165,10 @@ class DistributionHooks(Parametrized):
     def _shifted(self, offset: Floats) -> Self:
         """The distribution of `offset + X`."""
         raise self._no_formula("shift", "Change the units of the data instead.")
+
+    def _origin(self) -> Any:
+        """The value that `_scaled` leaves where it is."""
+        return 0
 
     def _exposed(self, factor: Floats) -> Self:
         """The distribution of the total over `factor` times the exposure."""

@@ -16,7 +16,7 @@ from vernal.core.skeleton import kernel, split
 from vernal.data.between import Between, is_between
 from vernal.distributions import Distribution
 from vernal.distributions.compound.joint_base import has_tree_values, listed_parts
-from vernal.distributions.structure import describe
+from vernal.distributions.structure import describe, families
 from vernal.ensemble.batching import predict
 from vernal.objectives.likelihood import predict_targets
 from vernal.train.state import first_member
@@ -61,7 +61,8 @@ def _described(prediction: Distribution) -> list[Predictions]:
         if not support._is_box:
             return []
         support = (IntegerInterval if support.is_discrete else Interval)(-np.inf, np.inf)
-    return [Predictions(describe(prediction), support, is_varying, prediction._has_labels)]
+    are_labels = prediction._has_labels or any(d._lists_masses for d in families(prediction))
+    return [Predictions(describe(prediction), support, is_varying, are_labels)]
 
 
 @kernel

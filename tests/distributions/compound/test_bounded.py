@@ -168,3 +168,10 @@ def test_a_traced_window_outside_the_support_gives_nan():
         lambda high: dist.Truncated(dist.Exponential(), high=high).prob(0.0), np.float32([-1, inf])
     )
     assert_allclose(found, [np.nan, 1])
+
+
+def test_the_mode_of_a_window_may_be_at_an_end_and_is_not_guessed_among_point_masses():
+    d = dist.Truncated(dist.Beta([0.5, 9.0, 3.0], [0.5, 2.0, 3.0]), 0.125, 0.625)
+    assert run(d.mode).tolist() == [0.125, 0.625, 0.5]
+    with pytest.raises(NotImplementedError, match="mode"):
+        dist.Truncated(dist.Empirical([1.0, 1, 3]), low=2.0).mode()

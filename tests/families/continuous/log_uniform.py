@@ -56,4 +56,5 @@ SPEC = Spec(
     tables=[Table(LogUniform, [Edge({"low": 1, "high": 5}, [0, 1, 5, 6], levels=[0, 1])])],
     stats=Stats("loguniform", {"a": 0.25, "b": 3.0}),
     log_prob_timings=[LogProbTiming({"low": scales, "high": uniform(5, 50)})],
+    notes="`nn.Head` keeps the bounds of a template fixed.",
 )

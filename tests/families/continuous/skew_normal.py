@@ -85,4 +85,5 @@ SPEC = Spec(
     mode_at={"loc": 1.0, "scale": 2.0, "skewness": 4.0},
     sampler=Sampler(lambda a: dist.SkewNormal(skewness=a), stats.skewnorm, [-30, 0, 2]),
     stats=Stats("skewnorm", {"a": -2.5}),
+    notes="Training stalls at a `skewness` of 0: start elsewhere, or use `SinhArcsinh`.",
 )

@@ -69,4 +69,5 @@ SPEC = Spec(
     log_prob_timings=[
         LogProbTiming({"low": uniform(-3, -2), "high": uniform(2, 3), "peak": locs}, ["tfp"])
     ],
+    notes="`nn.Head` keeps the bounds of a template fixed.",
 )

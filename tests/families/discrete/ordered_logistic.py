@@ -1,6 +1,7 @@
 """The spec of `OrderedLogistic`."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 from mpmath import mp, mpf
@@ -57,6 +58,12 @@ def cutpoints(rng, batch):
     return uniform(0.3, 1, CLASSES - 1)(rng, batch).cumsum(-1) - 2
 
 
+def in_tfp(tfd, predictor, cutpoints):
+    """Its tails fail to trace under jit, so they count as not implemented."""
+    d = tfd.OrderedLogistic(cutpoints, predictor)
+    return SimpleNamespace(log_prob=d.log_prob, entropy=d.entropy)
+
+
 SPEC = Spec(
     dist.OrderedLogistic,
     cases={
@@ -81,9 +88,7 @@ SPEC = Spec(
             integer_points_in=["numpyro", "tfp"],
         )
     ],
-    spelling=Spelling(
-        tfp=lambda tfd, predictor, cutpoints: tfd.OrderedLogistic(cutpoints, predictor)
-    ),
+    spelling=Spelling(tfp=in_tfp),
     log_prob_timings=[
         LogProbTiming({"predictor": locs, "cutpoints": cutpoints}, ["numpyro", "tfp"])
     ],

@@ -3,18 +3,19 @@
 import math
 from typing import Any
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from vernal.constraints import domains
 from vernal.core.annotations import Numeric, Self
 from vernal.distributions.averaging import Moments
-from vernal.distributions.base import Distribution, checked_distribution
-from vernal.distributions.wrapper import Wrapper
+from vernal.distributions.base import Distribution
+from vernal.distributions.compound.demanding import Demanding
 from vernal.parameters.declaration import Declaration, Parameter, parameter
 from vernal.special.elementary import Floats, clip
 
 
-class Bounded(Wrapper):
+class Bounded(Demanding):
     """A scalar `base`, and the bounds `low` and `high`. Moments come from `_quadrature`."""
 
     low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound, default=-math.inf)
@@ -26,9 +27,12 @@ class Bounded(Wrapper):
     ) -> None:
         self.base, self.low, self.high = base, low, high
 
-    def _prepare(self) -> None:
-        checked_distribution(self.base, type(self).__name__, is_scalar=True)
-        super()._prepare()
+    def _requirements(self) -> dict[str, Any]:
+        if not self._is_of_angles:
+            return {}
+        is_beyond = (jnp.isfinite(end) & (abs(end) > math.pi) for end in (self.low, self.high))
+        fault = "is cut at -pi and pi. Give bounds between those, with the angles turned to suit."
+        return {fault: ~jnp.logical_or(*is_beyond)}
 
     def _declared(self) -> dict[str, Declaration]:
         declared = super()._declared()

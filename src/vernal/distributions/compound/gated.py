@@ -12,15 +12,15 @@ from vernal.core.annotations import Numeric, Self
 from vernal.core.batched import Shape
 from vernal.distributions import evaluation
 from vernal.distributions.averaging import Rule, joined, moments_about, point_mass, shape_of
-from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.base import Distribution
+from vernal.distributions.compound.demanding import Demanding
 from vernal.distributions.hooks import Standardized
-from vernal.distributions.wrapper import Wrapper
 from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide
 from vernal.special.logs import Positive, and_complement, log_inflated, sigmoids, times_log
 
 
-class Gated(Wrapper):
+class Gated(Demanding):
     """0 with probability `gate`, and otherwise a draw from `_rest`, which is made from `base`."""
 
     _gate_logits: Parameter[Float[Array, "*#batch"]] = parameter(domains.logit, alternative=True)
@@ -33,13 +33,13 @@ class Gated(Wrapper):
     ) -> None:
         self.base, self._gate, self._gate_logits = base, gate, gate_logits
 
-    def _prepare(self) -> None:
-        checked_distribution(self.base, type(self).__name__, is_scalar=True)
-        super()._prepare()
-
     @property
     def support(self) -> constraints.Constraint:
         return self.base.support._including(0)
+
+    def _requirements(self) -> dict[str, Any]:
+        fault = "is of angles, which have no mean on a line. Wrap it in Truncated to cut it at pi."
+        return {fault: False} if self._is_of_angles else {}
 
     @property
     def _is_discrete(self) -> bool:

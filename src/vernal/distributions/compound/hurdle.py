@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
 
 from vernal.core.module import copy_with
-from vernal.core.trees import is_traced
 from vernal.distributions.compound.gated import Gated
 from vernal.distributions.compound.truncated import Truncated
 from vernal.distributions.continuous.exponential import Exponential
@@ -48,20 +45,13 @@ class Hurdle(Gated):
 
     __init__ = Gated.__init__
 
-    def _prepare(self) -> None:
-        super()._prepare()
-        with jax.ensure_compile_time_eval():
-            if not is_traced(fits := self._fits_base()) and not jnp.all(fits):
-                raise ValueError(
-                    f"Hurdle: this {type(self.base).__name__} has point masses, so its values "
-                    "must be at least 0. Truncate or censor it at 0, or use ZeroInflated."
-                )
-
-    def _fits_base(self) -> Any:
-        return not self.base._has_atoms or self.base.support.bounds[0] >= 0
-
-    def _is_valid(self) -> Bool[Array, "..."]:
-        return super()._is_valid() & self._fits_base()
+    def _requirements(self) -> dict[str, Any]:
+        fault = (
+            "has point masses, so its values must be at least 0. Truncate or censor it at 0, or "
+            "use ZeroInflated."
+        )
+        own = {fault: self.base.support.bounds[0] >= 0} if self.base._has_atoms else {}
+        return super()._requirements() | own
 
     @property
     def _rest(self) -> Any:

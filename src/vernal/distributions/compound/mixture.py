@@ -145,7 +145,7 @@ class Mixture(Distribution):
 
     @property
     def probs(self) -> Float[Array, "..."]:
-        """For a mixture of categoricals, such as an ensemble's: the probability of each label."""
+        """For a mixture of labels or ranks, such as an ensemble's: the probability of each."""
         return self._as_categorical().probs
 
     @property
@@ -155,7 +155,7 @@ class Mixture(Distribution):
 
     def _is_categorical(self) -> bool:
         return all(
-            d._is_categorical() if isinstance(d, Mixture) else isinstance(d, Categorical)
+            d._is_categorical() if isinstance(d, Mixture) else d._lists_masses
             for d in self._wrapped()
         )
 
@@ -324,7 +324,7 @@ class Mixture(Distribution):
         """What, squared, each component's mean adds to its variance about that of the mixture."""
         gaps = self._if_drawn(self._stacked.mean()) - self._for_each_component(self._mean())
         if self.support._is_periodic:
-            return jnp.sqrt(2 * (1 - self._stacked.variance())) * jnp.sin(gaps / 2)
+            return sqrt_or_zero(2 * (1 - self._stacked.variance())) * jnp.sin(gaps / 2)
         return gaps
 
     def _if_drawn(self, moments: Floats) -> Floats:
@@ -333,6 +333,14 @@ class Mixture(Distribution):
         return jnp.where(is_drawn | jnp.isfinite(moments), moments, 0)
 
     def _variance(self) -> Floats:
+        if self.support._is_periodic:  # A component of no direction has no root to take.
+            own, gaps = (
+                self._stacked.variance(),
+                self._stacked.mean() - self._for_each_component(self._mean()),
+            )
+            return self._average(
+                own + 2 * (1 - own) * jnp.sin(gaps / 2) ** 2, len(self.event_shape)
+            )
         spread = self._stacked.variance() + self._offsets() ** 2
         return self._average(spread, len(self.event_shape))
 

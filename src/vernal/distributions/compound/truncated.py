@@ -6,11 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.core.batched import Shape
-from vernal.core.trees import is_traced
 from vernal.distributions import within
 from vernal.distributions.averaging import Rule, shape_of
 from vernal.distributions.compound.bounded import Bounded
@@ -39,21 +38,10 @@ class Truncated(Bounded):
 
     __init__ = Bounded.__init__
 
-    def _prepare(self) -> None:
-        super()._prepare()
-        with jax.ensure_compile_time_eval():
-            if not is_traced(overlaps := self._overlaps()) and not jnp.all(overlaps):
-                raise ValueError(
-                    f"Truncated: this {type(self.base).__name__} has no probability between low "
-                    "and high. Give bounds that overlap its support."
-                )
-
-    def _overlaps(self) -> Any:
+    def _requirements(self) -> dict[str, Any]:
         low, high = self.support.bounds
-        return ~(low > high) if self.base._has_atoms else ~(low >= high)
-
-    def _is_valid(self) -> Bool[Array, "..."]:
-        return super()._is_valid() & self._overlaps()
+        fault = "has no probability between low and high. Give bounds that overlap its support."
+        return super()._requirements() | {fault: ~(low > high if self._has_atoms else low >= high)}
 
     @property
     def support(self) -> constraints.Constraint:
@@ -148,8 +136,9 @@ class Truncated(Bounded):
         if self.base._class_count:
             labels, log_masses, _ = self._quadrature(-math.inf, math.inf)
             return jnp.take_along_axis(labels, log_masses.argmax(0)[None], 0)[0]
-        if self.base._wrapped():  # It may have several peaks.
-            return super()._mode()
-        # A density with a trough is highest at an end.
+        if self.base._wrapped() or (self._has_atoms and not self._is_discrete):
+            return super()._mode()  # It may have several peaks.
+        # A density with a trough is highest at an end, and its own mode is NaN.
         places = jnp.stack(jnp.broadcast_arrays(self._clip(self.base.mode()), *self.support.bounds))
-        return jnp.take_along_axis(places, self.base.log_prob(places).argmax(0)[None], 0)[0]
+        heights = jnp.nan_to_num(self.base.log_prob(places), nan=-jnp.inf)
+        return jnp.take_along_axis(places, heights.argmax(0)[None], 0)[0]

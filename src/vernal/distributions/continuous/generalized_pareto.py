@@ -25,7 +25,8 @@ class GeneralizedPareto(TailIndexed):
     1, and the variance from 1/2. SciPy: `genpareto(concentration, loc, scale)`.
 
     Args:
-        loc: The threshold, which is the lowest value.
+        loc: The threshold, which is the lowest value. It is never learned or predicted, so give
+            a head a template if it is not 0.
         scale: The width, above 0.
         concentration: The shape. Above 0 the tail is heavy, and below 0 it ends.
 
@@ -38,7 +39,7 @@ class GeneralizedPareto(TailIndexed):
     concentration: Parameter[Float[Array, "*#batch"]] = parameter(
         constraints.real, predicted=constraints.interval(-0.5, 0.5)
     )
-    _kept_from_template = ("loc",)  # A gradient step would move it past the lowest target.
+    _never_learned = ("loc",)  # A gradient step would move it past the lowest target.
 
     @classmethod
     def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self:
@@ -91,6 +92,9 @@ class GeneralizedPareto(TailIndexed):
     @property
     def _units(self) -> Units:
         return Units.SCALE
+
+    def _origin(self) -> Floats:
+        return self.loc
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(scale=factor * self.scale)

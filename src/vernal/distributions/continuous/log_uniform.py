@@ -30,6 +30,7 @@ class LogUniform(Distribution):
 
     low: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)
     high: Parameter[Float[Array, "*#batch"]] = parameter(constraints.greater_than("low"))
+    _kept_from_template = ("low", "high")  # A gradient step would move them past a target.
 
     @property
     def support(self) -> constraints.Constraint:

@@ -50,6 +50,9 @@ class SkewNormal(LocationScaleUnits):
     p(x) = 2 φ(z) Φ(skewness z) / scale, z = (x - loc) / scale, for the normal density φ and cdf Φ.
     SciPy: `skewnorm(skewness, loc, scale)`.
 
+    The likelihood is flat in `skewness` at 0, so training stalls there. Start it on the side that
+    the data lean to, or use `SinhArcsinh`, which has no such point.
+
     Args:
         loc: The place, which is the mean only if there is no skew.
         scale: The width, above 0.

@@ -58,6 +58,7 @@ class Triangular(Distribution):
     peak: Parameter[Float[Array, "*#batch"]] = parameter(
         constraints.interval("low", "high"), default=0.5
     )
+    _kept_from_template = ("low", "high")  # A gradient step would move them past a target.
 
     @property
     def support(self) -> constraints.Constraint:

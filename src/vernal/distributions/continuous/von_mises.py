@@ -104,6 +104,20 @@ class VonMises(Distribution):
         below, above = _log_arc(self.concentration, -math.pi - loc, x - loc)
         return log_sigmoid(below - above), log_sigmoid(above - below)
 
+    def _log_between(self, low: Floats, high: Floats) -> Floats:
+        """Of the arc, however its ends are written. An infinite end stands for -pi or pi."""
+        start, end = (jnp.where(jnp.isinf(a), jnp.sign(a) * math.pi, a) for a in (low, high))
+        length = jnp.where(start < end, jnp.minimum(end - start, 2 * math.pi), 1)
+        first, length, _ = jnp.broadcast_arrays(
+            wrapped(start - self.loc), length, self.concentration
+        )
+        first = jnp.where(first + length < 2 * math.pi, first, first - 2 * math.pi)
+        log_peak = self._log_prob(self.loc)
+        log_mass = _log_arc(self.concentration, first, first + length) + log_peak
+        return jnp.where(
+            start < end, log_mass, jnp.where(low == high, self._log_prob(start), -jnp.inf)
+        )
+
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
         z = ndtri(q) / jnp.sqrt(self.concentration + 1)
         return self._mean() - z if upper else self._mean() + z

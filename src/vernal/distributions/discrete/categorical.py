@@ -45,6 +45,7 @@ class Categorical(Distribution):
     _logits: Parameter[Float[Array, "*batch classes"]] = parameter(log_weights, alternative=True)
     _probs: Parameter[Float[Array, "*batch classes"]] = parameter(weights, alternative=True)
     _has_labels = True  # pyright: ignore
+    _lists_masses = True
 
     @alternatives_by_keyword
     def __init__(self, *, probs: Numeric | None = None, logits: Numeric | None = None) -> None:

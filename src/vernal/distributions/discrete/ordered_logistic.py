@@ -34,14 +34,15 @@ class OrderedLogistic(Distribution):
 
     predictor: Parameter[Float[Array, "*#batch"]] = parameter(constraints.real)
     cutpoints: Parameter[Float[Array, "*#batch cuts"]] = parameter(constraints.ordered_vector)
+    _lists_masses = True
 
     @classmethod
     def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self:
         """Every rank is as likely as any other."""
         if num_classes is None or num_classes < 2:
             raise ValueError(
-                "An OrderedLogistic needs its number of ranks, at least 2. Give num_classes=, or "
-                "a template such as dist.OrderedLogistic(0.0, np.linspace(-2, 2, ranks - 1))."
+                "An OrderedLogistic needs its number of ranks, at least 2. Give a template such as "
+                "dist.OrderedLogistic(0.0, np.linspace(-2, 2, ranks - 1)), or to Head num_classes=."
             )
         below = np.arange(1, num_classes)
         return cls(0.0, np.log(below / (num_classes - below)).tolist())
