@@ -24,7 +24,7 @@ _FEWEST_SHARERS = 8  # With fewer points for each constant, copying the constant
 def are_shared(points: Floats, shape: Any, sharers: int) -> bool:
     """Whether each element of an array of this shape serves at least so many points."""
     own, total = math.prod(shape), math.prod(jnp.broadcast_shapes(points.shape, shape))
-    return not is_symbolic(total) and own * sharers <= total
+    return not is_symbolic(total) and bool(own * sharers <= total)
 
 
 def hoisted(points: Floats, *constants: Floats) -> tuple[Floats, ...]:
