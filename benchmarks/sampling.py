@@ -145,7 +145,7 @@ TABLES = {
 
 if __name__ == "__main__":
     numpyro.enable_validation(False)
-    warnings.filterwarnings("ignore", "Explicitly requested dtype float64")  # By TFP.
+    warnings.filterwarnings("ignore", "Explicitly requested dtype")  # By TFP.
     given = sys.argv[1:]
     if unknown := [name for name in given if name not in TABLES | CASES]:
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(TABLES | CASES)}.")

@@ -14,44 +14,61 @@ from jaxtyping import PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, streams
-from vernal.random.noise import as_tail, as_uniform, width
+from vernal.random.noise import as_tail, width
 from vernal.random.rejection import first_accepted, rejected
 from vernal.special import bessel
-from vernal.special.elementary import Floats, log1p
+from vernal.special.elementary import Floats, is_double, polynomial, select
+from vernal.special.near_zero import log1p_over_x
 from vernal.special.quadrature import points_until
 
 _REACH = 8.0  # In widths of the density, in float32.
 
 
-def _propose(source: Source, squeeze: Floats, size: Floats) -> Floats:
-    """A uniform direction, from a point in a disc, is drawn towards the mode."""
+def _propose_on_circle(source: Source, squeeze: Floats, size: Floats) -> Floats:
+    count = width(squeeze.dtype)
+    words = source.words(2 * count)
+    tail, is_behind = as_tail(words[:count], squeeze.dtype)
+    half = tail * (math.pi / 2)
+    # Series, since a CPU calls its library for each sine.
+    orders = range(9 if is_double(half) else 5)
+    sine, cosine = (
+        polynomial([1 / math.factorial(2 * k + odd) for k in orders], -half * half)
+        for odd in (1, 0)
+    )
+    tangent = jnp.divide(*select(is_behind, (cosine, half * sine), (half * sine, cosine)))
+    return _squeezed(tangent, squeeze, size, words[count:])
+
+
+def _propose_on_sphere(source: Source, squeeze: Floats, size: Floats) -> Floats:
+    """A uniform direction comes from a point in a disc, as in Ulrich (1984)."""
     count, dtype = width(squeeze.dtype), squeeze.dtype
     words = source.words(3 * count)
-    (u, is_behind), (v, is_left) = (
-        as_tail(words[i * count : (i + 1) * count], dtype) for i in (0, 1)
-    )
+    (u, is_behind), (v, _) = (as_tail(words[i * count : (i + 1) * count], dtype) for i in (0, 1))
     square = 4 * (u * u + v * v)
-    along = 4 * u * u / square
-    # The share of a unit vector that lies outside a plane. It is 0 for a circle.
-    outside = jnp.exp(2 / (size - 2) * jnp.log(jnp.minimum(square, 1)))
-    sine_squared = 4 * v * v / square + jnp.where(size == 2, 0, along * outside)
+    outside = jnp.exp(2 / (size - 2) * jnp.log(square))  # The share that lies outside a plane.
+    sine_squared = 4 * (v * v + u * u * outside) / square
     tangent = jnp.sqrt(sine_squared) / (1 + jnp.sqrt(jnp.maximum(1 - sine_squared, 0)))
-    tangent = jnp.where(is_behind, 1 / tangent, tangent)
-    squared = tangent * tangent
+    draw = _squeezed(jnp.where(is_behind, 1 / tangent, tangent), squeeze, size, words[2 * count :])
+    return jnp.where(square > 1, rejected(dtype), draw)
+
+
+def _squeezed(tangent: Floats, squeeze: Floats, size: Floats, words: Any) -> Floats:
+    """A uniform direction, drawn towards the mode, and then accepted or not."""
+    squared, (tail, is_left) = tangent * tangent, as_tail(words, squeeze.dtype)
     # The proposal's density over the target's is least where this is 0.
     excess = (1 - squeeze) * (squared - 1) / (2 * (1 + squeeze * squared))
-    log_chance = (size - 1) * (log1p(excess) - excess)
-    # Written so that NaN is accepted, and ends the loop.
-    is_rejected = (square > 1) | (jnp.log(as_uniform(words[2 * count :], dtype)) > log_chance)
+    chance = jnp.exp((size - 1) * excess * (log1p_over_x(excess) - 1))
     draw = jnp.where(is_left, -1, 1) * jnp.sqrt(squeeze) * tangent
-    return jnp.where(is_rejected, rejected(dtype), draw)
+    # Written so that NaN is accepted, and ends the loop.
+    return jnp.where(2 * tail > chance, rejected(squeeze.dtype), draw)
 
 
 @functools.partial(custom_jvp, nondiff_argnums=(0,))
 def _half_tangent(size: int, stream: Any, concentration: Any) -> Any:
     squeeze = (size - 1) / (2 * concentration + jnp.hypot(2 * concentration, size - 1))
     sizes = jnp.asarray(size, squeeze.dtype)
-    return first_accepted(_propose, stream, concentration.shape, squeeze, sizes)
+    propose = _propose_on_circle if size == 2 else _propose_on_sphere
+    return first_accepted(propose, stream, concentration.shape, squeeze, sizes)
 
 
 @_half_tangent.defjvp

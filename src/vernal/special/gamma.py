@@ -85,6 +85,16 @@ def _stirling_slope(a: Floats) -> Floats:
     return series + jnp.where(is_small, log_ratio(raised, small) - steps, 0)
 
 
+def whole_stirling_error(k: Floats) -> Floats:
+    """`stirling_error` of a whole number from 1 up, for which the small ones are constants."""
+    start, terms = _series_range(k)
+    error = polynomial(_STIRLING_SERIES[:terms], (1 / k) ** 2) * (1 / k)
+    for n in range(1, start):
+        exact = math.lgamma(n) - (n - 0.5) * math.log(n) + n - HALF_LOG_2PI
+        error = jnp.where(k == n, exact, error)
+    return error
+
+
 def log_minus_digamma(a: Floats) -> Floats:
     """`log(a) - digamma(a)`, which is about 1 / (2 a)."""
     return 0.5 / a - _stirling_slope(a)

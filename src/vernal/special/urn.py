@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from vernal.special.elementary import Floats
+from vernal.special.elementary import HALF_LOG_2PI, Floats
+from vernal.special.gamma import whole_stirling_error
 from vernal.special.ratios import deviance_of_reduced, reduced
 from vernal.special.saddle import log_factorial_rest
 
@@ -60,19 +61,30 @@ class Urn(NamedTuple):
             self.whole + jnp.floor(excess / (self._size() + 2)).astype(jnp.int32), *self.bounds()
         )
 
-    def log_weight(self, count: Array, fraction: Any = 0.0) -> Floats:
-        """The log mass of `count + fraction`, less `log_constant`."""
+    def _cells(self, count: Array, fraction: Any) -> list[tuple[Floats, Floats, Floats]]:
+        """For each cell of the table: its count, its mean, and the second less the first."""
         total, good, taken = self[:3]
         cells = self._floats(count, good - count, taken - count, total - good - taken + count)
         gap = self._floats(count - self.whole)[0] + fraction - self.rest
         rows, columns = self._margins()[:2], self._margins()[2:]
         means = [row * (column / self._size()) for row in rows for column in columns]
-        signs = (1, -1, -1, 1)
-        cells = [cell + sign * fraction for cell, sign in zip(cells, signs, strict=True)]
-        stacks = (cells, means, [-sign * gap for sign in signs])
-        shape = jnp.broadcast_shapes(gap.shape, means[0].shape)
-        k, mean, excess = (jnp.stack([jnp.broadcast_to(a, shape) for a in s]) for s in stacks)
+        each = zip(cells, means, (1, -1, -1, 1), strict=True)
+        return [(cell + sign * fraction, mean, -sign * gap) for cell, mean, sign in each]
+
+    def log_weight(self, count: Array, fraction: Floats) -> Floats:
+        """The log mass of `count + fraction`, less `log_constant`."""
+        arrays = jnp.broadcast_arrays(*(a for cell in self._cells(count, fraction) for a in cell))
+        k, mean, excess = (jnp.stack(arrays[i::3]) for i in range(3))
         return -(_misfit(k, mean, excess) + log_factorial_rest(k)).sum(0)
+
+    def whole_log_weight(self, count: Array) -> Floats:
+        """The same for a sampler, which has no fraction, in half the time."""
+        total, product = 0.0, 1.0
+        for k, mean, excess in self._cells(count, 0.0):
+            error = whole_stirling_error(jnp.maximum(k, 1)) + HALF_LOG_2PI
+            total += _misfit(k, mean, excess) + jnp.where(k == 0, 0, error)
+            product *= jnp.maximum(k, 1)
+        return -total - jnp.log(product) / 2
 
     def log_constant(self) -> Floats:
         counts = jnp.stack(jnp.broadcast_arrays(*self._margins(), *self._floats(self.population)))
