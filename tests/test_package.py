@@ -18,9 +18,37 @@ def test_importing_loads_nothing_that_only_some_programs_need():
         [sys.executable, "-c", code], env=environment, text=True
     ).split()
     unwanted = {"beartype", "matplotlib", "narwhals", "pandas", "sklearn", "tqdm"}
-    unwanted |= {"vernal.stats", "vernal.testing"}
+    unwanted |= {"vernal.stats", "vernal.testing", "vernal.distributions.multivariate.wishart"}
     assert unwanted.isdisjoint(loaded)
     assert loaded[-1] == "norm"
+
+
+FIRST_USE = """
+import inspect, operator, sys, jax, vernal as vn
+from vernal.core.dispatch import NAMES
+
+before = set(sys.modules)
+inspect.getmembers(vn.distributions)
+later = [value for name in set(sys.modules) - before for value in vars(sys.modules[name]).values()]
+assert any(value is vn.distributions.Tweedie for value in later)
+assert not {*map(id, operator.attrgetter(*NAMES)(jax))} & {*map(id, later)}
+assert not jax.live_arrays()
+"""
+
+
+@pytest.mark.exhaustive
+def test_a_family_keeps_nothing_of_a_trace_or_an_override_that_it_is_first_used_in():
+    environment = os.environ | {"VERNAL_TYPECHECK": "0"}
+    subprocess.run([sys.executable, "-c", FIRST_USE], env=environment, check=True)
+
+
+@pytest.mark.exhaustive
+def test_a_file_opens_in_a_process_that_has_not_used_its_family(tmp_path):
+    vn.save(tmp_path / "d", vn.distributions.Gompertz(2.0, 3.0))
+    code = "import sys, vernal as vn; print(type(vn.load(sys.argv[1])).__name__)"
+    environment = os.environ | {"VERNAL_TYPECHECK": "0"}
+    command = [sys.executable, "-c", code, tmp_path / "d"]
+    assert subprocess.check_output(command, env=environment, text=True).split() == ["Gompertz"]
 
 
 def test_every_listed_name_exists_and_no_other_is_made_up():

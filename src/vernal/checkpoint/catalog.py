@@ -11,11 +11,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from vernal import distributions
 from vernal.core import renames
 from vernal.core.module import Module
 from vernal.data.recipes import Recipe
 
-# Importing `vernal` defines all of their classes, so the list never depends on what else was used.
+# All of their classes are defined before they are listed, whatever else the program has used.
 _PACKAGES = """bijectors constraints core data distributions ensemble metrics models nn parameters
     train""".split()  # noqa: SIM905
 # These need scikit-learn, which is imported only for a file that names one of them.
@@ -37,6 +38,7 @@ def _descendants(cls: type) -> Iterator[type]:
 
 
 def vernal_classes() -> set[type]:
+    inspect.getmembers(distributions)  # Families load on first use.
     modules = tuple(f"vernal.{package}." for package in _PACKAGES)
     classes = (*_descendants(Module), *_descendants(Recipe))
     return {c for c in classes if c.__module__.startswith(modules) and "<" not in c.__qualname__}

@@ -18,6 +18,7 @@ from vernal.distributions.by_rows import by_rows
 from vernal.distributions.hooks import DistributionHooks
 from vernal.parameters.conversion import as_numbers, is_float
 from vernal.parameters.declaration import ordinary_fields
+from vernal.parameters.declaration import parameter as parameter  # For the package to export.
 
 
 class Distribution(DistributionHooks):

@@ -109,8 +109,8 @@ class Regressor(Tabular):
                 "one number, or of one whole target."
             )
         exposures = rows["exposure"][:, 0] if "exposure" in rows else None
-        if isinstance(family, Distribution) and family._defines("_origin"):
-            targets = targets - family._origin().astype(targets.dtype)
+        if isinstance(family, Distribution) and eqx.is_array(origin := family._origin()):
+            targets = targets - origin.astype(targets.dtype)
         self.y_shift, self.y_scale = units_of(targets, example, exposures)
 
     @property

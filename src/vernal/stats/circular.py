@@ -110,10 +110,10 @@ class vonmises(Continuous):
     def _as_drawn(self, x: Array) -> Array:
         return wrapped(x)
 
-    def _average(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
+    def _average_over(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
         """A range of up to a turn overlaps two of those around `loc`."""
         if low is None and high is None:
-            return super()._average(function, low, high, most)
+            return super()._average_over(function, low, high, most)
         with standard_promotion():
             turn = _TURN * self._width
             low = self.loc - turn / 2 if low is None else low

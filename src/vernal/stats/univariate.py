@@ -89,8 +89,7 @@ class Univariate(Variable):
         tail = (1 - mass) / 2  # Before rounding, so that a confidence of 1 - 1e-9 is not 1.
         if not is_traced(tail) and (isinstance(confidence, list | tuple) or not is_float(mass)):
             tail = np.asarray(tail).tolist()  # Lists and integers have no float width of their own.
-        tail, dtype = self._argument(tail, "confidence")
-        self._shape_with(tail, (), "confidence")
+        tail, dtype = self._checked_numbers(tail, "confidence")
         return self._pair("_central", dtype, tail)
 
     @also_unfrozen
@@ -127,10 +126,16 @@ class Univariate(Variable):
         order = int(order) if isinstance(order, float) and order.is_integer() else order
         return self._result("_raw_moment", count_from(0, order, self._label("order")))
 
+    def _checked_numbers(self, value: Any, name: str) -> tuple[Any, Any]:
+        """An argument that broadcasts against the parameters, and the dtype of the result."""
+        numbers, dtype = self._argument(value, name)
+        self._shape_with(jnp.asarray(numbers), (), name)
+        return numbers, dtype
+
     def _raw_moment(self, order: int) -> list[Floats]:
         return [raw_moment(self._exact, order)]
 
-    def _average(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
+    def _average_over(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
         """Over a range, whose ends are None if they were left out."""
         low, high = (
             jnp.asarray(limit if end is None else end, self._float_type)

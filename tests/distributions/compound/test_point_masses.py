@@ -136,7 +136,7 @@ def test_learnable_reaches_listed_parts_and_leaves_the_censoring_bounds():
         (lambda: ZeroInflated(Normal([0, 0]).to_event(), 0.5), "a distribution of numbers"),
         (lambda: Censored(Normal(), 2, 1), "high must be finite and above low"),
         (lambda: Censored(dist.Poisson(1), high=2.5), "high must be a whole number"),
-        (lambda: Censored(dist.Laplace(), 0).mean(), "no formula for its mean"),
+        (lambda: Censored(dist.Laplace(), 0).mode(), "no formula for its mode"),
         (lambda: Mixture(Categorical(probs=[1, 1]), [Normal()]), "2 weights, but there are 1"),
         (
             lambda: Mixture(Categorical(probs=[1, 1]), [Normal(), Normal([0]).to_event()]),

@@ -24,8 +24,7 @@ def expectation(
     label, given, dtypes = f"{type(frozen).__name__}.expect", {}, [frozen._float_type]
     for name, end in zip(("lb", "ub"), ends, strict=True):
         if end is not None:
-            given[name], dtype = frozen._argument(end, name)
-            frozen._shape_with(jnp.asarray(given[name]), (), name)
+            given[name], dtype = frozen._checked_numbers(end, name)
             dtypes.append(dtype)
     low, high = given.get("lb", -np.inf), given.get("ub", np.inf)
     with standard_promotion():
@@ -33,7 +32,7 @@ def expectation(
             raise ValueError(f"{label}: lb must be at most ub, but they are {low} and {high}.")
         dtype = jnp.result_type(*dtypes)
         frozen, _ = evaluation.in_working_precision(frozen, dtype)
-        average = frozen._average(func or _identity, given.get("lb"), given.get("ub"), most)
+        average = frozen._average_over(func or _identity, given.get("lb"), given.get("ub"), most)
     result, has_failed = _finished(frozen, average, is_ordered, bool(conditional), dtype)
     if not is_traced(has_failed) and has_failed:
         message = f"{label} did not settle, and gives NaN there. {advice}"
