@@ -378,6 +378,10 @@ class DistributionHooks(Parametrized):
         """
         raise self._no_formula("partial moments", "Estimate them from d.sample(key, n).")
 
+    def _log_mass_ratio(self, k: Floats) -> Floats:
+        """The log of P(k + 1) / P(k), for a count with a single peak."""
+        raise self._no_formula("ratio of masses", "Subtract two values of log_prob.")
+
     def _corners(self) -> Sequence[Any]:
         """Where the density of a scalar bends so sharply that a quadrature must stop there."""
         return ()

@@ -119,7 +119,7 @@ def select(condition: Any, first: Any, second: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
-def with_value(x: Floats, where: Bool[Array, "..."], value: float) -> Floats:
+def with_value(x: Floats, where: Bool[Array, "..."], value: float | Floats) -> Floats:
     """Correct the rounding of `x` to a known exact value, and keep its derivatives."""
     return x + stop_gradient(jnp.where(where, value - x, 0))
 

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-from jax.lax import cummax, cumsum, scan, stop_gradient
+from jax.lax import cummax, cumsum, scan, stop_gradient, while_loop
 from jax.nn import sigmoid
 
 from vernal.special import normal
-from vernal.special.elementary import Floats, is_double, log_or_minus_inf
+from vernal.special.elementary import Floats, is_double, log_or_minus_inf, select
 
 # Terms are summed within about this distance of an end, and integrated beyond it. The change-over
 # is gradual, over this width in the log of the distance, so that each part stays smooth.
 _CHANGE_OVER, _CHANGE_WIDTH = 24.0, 0.2
+_MOST_STEPS = 1024
 
 
 def sum_of_others(x: Floats) -> Floats:
@@ -20,6 +21,37 @@ def sum_of_others(x: Floats) -> Floats:
     zero = jnp.zeros_like(x[..., :1])
     before = jnp.concatenate([zero, x[..., :-1].cumsum(-1)], -1)
     return before + jnp.concatenate([x[..., :0:-1].cumsum(-1)[..., ::-1], zero], -1)
+
+
+def split_series(
+    log_step: Callable[[Floats], Floats], index: Floats, last: Floats, is_used: Any
+) -> tuple[Floats, Floats, Floats, Any]:
+    """The logs of the sum before a term of a falling series, of that term, and of the sum from it.
+
+    The terms are numbered 0 to `last`, the first is 1, and `log_step(j)` is the log of term j + 1
+    over term j. The fourth result says where the sum came to an end.
+    """
+    negligible = jnp.log(jnp.finfo(index.dtype).eps / 4)
+
+    def is_open(j: Floats, log_term: Floats) -> Any:
+        return is_used & (j <= last) & ((j <= index) | (log_term > negligible))
+
+    def step(state: tuple[Floats, ...]) -> tuple[Floats, ...]:
+        j, log_term, before, chosen, after = state
+        goes_on = is_open(j, log_term)
+        # From the chosen term on, that is the unit.
+        chosen, log_term = select(j == index, (log_term, 0), (chosen, log_term))
+        term = jnp.where(goes_on, jnp.exp(log_term), 0)
+        before, after = select(j < index, (before + term, after), (before, after + term))
+        return j + 1, jnp.where(goes_on, log_term + log_step(j), log_term), before, chosen, after
+
+    j, log_term, before, chosen, after = while_loop(
+        lambda state: (state[0] < _MOST_STEPS) & is_open(*state[:2]).any(),
+        step,
+        (jnp.zeros((), index.dtype), *[jnp.zeros(is_used.shape, index.dtype)] * 4),
+    )
+    is_summed = is_used & ~is_open(j, log_term) & jnp.isfinite(chosen)
+    return jnp.log(before), chosen, chosen + jnp.log(after), is_summed
 
 
 def running_sum(x: Floats, reverse: bool = False) -> Floats:

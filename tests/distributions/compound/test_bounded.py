@@ -175,3 +175,28 @@ def test_the_mode_of_a_window_may_be_at_an_end_and_is_not_guessed_among_point_ma
     assert run(d.mode).tolist() == [0.125, 0.625, 0.5]
     with pytest.raises(NotImplementedError, match="mode"):
         dist.Truncated(dist.Empirical([1.0, 1, 3]), low=2.0).mode()
+
+
+@pytest.mark.parametrize(
+    ("base", "oracle", "windows"),
+    [
+        (dist.Poisson(713.0), stats.poisson(713), [(1, 10), (3000, inf), (1000, 1003)]),
+        (dist.Binomial(4000, probs=0.25), stats.binom(4000, 0.25), [(-inf, 9), (3990, inf)]),
+        (
+            dist.NegativeBinomial(900.0, probs=0.5),
+            stats.nbinom(900, 0.5),
+            [(0, 20), (4000, inf)],
+        ),
+        (dist.Geometric(probs=0.25), stats.geom(0.25, -1), [(90_000, inf), (1, 20)]),
+    ],
+    ids=["poisson", "binomial", "negative_binomial", "geometric"],
+)
+@pytest.mark.exhaustive
+def test_truncated_counts_keep_their_digits_however_far_out(base, oracle, windows):
+    low, high = np.array(windows).T
+    counts = np.maximum(low, 0) + np.arange(200)[:, None]
+    logs = np.where(counts <= high, oracle.logpmf(counts), -np.inf)
+    logs -= np.logaddexp.reduce(logs)
+    d = dist.Truncated(base, low, high)
+    assert_allclose(d.log_prob(counts), logs, rtol=2e-6, atol=2e-6)
+    assert_allclose(d.log_cdf(counts), np.logaddexp.accumulate(logs), rtol=2e-6, atol=2e-6)

@@ -95,8 +95,7 @@ class TruncatedPoisson(Window):
     @staticmethod
     def draw_params(draws: Draws) -> Params:
         rate = draws.size(1e-4, 1e4)
-        # Further out, the rounding of the log of the window's probability passes the tolerance.
-        low = draws.choice([1, 1 + round(rate + (7 if draws.extreme else 1) * rate**0.5)])
+        low = draws.choice([1, 1 + round(rate + (30 if draws.extreme else 1) * rate**0.5)])
         return {"low": low, "high": draws.choice([INF, low + draws.randint(1, 20)]), "rate": rate}
 
 

@@ -13,6 +13,7 @@ from vernal.core.batched import Shape
 from vernal.distributions import within
 from vernal.distributions.averaging import Rule, shape_of
 from vernal.distributions.compound.bounded import Bounded
+from vernal.distributions.compound.far_counts import FarCounts
 from vernal.special.bounded import is_unbounded, just_above
 from vernal.special.elementary import Floats, log1p, log_sigmoid, select, sqrt_or_zero
 from vernal.special.logs import Tails, on_step
@@ -54,7 +55,15 @@ class Truncated(Bounded):
         return self.base._log_between(self.low, self.high)
 
     def _log_prob(self, x: Floats) -> Floats:
-        return self.base.log_prob(x) - self._log_mass()
+        log_mass = self._log_mass()
+        rough, far = self.base.log_prob(x) - log_mass, self._far_counts(log_mass)
+        return rough if far is None else far.log_prob(x, rough)
+
+    def _far_counts(self, log_mass: Floats) -> FarCounts | None:
+        """`log_mass` is that of the interval, or roughly so."""
+        if not self.base._defines("_log_mass_ratio"):
+            return None
+        return FarCounts.of(self.base, *self.support.bounds, log_mass)
 
     def _log_prob_at_nodes(self, x: Floats) -> Floats:
         return self._base_at_nodes(x) - self._log_mass()
@@ -72,7 +81,9 @@ class Truncated(Bounded):
             for end in (self.low, x, after, self.high)
         )
         below, above = self.base._log_between(jnp.stack([low, after]), jnp.stack([x, high]))
-        return log_sigmoid(below - above), log_sigmoid(above - below)
+        rough, far = below - above, self._far_counts(jnp.maximum(below, above))
+        log_odds = rough if far is None else far.log_odds(x, rough)
+        return log_sigmoid(log_odds), log_sigmoid(-log_odds)
 
     def _window(self) -> within.Window:
         return within.Window.of(self.base, self.low, self.high, self._log_mass())

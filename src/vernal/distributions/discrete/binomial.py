@@ -17,6 +17,7 @@ from vernal.special.elementary import Floats
 from vernal.special.incomplete import log_beta_tails
 from vernal.special.logs import Positive, Tails, times_log
 from vernal.special.partials import Sloped, forward_partials, with_partials
+from vernal.special.ratios import log_ratio
 from vernal.special.saddle import log_binomial_mass
 
 
@@ -64,6 +65,9 @@ class Binomial(ProbsOrLogits, Trials):
     def _log_mass(self, successes: Floats, failures: Floats) -> Floats:
         p, q = self._probabilities()
         return _log_mass(successes, failures, self._trials(), *p, *q)
+
+    def _log_mass_ratio(self, k: Floats) -> Floats:
+        return log_ratio(self._trials() - k, k + 1) + self._log_odds()
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         p, q = self._probabilities()

@@ -51,6 +51,9 @@ class Geometric(ProbsOrLogits):
         p, q = self._probabilities()
         return p.log + times_log(x, q.log)
 
+    def _log_mass_ratio(self, k: Floats) -> Floats:
+        return self._probabilities()[1].log
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.negative_binomial(
             key, jnp.ones((), self._float_type), -self._log_odds(), shape

@@ -74,6 +74,9 @@ class NegativeBinomial(ProbsOrLogits):
         p, q = self._probabilities()
         return _log_prob(x, self.total_count, *p, *q)
 
+    def _log_mass_ratio(self, k: Floats) -> Floats:
+        return log_ratio(self.total_count + k, k + 1) + self._probabilities()[0].log
+
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.negative_binomial(key, self.total_count, self._log_odds(), shape)
 

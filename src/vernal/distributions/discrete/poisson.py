@@ -14,6 +14,7 @@ from vernal.special.divergences import between_rates
 from vernal.special.elementary import HALF_LOG_2PI, Floats, polynomial
 from vernal.special.incomplete import log_gamma_tails
 from vernal.special.logs import Positive, Tails
+from vernal.special.ratios import log_ratio
 from vernal.special.saddle import log_poisson_mass, poisson_log_prob
 from vernal.special.sums import expectation, last_count
 
@@ -39,6 +40,9 @@ class Poisson(Distribution):
 
     def _log_prob(self, x: Floats) -> Floats:
         return poisson_log_prob(x, self.rate)
+
+    def _log_mass_ratio(self, k: Floats) -> Floats:
+        return log_ratio(self.rate, k + 1)
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
         return random.poisson(key, self.rate, shape)
