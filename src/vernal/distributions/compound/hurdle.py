@@ -39,8 +39,8 @@ class Hurdle(Gated):
         gate: The probability of 0.
         gate_logits: Its log odds, in place of `gate`.
 
-    >>> print(dist.Hurdle(dist.Poisson(1.0), gate=0.25).prob([0, 1]).round(4))
-    [0.25   0.4365]
+    >>> [round(float(p), 4) for p in dist.Hurdle(dist.Poisson(1.0), gate=0.25).prob([0, 1])]
+    [0.25, 0.4365]
     """
 
     __init__ = Gated.__init__

@@ -39,8 +39,9 @@ class MultivariateStudentT(Distribution):
         loc: The centre.
         scale_tril: The lower Cholesky factor of the shape matrix.
 
-    >>> print(dist.MultivariateStudentT(4.0, [0.0, 0.0], [[1.0, 0.0], [1.0, 1.0]]).variance())
-    [2. 4.]
+    >>> d = dist.MultivariateStudentT(4.0, [0.0, 0.0], [[1.0, 0.0], [1.0, 1.0]])
+    >>> [round(float(value), 4) for value in d.variance()]
+    [2.0, 4.0]
     """
 
     df: Parameter[Float[Array, "*#batch"]] = parameter(
