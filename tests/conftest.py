@@ -14,6 +14,9 @@ if jax.__version_info__ < (0, 11):
     # The older emitters compile three times as fast. Later versions abort on the flag.
     XLA_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 
+# Each compiled kernel takes three maps, and the longest test some thousands.
+MEMORY_MAPS, MOST_MEMORY_MAPS = Path("/proc/self/maps"), 30_000
+
 os.environ.setdefault("XLA_FLAGS", " ".join(XLA_FLAGS))
 os.environ.setdefault("VERNAL_TYPECHECK", "1")
 
@@ -65,3 +68,13 @@ def _frozen_heap():
     """Hide what earlier files left from the collector: a check for leaks scans all it can see."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_teardown():
+    """Drop compiled code before Linux kills the worker for holding 65,530 memory maps."""
+    if MEMORY_MAPS.exists() and MEMORY_MAPS.read_bytes().count(b"\n") > MOST_MEMORY_MAPS:
+        jax.clear_caches()
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
