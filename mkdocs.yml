@@ -22,6 +22,8 @@ nav:
       - training.md
       - tables.md
       - estimators.md
+      - forecasting.md
+      - posterior.md
       - flows.md
       - objectives.md
       - optimizers.md

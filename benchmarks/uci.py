@@ -23,7 +23,8 @@ FOLDERS = {
     "power": "power-plant",
     "wine": "wine-quality-red",
 }
-SPLITS, MEMBERS, MASS = 20, 5, 0.9
+SPLITS, SAMPLED_SPLITS, MEMBERS, MASS = 20, 5, 5, 0.9
+SAMPLED_SETS = ["yacht", "energy", "concrete"]
 
 
 def splits(folder):
@@ -46,10 +47,14 @@ def scores(prediction, y):
     )
 
 
-def by_networks(train, x, seed):
+def trained_networks(train, seed):
     init_key, key = jax.random.split(jax.random.key(seed))
     ensemble = vn.Ensemble(lambda k: vn.nn.Regressor(*train, key=k), MEMBERS, key=init_key)
-    return vn.predict(vn.fit(ensemble, train, key=key, progress=False).model, x)
+    return vn.fit(ensemble, train, key=key, progress=False).model
+
+
+def by_networks(train, x, seed):
+    return vn.predict(trained_networks(train, seed), x)
 
 
 def by_estimator(train, x, seed):
@@ -60,17 +65,47 @@ def with_error(values):
     return f"{np.mean(values):.3f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.3f}"
 
 
+def compare_posteriors(folders, batch_size):
+    """The ensemble and the posterior that is sampled from it, on the first few splits."""
+    print(f"JAX {jax.__version__}. Means over {SAMPLED_SPLITS} splits, with their standard errors.")
+    print_header("set", "model", "NLL", "RMSE", f"{MASS:.0%} coverage", "seconds a split", "notes")
+    for name, folder in folders.items():
+        rows, mixing = [], []
+        for seed, (train, (x, y)) in zip(range(SAMPLED_SPLITS), splits(folder), strict=False):
+            began = time.perf_counter()
+            ensemble = trained_networks(train, seed)
+            trained = time.perf_counter()
+            options = {"batch_size": batch_size, "diagnostics": True, "progress": False}
+            posterior, found = vn.sample_posterior(
+                ensemble, train, key=jax.random.key(seed), **options
+            )
+            timed = (ensemble, trained - began), (posterior, time.perf_counter() - trained)
+            rows.append([(*scores(vn.predict(model, x), y), seconds) for model, seconds in timed])
+            mixing.append((*map(np.median, found[:3]), len(found.dropped)))
+        before, after = np.transpose(rows, (1, 2, 0))
+        notes = "lower on {}; R-hat {:.2f} between chains, {:.2f} within; ESS {:.0f}; {:g} dropped"
+        notes = notes.format((after[0] < before[0]).sum(), *np.mean(mixing, 0))
+        for model, own, note in (("ensemble", before, ""), ("posterior", after, notes)):
+            cells = *map(with_error, own[:2]), f"{own[2].mean():.3f}", f"{own[3].mean():.0f}"
+            print_row(name, model, *cells, note)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--sets", nargs="+", choices=FOLDERS, default=list(FOLDERS))
+    parser.add_argument("--sets", nargs="+", choices=FOLDERS)
     parser.add_argument("--estimator", action="store_true", help="in place of the networks")
+    parser.add_argument("--posterior", action="store_true", help="beside the networks")
+    parser.add_argument("--batch-size", type=int, help="sample that posterior on batches")
     arguments = parser.parse_args()
     predicted = by_estimator if arguments.estimator else by_networks
-    folders = {name: arguments.data / FOLDERS[name] / "data" for name in arguments.sets}
+    sets = arguments.sets or (SAMPLED_SETS if arguments.posterior else FOLDERS)
+    folders = {name: arguments.data / FOLDERS[name] / "data" for name in sets}
     for folder in folders.values():
         if not (folder / "data.txt").is_file():
             parser.error(f"There is no {folder / 'data.txt'}. See --help for what DIR is.")
+    if arguments.posterior:
+        return compare_posteriors(folders, arguments.batch_size)
 
     print(f"JAX {jax.__version__}. Means over {SPLITS} splits, with their standard errors.")
     print_header("set", "NLL", "RMSE", f"{MASS:.0%} coverage", "seconds a split")

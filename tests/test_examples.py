@@ -197,3 +197,20 @@ def test_the_posterior_of_an_epidemic_is_narrow_right_and_calibrated():
     assert (abs(draws.mean(0) - namespace["TRUTH"]) < 3 * draws.std(0)).all()
     assert (abs(coverage - 0.9) < 0.07).all()
     assert is_drawn("simulation_based_inference")
+
+
+@pytest.mark.exhaustive
+def test_whole_paths_cover_a_total_and_hours_drawn_apart_do_not():
+    hour, total, apart = example("rollout_forecast")["main"](steps=500).values()
+    assert 0.84 < hour < 0.96
+    assert 0.8 < total < 0.97
+    assert apart < 0.4
+    assert is_drawn("rollout_forecast")
+
+
+@pytest.mark.exhaustive
+def test_the_posterior_widens_in_the_gap_and_not_at_the_data():
+    ensemble, (near, far) = example("posterior_gap")["main"](steps=1000).values()
+    assert near == pytest.approx(2 * stats.norm.ppf(0.95, 0, 0.1), rel=0.25)
+    assert far > max(3 * near, 1.5 * ensemble[1])
+    assert is_drawn("posterior_gap")

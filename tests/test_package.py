@@ -17,7 +17,7 @@ def test_importing_loads_nothing_that_only_some_programs_need():
     loaded = subprocess.check_output(
         [sys.executable, "-c", code], env=environment, text=True
     ).split()
-    unwanted = {"beartype", "matplotlib", "narwhals", "pandas", "sklearn", "tqdm"}
+    unwanted = {"beartype", "blackjax", "matplotlib", "narwhals", "pandas", "sklearn", "tqdm"}
     unwanted |= {"vernal.stats", "vernal.testing", "vernal.distributions.multivariate.wishart"}
     assert unwanted.isdisjoint(loaded)
     assert loaded[-1] == "norm"

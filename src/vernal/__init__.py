@@ -28,6 +28,9 @@ from vernal.core.partition import combine, partition
 from vernal.core.stacking import stack, unstack
 from vernal.ensemble.batching import apply, predict
 from vernal.ensemble.members import Ensemble
+from vernal.ensemble.rollout import rollout
+from vernal.posterior.diagnostics import Diagnostics
+from vernal.posterior.sample import sample_posterior
 from vernal.train.fit import fit
 from vernal.train.mesh import make_mesh
 from vernal.train.optimizers import on_validation
@@ -67,6 +70,7 @@ def __dir__() -> list[str]:
 __all__ = [
     "BATCH_AXIS",
     "Batched",
+    "Diagnostics",
     "Ensemble",
     "Frozen",
     "Module",
@@ -111,6 +115,8 @@ __all__ = [
     "partition",
     "plot",
     "predict",
+    "rollout",
+    "sample_posterior",
     "save",
     "stack",
     "state_field",

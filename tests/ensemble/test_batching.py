@@ -130,3 +130,8 @@ def test_a_random_model_without_a_key_is_told_to_pass_one():
     assert_array_equal(vn.predict(lambda x, *, key: x, XS), XS)
     with pytest.raises(TypeError, match="incompatible shapes"):
         vn.predict(lambda x, *, key: x + jnp.ones(2), XS)
+
+
+def test_an_eager_gradient_reaches_what_a_predicted_function_closes_over():
+    xs = np.arange(3, dtype=np.float32)
+    assert jax.grad(lambda factor: vn.predict(lambda x: factor * x, xs).sum())(2.0) == 3

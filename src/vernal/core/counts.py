@@ -1,7 +1,9 @@
-"""Checking sizes and counts that a user gives."""
+"""Checking sizes and counts that a user gives, and sharing them out."""
 
 import operator
 from typing import Any
+
+import numpy as np
 
 
 def positive_count(value: Any, name: str) -> int:
@@ -16,3 +18,14 @@ def count_from(least: int, value: Any, name: str) -> int:
     if operator.index(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return operator.index(value)
+
+
+def shared_out(count: int, among: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` things its owner, and its place among that owner's things.
+
+    Owners follow each other and get as many as each other, to within one. Those that get one more
+    are spread evenly, as neighbours in an ensemble may be draws of one chain.
+    """
+    places = np.arange(count)
+    owners = (2 * places + 1) * among // (2 * count)
+    return owners, places - np.searchsorted(owners, owners)

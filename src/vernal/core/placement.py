@@ -83,8 +83,8 @@ def like_on_device(arrays: list[Any], sources: list[Any], *, lazily: bool = Fals
 
     `lazily` leaves to the next jitted call those that may go anywhere.
     """
-    committed = (a for a in sources if isinstance(a, jax.Array) and a.committed)
-    device = next((a.sharding for a in committed if is_on_one_device(a)), None)
+    concrete = (a for a in sources if isinstance(a, jax.Array) and is_on_one_device(a))
+    device = next((a.sharding for a in concrete if a.committed), None)
     if lazily and device is None:
         return arrays
     placed = jax.device_put([None if isinstance(a, jax.Array) else a for a in arrays], device)

@@ -2,5 +2,6 @@
 
 from vernal.data.between import Between
 from vernal.data.schema import Schema
+from vernal.data.windows import Windows
 
-__all__ = ["Between", "Schema"]
+__all__ = ["Between", "Schema", "Windows"]

@@ -52,6 +52,12 @@ def remembered(model: Any) -> Names:
     return _trained_on.get(_identity(model)[0], Names()) if _trained_on else Names()
 
 
+def names_after(model: Any, given: Names) -> Names:
+    """Those of a model once it has been trained further, on data that may have none."""
+    earlier = remembered(model)
+    return Names(given.inputs or earlier.inputs, given.targets or earlier.targets)
+
+
 def reader_of(model: Any) -> Any:
     """The module that takes the model's inputs as they come: for an ensemble, its members."""
     return getattr(model, "_reader", model)

@@ -14,16 +14,30 @@ from vernal.data.between import Between
 from vernal.data.inputs import read_examples
 from vernal.data.targets import as_examples
 from vernal.data.weights import has_weights
+from vernal.data.windows import Windows, WindowTable
 
 
 class Data(NamedTuple):
-    """Checked data. Of an iterable of `batches`, `dataset` is the first batch."""
+    """Checked data. Of `batches`, `dataset` is the first, and of `windows` it is a sample."""
 
     dataset: Any
     batches: Batches | None
     names: columns.Names
     held_out: int
     explicit: Any  # Validation data, if any were given.
+    windows: WindowTable | None = None
+    validation_windows: WindowTable | None = None  # Then `explicit` is a sample of them.
+
+    @property
+    def total(self) -> int:
+        """The number of rows, or of those in the first batch."""
+        return len(self.windows) if self.windows else count_rows(self.dataset)
+
+    def contents(self) -> tuple[Any, Any]:
+        """The arrays that tell these data, and these validation data, from others."""
+        pairs = (self.windows, self.dataset), (self.validation_windows, self.explicit)
+        first, second = (windows.contents() if windows else arrays for windows, arrays in pairs)
+        return first, second
 
     @property
     def is_validated(self) -> bool:
@@ -38,8 +52,15 @@ def read_data(
     is_auto = isinstance(validation, str) and validation == "auto"
     if yields_batches(validation):
         raise TypeError("validation must be arrays in memory. Concatenate its batches.")
-    batches = None
-    if yields_batches(data):
+    batches = windows = later = None
+    if isinstance(validation, Windows):
+        later = WindowTable(validation, read, is_held_out=True)
+    if isinstance(data, Windows):
+        windows, validation = WindowTable(data, read), usual_share if is_auto else validation
+        if isinstance(validation, numbers.Real | str) and _held_out(validation, len(windows)):
+            windows, later = windows.split(float(validation))
+        data = windows.sample
+    elif yields_batches(data):
         if isinstance(validation, numbers.Real) and validation:
             raise ValueError(
                 f"A share of {validation} cannot be held out of an iterable of batches. "
@@ -53,9 +74,12 @@ def read_data(
     columns.check_inputs(model, inputs, "data")
     dataset = as_examples(data, "data") if batches is None else batches.first
     refuse_traced(dataset)
-    held_out, explicit = _read_validation(as_pair(validation), data, dataset, read)
+    if later:
+        held_out, explicit = 0, _in_form_of(dataset, later.sample)
+    else:
+        held_out, explicit = _read_validation(as_pair(validation), data, dataset, read)
     names = columns.Names(columns.columns_of(inputs), columns.targets_of(y))
-    return Data(dataset, batches, names, held_out, explicit)
+    return Data(dataset, batches, names, held_out, explicit, windows, later)
 
 
 def refuse_traced(tree: Any) -> None:
@@ -65,30 +89,35 @@ def refuse_traced(tree: Any) -> None:
 
 def _read_validation(validation: Any, data: Any, dataset: Any, read: Any) -> tuple[int, Any]:
     """The number of rows to hold out, and the explicit validation data if there are any."""
-    total = count_rows(dataset)
     if validation is None:
         return 0, None
     if isinstance(validation, numbers.Real | str):
-        if isinstance(validation, bool | str) or not 0 <= float(validation) < 1:
-            raise ValueError(
-                f"validation must be a share between 0 and 1, data, or None, not {validation!r}."
-            )
-        held_out = max(1, round(float(validation) * total)) if validation else 0
-        if held_out >= total:
-            raise ValueError(
-                f"Holding out {held_out} of {total} rows leaves no rows to train on. "
-                "Pass a smaller share, or validation=None."
-            )
-        return held_out, None
-
+        return _held_out(validation, count_rows(dataset)), None
     validation = columns.like_first(read(validation, "validation"), data, "validation")
-    explicit = as_examples(validation, "validation")
+    return 0, _in_form_of(dataset, as_examples(validation, "validation"))
+
+
+def _held_out(share: Any, total: int) -> int:
+    if isinstance(share, bool | str) or not 0 <= float(share) < 1:
+        raise ValueError(
+            f"validation must be a share between 0 and 1, data, or None, not {share!r}."
+        )
+    held_out = max(1, round(float(share) * total)) if share else 0
+    if held_out >= total:
+        raise ValueError(
+            f"Holding out {held_out} of {total} rows leaves no rows to train on. "
+            "Pass a smaller share, or validation=None."
+        )
+    return held_out
+
+
+def _in_form_of(dataset: Any, explicit: Any) -> Any:
     if _essence(dataset, explicit) != _essence(explicit, dataset):
         raise ValueError(
             f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation "
             f"{row_shapes(explicit)}. Give validation data in the same form as data."
         )
-    return 0, explicit
+    return explicit
 
 
 def _essence(dataset: Any, other: Any) -> Any:

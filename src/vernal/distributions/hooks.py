@@ -108,6 +108,11 @@ class DistributionHooks(Parametrized):
         """Whether any single value may have a probability above 0."""
         return self._is_discrete or self._defines("_point_masses")
 
+    @property
+    def _has_likelihood(self) -> bool:
+        """Whether `log_prob` judges a new value fairly. That of a set of draws does not."""
+        return all(part._has_likelihood for part in self._wrapped())
+
     def _atom_count(self, x: Floats) -> Any:
         """In how many coordinates of a possible x the value of `log_prob` is a mass."""
         if self._is_discrete:

@@ -105,10 +105,11 @@ def predict(
     """
     most = None if batch_size is None else positive_count(batch_size, "batch_size")
     xs = as_dataset(read_inputs(model, xs, "xs"), "xs")
-    return naming_targets(model, _predict(model, xs, key, most))
+    return naming_targets(model, predict_rows(model, xs, key, most))
 
 
-def _predict(model: Any, xs: Any, key: Any, most: int | None) -> Any:
+def predict_rows(model: Any, xs: Any, key: Any, most: int | None) -> Any:
+    """`predict` on checked rows."""
     count = count_rows(xs)
     arguments = (model, xs, None if key is None else _row_keys(checked_key(key), count))
     if count == 1 or is_symbolic(count) or explicit_mesh(jax.tree.leaves(xs)):

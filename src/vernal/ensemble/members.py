@@ -129,8 +129,38 @@ class Ensemble(Module):
             lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)
         )
         outputs, members = each(self.members, split_key(key, len(self)))
+        return conventional(self._mixed(outputs), self.replace(members=members))
+
+    def scan(self, xs: PyTree, hidden: PyTree = None, *, key: KeyLike | None = None) -> PyTree:
+        """For recurrent members: the mixture at every step, and the hidden values to go on from.
+
+        Args:
+            xs: One sequence.
+            hidden: From an earlier call. It has a first axis of members.
+            key: For random members.
+
+        >>> make = lambda k: nn.Recurrent(eqx.nn.GRUCell(3, 8, key=k))
+        >>> outputs, hidden = vn.Ensemble(make, 5, key=key).scan(jnp.ones((20, 3)))
+        >>> outputs.shape, hidden.shape
+        ((20, 8, 5), (5, 8))
+        """
+        if not hasattr(self.members, "scan"):
+            raise TypeError(
+                f"scan is for recurrent members, such as nn.Recurrent, but a "
+                f"{type(self.members).__name__} has no scan. Call the ensemble, or use its map."
+            )
+
+        def scan(member: Any, hidden: Any, key: Any) -> Any:
+            result, method = call(member.scan, xs, hidden, key=key)
+            return *result, method.__self__
+
+        each = filter_vmap(scan, out_axes=(-1, 0, 0))
+        outputs, hidden, members = each(self.members, hidden, split_key(key, len(self)))
+        return conventional((self._mixed(outputs), hidden), self.replace(members=members))
+
+    def _mixed(self, outputs: Any) -> Any:
         mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: hasattr(x, "log_prob"))
-        return conventional(naming_targets(self, mixed), self.replace(members=members))
+        return naming_targets(self, mixed)
 
     def _mix(self, predictions: Any) -> Any:
         if not hasattr(predictions, "log_prob"):

@@ -1,9 +1,9 @@
 """`to_numpyro` and `from_numpyro`. The other files of this package import NumPyro."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from vernal.core.annotations import HasLogProb
+from vernal.core.extras import require
 from vernal.distributions import Distribution
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def to_numpyro(d: Distribution) -> NumPyroDistribution:
     ...     numpyro.sample("rate", prior).shape
     (3,)
     """
-    _require_numpyro("to_numpyro")
+    require("numpyro", "interop", "to_numpyro needs NumPyro")
     from vernal.interop.exported import exported
 
     return exported(d)
@@ -47,19 +47,7 @@ def from_numpyro(d: NumPyroDistribution) -> Distribution:
     >>> vn.predict(nn.Head(template, 8, key=key), jnp.ones((5, 8))).batch_shape
     (5,)
     """
-    _require_numpyro("from_numpyro")
+    require("numpyro", "interop", "from_numpyro needs NumPyro")
     from vernal.interop.imported import imported
 
     return imported(d)
-
-
-def _require_numpyro(caller: str) -> None:
-    try:
-        importlib.import_module("numpyro")
-    except ModuleNotFoundError as error:
-        if error.name != "numpyro":
-            raise
-        raise ModuleNotFoundError(
-            f"{caller} needs NumPyro. Install it with: pip install 'vernal[interop]'",
-            name="numpyro",
-        ) from None

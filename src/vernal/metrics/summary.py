@@ -68,7 +68,8 @@ def evaluate(
     Labels get `nll`, `accuracy`, `brier` and `calibration_error`. Numbers, counts and vectors get
     `nll`, `rmse`, `crps`, `coverage` and `interval_width` at `mass`, and `calibration_error`. A
     score is left out if the family has no formula for the mean, cdf or quantiles that it needs.
-    Censored targets, and another library's distribution, get `nll` alone.
+    Censored targets, and another library's distribution, get `nll` alone. An `Empirical`, as from
+    `rollout`, gets none: it gives no probability to a value that was not drawn.
     From jit and vmap the values are arrays, and a mapped axis prints as columns.
 
     Args:
@@ -90,7 +91,7 @@ def evaluate(
         return _per_target(pred, y, mass, weights)
     mass = read_mass(mass)
     scores = _Scores(note="" if is_traced(mass) else f" ({100 * mass:g}%)")
-    for name, score in {"nll": nll, **_suitable_scores(pred, y, mass)}.items():
+    for name, score in _suitable_scores(pred, y, mass).items():
         with contextlib.suppress(NotImplementedError):
             value = score(pred, y, weights=weights)
             scores[name] = value if is_traced(value) else float(value)
@@ -111,11 +112,16 @@ def _per_target(pred: Any, y: Any, mass: Any, weights: Any) -> _Scores:
 
 def _suitable_scores(pred: Any, y: Any, mass: Any) -> dict[str, Any]:
     if isinstance(y, Between) or is_foreign(pred):
-        return {}
+        return {"nll": nll}
+    likelihood = {"nll": nll} if pred._has_likelihood else {}
     if class_count(pred):
-        return {"accuracy": accuracy, "brier": brier, "calibration_error": calibration_error}
+        return likelihood | {
+            "accuracy": accuracy,
+            "brier": brier,
+            "calibration_error": calibration_error,
+        }
     interval = functools.cache(lambda: pred.interval(mass))
-    return {
+    return likelihood | {
         "rmse": rmse,
         "crps": crps,
         "coverage": lambda pred, y, weights: share_inside(y, *interval(), weights),

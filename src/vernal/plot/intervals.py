@@ -48,7 +48,8 @@ def bands(
         raise ValueError(
             f"bands draws one number for each row, but the prediction has batch_shape "
             f"{pred.batch_shape} and event_shape {pred.event_shape}. Pick one member as "
-            "pred.components[:, i], or draw a column of pred.interval(0.9) with ax.fill_between."
+            "pred.components[:, i] or one series of a forecast as pred[i], or draw a column of "
+            "pred.interval(0.9) with ax.fill_between."
         )
     given: Any = mass if np.ndim(mass) else [mass]
     masses = sorted(map(read_mass, given), reverse=True)

@@ -37,11 +37,11 @@ class Sizes(NamedTuple):
 
 def training_rows(data: Data) -> int | None:
     """How many each member trains on. Nobody knows for an iterable."""
-    return count_rows(data.dataset) - data.held_out if data.batches is None else None
+    return data.total - data.held_out if data.batches is None else None
 
 
 def chosen_sizes(data: Data, asked: Any) -> Sizes:
-    total = count_rows(data.dataset)
+    total = data.total
     if (rows := training_rows(data)) is None:
         if asked is not None:
             raise ValueError("An iterable makes its own batches. Drop batch_size.")
@@ -56,6 +56,8 @@ def check_data(
 ) -> tuple[TargetCheck, TargetCheck]:
     """The checks that training and validation have passed. `judge` is the validation objective."""
     check = check_targets(model, objective, data.dataset, "data", is_batch=data.batches is not None)
+    for piece, name in data.windows.named_pieces() if data.windows else ():
+        check(piece, name)
     if data.explicit is not None:
         return check, check_targets(model, judge, data.explicit, "validation")
     is_new = data.held_out and judge is not objective
@@ -77,7 +79,7 @@ def make_feed(
         make_step = functools.partial(Step, rule, member, layout=layout, is_shared=True)
         return BatchFeed(data.batches, check, make_step, len(steps), layout)
     dataset = with_unit_weights(data.dataset, rule.objective)
-    table = Table(dataset)
+    table = data.windows or Table(dataset)
 
     def feed(objective: Any, size: int) -> TableFeed:
         if check.is_weighted and sizes.batch < len(table) - data.held_out:
@@ -95,11 +97,13 @@ def make_feed(
 
 def held_out(data: Data, rows: Rows, check: TargetCheck, model: Any) -> HeldOut:
     """What each member is validated on. `check` is that of the validation objective."""
+    numbers = functools.partial(np.arange, dtype=np.int32)
+    if windows := data.validation_windows:
+        return HeldOut(windows, numbers, len(windows), None)
     if data.explicit is None:
         dataset, numbers, count = data.dataset, rows.held_out, data.held_out
     else:
         dataset, count = data.explicit, count_rows(data.explicit)
-        numbers = functools.partial(np.arange, dtype=np.int32)
     find_wild = getattr(reader_of(model), "_wild_rows", None)
     if find_wild and is_ready_made(check.objective) and (is_wild := find_wild(*dataset[:2])).any():
         numbers = functools.partial(_without_wild, numbers, is_wild)

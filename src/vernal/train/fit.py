@@ -13,7 +13,6 @@ from vernal.core.annotations import Count, FilePath, KeyLike
 from vernal.core.counts import positive_count
 from vernal.core.placement import to_host
 from vernal.data import columns
-from vernal.data.arrays import count_rows
 from vernal.data.shuffling import Rows
 from vernal.data.splits import Data, read_data, refuse_traced
 from vernal.objectives import nll
@@ -71,7 +70,8 @@ def fit(
             your own, any tuples and dicts of those. Integers stay integers, and a model with a
             `data.Schema` reads its tables through that. Or an iterable of such batches, which all
             members share, and which is started again whenever it ends. Or None, for an objective
-            that needs no data, such as `objectives.elbo`: its batch is then None.
+            that needs no data, such as `objectives.elbo`: its batch is then None. Or the
+            `data.Windows` of time series.
         key: Decides the validation rows, the batches and the model's noise. A `TrainState` keeps
             its own validation rows and noise.
         optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
@@ -82,7 +82,8 @@ def fit(
         batch_size: Rows in a step, never more than there are. By default 64, or 128 from 4,000
             rows and 256 from 8,000.
         validation: The share of rows that each member holds out, data in memory, or None. By
-            default a share of 0.1, or None for an iterable.
+            default a share of 0.1, or None for an iterable. Of `data.Windows`, the share is the
+            latest in each series.
         validation_objective: What judges the validation rows, by default `objective`. Its `step` is
             always the run's final one.
         patience: Stop a member once this many steps have passed since its best validation loss.
@@ -135,7 +136,7 @@ def fit(
     check, judge_check = feeding.check_data(read, given, at_end, judge)
 
     order = member_keys(state, key) if isinstance(model, TrainState) else None
-    rows = Rows(first_keys(state), count_rows(read.dataset), read.held_out, sizes.batch, order)
+    rows = Rows(first_keys(state), read.total, read.held_out, sizes.batch, order)
     member = one_member(state)
     feed = feeding.make_feed(read, check, rows, sizes, rule, member, span, layout)
     checks = None
@@ -226,10 +227,7 @@ def _finished(job: Job, now: Standing, rule: Rule, start: TrainState, data: Data
             report.warn_of_cut_schedule(now.taken, job.steps)
         elif rule.objective is nll and data.batches is None:
             warn_if_short_of_the_data(start.model, last.model, data.dataset, job.steps)
-    earlier = columns.remembered(start.model)
-    names = columns.Names(
-        data.names.inputs or earlier.inputs, data.names.targets or earlier.targets
-    )
+    names = columns.names_after(start.model, data.names)
     for trained in (model, last.model):
         columns.remember(trained, names)
     best_step = np.asarray(chosen.step) - job.before.step + job.first_step

@@ -69,10 +69,10 @@ def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, A
         "number of members": job.members.count,
         "first step": job.first_step or None,
         "key": {"crc32": digest((state.key, call.order))},
-        "data": {"crc32": digest(data.dataset) if is_table else None},
+        "data": {"crc32": digest(data.contents()[0]) if is_table else None},
         "batch_size": call.batch_size if is_table else None,
         "validation rows held out": data.held_out,
-        "validation data": {"crc32": digest(data.explicit)},
+        "validation data": {"crc32": digest(data.contents()[1])},
         "patience": call.patience,
         "average": average,
         "use of after_step": after_step is not None or None,
@@ -90,7 +90,7 @@ def check_processes_agree(
     """Each process puts its own copy on its own devices, and nothing else would compare them."""
     if not layout.spans_processes:
         return
-    facts = facts | {"steps": steps, "data": digest(data.dataset)}
+    facts = facts | {"steps": steps, "data": digest(data.contents()[0])}
     numbers = [zlib.crc32(repr(value).encode()) >> 1 for value in facts.values()]
     names = [n for n, gap in zip(facts, np.ptp(layout.compare(numbers), 0), strict=True) if gap]
     if not names:

@@ -153,16 +153,20 @@ def before_it_was_trained(path: Path) -> Path | None:
     return None if path[0].name == "opt_state" else (jax.tree_util.GetAttrKey("state"), *path[1:])
 
 
-def _parts(model: Any) -> tuple[Any, Any, Skeleton]:
+def check_trainable(model: Any) -> None:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
     _refuse_bare_distributions(model)
-    params, state, static = partition(model)
-    if not jax.tree.leaves(params):
+    if not jax.tree.leaves(partition(model)[0]):
         raise ValueError(
             f"This {type(model).__name__} has no trainable arrays. Python numbers, integer "
             "arrays and frozen fields are not trained: hold weights as float arrays."
         )
+
+
+def _parts(model: Any) -> tuple[Any, Any, Skeleton]:
+    check_trainable(model)
+    params, state, static = partition(model)
     return *jax.tree.map(_strongly_typed, (params, state)), split(static)[1]
 
 

@@ -50,6 +50,10 @@ class Empirical(ComputedSupport):
     def _has_atoms(self) -> bool:
         return True
 
+    @property
+    def _has_likelihood(self) -> bool:
+        return False
+
     def _atom_count(self, x: Floats) -> Any:
         return 1 * (self.samples == x[..., None]).any(-1)
 

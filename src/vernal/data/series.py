@@ -1,0 +1,96 @@
+"""Reading time series of unequal lengths."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from vernal.data import frames
+from vernal.data.arrays import as_array, first_true, narrowed, place_of
+
+
+class Series(NamedTuple):
+    """Arrays with time along their first axes and NaN in their gaps, which were not copied."""
+
+    arrays: list[np.ndarray]
+    names: list[str]
+    columns: frames.Labels
+    dtype: np.dtype
+
+
+def read_series(given: Any) -> Series:
+    named = _named(given)
+    first = next(iter(named.values()))
+    columns = frames.names_of(first) if frames.is_frame(first) else ()
+    arrays = [_checked(own, name, columns) for name, own in named.items()]
+    for name, array in zip(named, arrays, strict=True):
+        if array.shape[1:] != arrays[0].shape[1:]:
+            raise ValueError(
+                f"Each step of {name} has shape {array.shape[1:]}, but each of the first series "
+                f"{arrays[0].shape[1:]}. Put time on the first axis, and give all the same columns."
+            )
+    dtype = jax.dtypes.canonicalize_dtype(np.result_type(*{array.dtype for array in arrays}))
+    return Series(arrays, list(named), columns, dtype)
+
+
+def _named(given: Any) -> dict[str, Any]:
+    if len(shape := getattr(given, "shape", ())) > 1:
+        raise ValueError(
+            f"series has shape {shape}, which may be one series or several. For one with time down "
+            "its rows, pass [series]; for a series in each row, list(np.asarray(series)); and for "
+            "a long table, [part.drop(columns='id') for _, part in series.groupby('id')]."
+        )
+    if isinstance(given, Mapping):
+        named = {f"series[{label!r}]": own for label, own in given.items()}
+    else:
+        given = given if shape else list(given)
+        if not _holds_series(next(iter(given), ())):
+            return {"series": given}
+        named = {f"series[{place}]": own for place, own in enumerate(given)}
+    if not named:
+        raise ValueError("series is empty. Check what loaded or filtered it.")
+    return named
+
+
+def _holds_series(item: Any) -> bool:
+    is_value = isinstance(item, numbers.Number | str) or getattr(item, "shape", None) == ()
+    return hasattr(item, "__len__") and not is_value
+
+
+def _checked(given: Any, name: str, columns: frames.Labels) -> np.ndarray:
+    _refuse_disorder(given, name)
+    if columns and frames.is_frame(given):
+        given = frames.selected(given, columns, name)
+    try:
+        array = np.asarray(as_array(given, name))
+    except TypeError as error:
+        fault = str(error).split(". ")[0]
+        raise TypeError(f"{fault}. Give each series in order of time, as numbers alone.") from None
+    if not array.ndim:
+        raise ValueError(f"{name} is a single number. Give each series as an array.")
+    if (is_infinite := np.isinf(narrowed(array, name, given))).any():
+        raise ValueError(
+            f"{name} is infinite{place_of(first_true(is_infinite), given)}. Correct that value, or "
+            "mark it as missing with NaN."
+        )
+    return array
+
+
+def _refuse_disorder(given: Any, name: str) -> None:
+    """Only an index of times says what the order should be."""
+    index = given.index if hasattr(given, "iloc") else None
+    if index is None or not hasattr(index, "freq"):
+        return
+    if not (index.is_monotonic_increasing and index.is_unique):
+        raise ValueError(
+            f"The times in the index of {name} do not increase from row to row. Sort it with "
+            "sort_index(), and keep one row for each time."
+        )
+
+
+def unbroken_stretches(array: np.ndarray) -> np.ndarray:
+    """A row with the start and the stop of each run of steps that has no gap."""
+    is_whole = ~np.isnan(array).any(tuple(range(1, array.ndim)))
+    return np.flatnonzero(np.diff(is_whole, prepend=False, append=False)).reshape(-1, 2)

@@ -1,0 +1,77 @@
+"""Tracing one step of a rollout ahead of the rest, for its dtypes and for what it computes."""
+
+from typing import Any
+
+import jax
+
+from vernal.core.calling import call
+from vernal.core.module import Module, field, is_module
+from vernal.core.programs import Program, answer, shapes_of, trace
+from vernal.core.skeleton import Skeleton
+from vernal.ensemble.members import Ensemble
+from vernal.ensemble.paths import Feedback, first_step, is_recurrent, next_draw
+
+STARTS_OF_RECURRENT = (
+    "A recurrent model starts from whole sequences: give starts the shape (rows, time, features)."
+)
+
+
+class _Traced(Module):
+    """A function that is known by what it computes.
+
+    So a new lambda compiles nothing, and a change in what one closes over is not missed.
+    """
+
+    program: Program = field(static=True)
+    constants: list[Any]
+    result: Skeleton
+
+    @classmethod
+    def of(cls, function: Any, *shapes: Any) -> "_Traced":
+        """The last of the `shapes` is that of a key."""
+
+        def by_position(*args: Any) -> Any:
+            return call(function, *args[:-1], key=args[-1])[0]
+
+        return cls(*trace(by_position, *shapes, hoists_numbers=True))
+
+    def __call__(self, *args: Any, key: Any) -> Any:
+        return self.result.join(self.program(self.constants, *args, key))
+
+
+def settled(model: Any, feedback: Feedback, starts: Any, xs: Any, key: Any) -> tuple[Any, Any]:
+    """The starts in dtypes that hold what `advance` returns, and the two functions as traced."""
+    x, key, dtypes = _shapes_of_one(_shapes_of_one(xs)), shapes_of(key), []
+
+    def noting_dtypes(*args: Any, key: Any) -> Any:
+        after, kept = feedback(*args, key=key)
+        dtypes[:] = (array.dtype for array in jax.tree.leaves(after))
+        return after, kept
+
+    while True:
+        start, is_function = _shapes_of_one(starts), not (is_module(model) or is_recurrent(model))
+        own = _Traced.of(model, start, key) if is_function else model
+        traced = _Traced.of(noting_dtypes, *_inputs_and_draw(own, start, key), x, key)
+        arrays, structure = jax.tree.flatten(starts)
+        if [array.dtype for array in arrays] == dtypes:
+            return starts, (own, traced)
+        starts = structure.unflatten(a.astype(t) for a, t in zip(arrays, dtypes, strict=True))
+
+
+def _shapes_of_one(tree: Any) -> Any:
+    return shapes_of(tree, lambda shape: shape[1:])
+
+
+def _inputs_and_draw(model: Any, start: Any, key: Any) -> Any:
+    member = _shapes_of_one(model.members) if isinstance(model, Ensemble) else model
+    try:
+        return answer(_first_shapes, member, start, key)
+    except (TypeError, ValueError) as error:
+        if is_recurrent(model):
+            error.add_note(STARTS_OF_RECURRENT)
+        raise
+
+
+def _first_shapes(member: Any, start: Any, key: Any) -> Any:
+    inputs, hidden, member = first_step(member, start, key)
+    return shapes_of((inputs, next_draw(member, inputs, hidden, key).value))
