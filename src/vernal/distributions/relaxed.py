@@ -10,9 +10,11 @@ import numpy as np
 from jax.lax import stop_gradient
 from jaxtyping import PRNGKeyArray
 
+from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 from vernal.distributions.kl_registry import kl_divergence, no_rule, register_kl
+from vernal.parameters.declaration import alternatives_by_keyword
 from vernal.special.elementary import Floats
 
 _Hook = TypeVar("_Hook", bound=Callable[..., Any])
@@ -31,13 +33,25 @@ def unless_hard(hook: _Hook) -> _Hook:
 
 
 class Relaxed(Distribution):
-    """A subclass declares `temperature`, and the static field `straight_through`."""
+    """A subclass declares `temperature`, `_probs`, `_logits` and the static `straight_through`."""
 
     if TYPE_CHECKING:
         temperature: Any = dataclasses.field(init=False)
         straight_through: Any = dataclasses.field(init=False)
 
     _kept_from_template = ("temperature",)
+
+    @alternatives_by_keyword
+    def __init__(
+        self,
+        temperature: Numeric,
+        *,
+        probs: Numeric | None = None,
+        logits: Numeric | None = None,
+        straight_through: bool = False,
+    ) -> None:
+        self.temperature, self._probs, self._logits = temperature, probs, logits
+        self.straight_through = straight_through
 
     @abc.abstractmethod
     def _hard(self) -> Distribution:

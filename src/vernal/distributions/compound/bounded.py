@@ -82,3 +82,23 @@ class Bounded(Demanding):
 
     def _exposed(self, factor: Floats) -> Self:
         return self.replace(base=self.base._exposed(factor))
+
+
+class Coarsened(Bounded):
+    """Values of the base are reported less exactly, and none is left out.
+
+    So at a possible value between the bounds, which is all that the hooks see, the tails are the
+    base's.
+    """
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self.base.cdf(x)
+
+    def _sf(self, x: Floats) -> Floats:
+        return self.base.sf(x)
+
+    def _log_cdf(self, x: Floats) -> Floats:
+        return self.base.log_cdf(x)
+
+    def _log_sf(self, x: Floats) -> Floats:
+        return self.base.log_sf(x)

@@ -8,13 +8,13 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions.averaging import Rule, joined, point_mass, shape_of
-from vernal.distributions.compound.bounded import Bounded
+from vernal.distributions.compound.bounded import Coarsened
 from vernal.special.elementary import Floats, sqrt_or_zero
 from vernal.special.logs import times_log
 from vernal.special.rows import log_sum_exp
 
 
-class Censored(Bounded):
+class Censored(Coarsened):
     """The distribution of `clip(X, low, high)`, for a scalar X ~ `base`.
 
     At a bound, `log_prob` is the log of the mass there and beyond: the likelihood of a censored
@@ -88,20 +88,6 @@ class Censored(Bounded):
         return jnp.where(clipped == x, x, clipped.astype(x.dtype)), self._with_masses(
             clipped, log_prob
         )
-
-    # Between the bounds, which is all that these hooks see, the tails are the base's.
-
-    def _cdf(self, x: Floats) -> Floats:
-        return self.base.cdf(x)
-
-    def _sf(self, x: Floats) -> Floats:
-        return self.base.sf(x)
-
-    def _log_cdf(self, x: Floats) -> Floats:
-        return self.base.log_cdf(x)
-
-    def _log_sf(self, x: Floats) -> Floats:
-        return self.base.log_sf(x)
 
     def _icdf(self, q: Floats) -> Floats:
         return self._clip(self.base._hooks._icdf(q))

@@ -9,7 +9,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from vernal import constraints
 from vernal.core.batched import Shape
-from vernal.distributions.compound.bounded import Bounded
+from vernal.distributions.compound.bounded import Coarsened
 from vernal.special.bounded import just_above
 from vernal.special.elementary import Floats, clip
 from vernal.special.logs import on_step
@@ -17,7 +17,7 @@ from vernal.special.logs import on_step
 _TOO_LARGE = int(np.iinfo(np.int32).min)  # Marks a draw, where -1 is a value like any other.
 
 
-class Quantized(Bounded):
+class Quantized(Coarsened):
     """The distribution of `clip(ceil(X), low, high)`, for a scalar X ~ `base`.
 
     The probability of k is that of k - 1 < X <= k, and each bound also gets all that lies beyond
@@ -32,7 +32,7 @@ class Quantized(Bounded):
     [0.25 0.75]
     """
 
-    __init__ = Bounded.__init__
+    __init__ = Coarsened.__init__
 
     @property
     def _is_discrete(self) -> bool:
@@ -82,18 +82,6 @@ class Quantized(Bounded):
             x = jnp.where(is_too_large, jnp.inf, x)
         x = self._rounded(x)
         return jnp.where(abs(x) < 2.0**31, x.astype(jnp.int32), _TOO_LARGE)
-
-    def _cdf(self, x: Floats) -> Floats:
-        return self.base.cdf(x)
-
-    def _sf(self, x: Floats) -> Floats:
-        return self.base.sf(x)
-
-    def _log_cdf(self, x: Floats) -> Floats:
-        return self.base.log_cdf(x)
-
-    def _log_sf(self, x: Floats) -> Floats:
-        return self.base.log_sf(x)
 
     def _icdf(self, q: Floats) -> Floats:
         return self._rounded(self.base._hooks._icdf(on_step(q, -1)))

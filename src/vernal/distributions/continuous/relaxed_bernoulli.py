@@ -7,7 +7,6 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from vernal import constraints, random
 from vernal.constraints import domains
-from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.averaging import Moments, Rule, over_pieces, shape_of
@@ -15,7 +14,7 @@ from vernal.distributions.continuous.logistic import Logistic
 from vernal.distributions.discrete.bernoulli import Bernoulli
 from vernal.distributions.discrete.probs_or_logits import ProbsOrLogits
 from vernal.distributions.relaxed import Relaxed, unless_hard
-from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, clip, divide, is_lost, log1p, log_sigmoid, logit
 from vernal.special.logs import Tails, sigmoids
 from vernal.special.partials import Sloped, with_partials
@@ -63,17 +62,7 @@ class RelaxedBernoulli(Relaxed, ProbsOrLogits):
     )
     straight_through: bool = field(static=True, default=False)
 
-    @alternatives_by_keyword
-    def __init__(
-        self,
-        temperature: Numeric,
-        *,
-        probs: Numeric | None = None,
-        logits: Numeric | None = None,
-        straight_through: bool = False,
-    ) -> None:
-        self.temperature, self._probs, self._logits = temperature, probs, logits
-        self.straight_through = straight_through
+    __init__ = Relaxed.__init__
 
     @property
     def support(self) -> constraints.Constraint:

@@ -8,14 +8,13 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from vernal import constraints, random
 from vernal.constraints import domains
 from vernal.constraints.vectors import log_weights, weights
-from vernal.core.annotations import Numeric
 from vernal.core.batched import Shape
 from vernal.core.module import field
 from vernal.distributions.base import Distribution
 from vernal.distributions.multivariate.one_hot_categorical import OneHotCategorical
 from vernal.distributions.multivariate.over_labels import OverLabels
 from vernal.distributions.relaxed import Relaxed, unless_hard
-from vernal.parameters.declaration import Parameter, alternatives_by_keyword, parameter
+from vernal.parameters.declaration import Parameter, parameter
 from vernal.special.elementary import Floats, divide, is_lost
 from vernal.special.rows import log_sum_exp, row_peak, row_sum
 
@@ -43,17 +42,7 @@ class RelaxedOneHotCategorical(Relaxed, OverLabels):
     _probs: Parameter[Float[Array, "*#batch classes"]] = parameter(weights, alternative=True)
     straight_through: bool = field(static=True, default=False)
 
-    @alternatives_by_keyword
-    def __init__(
-        self,
-        temperature: Numeric,
-        *,
-        probs: Numeric | None = None,
-        logits: Numeric | None = None,
-        straight_through: bool = False,
-    ) -> None:
-        self.temperature, self._probs, self._logits = temperature, probs, logits
-        self.straight_through = straight_through
+    __init__ = Relaxed.__init__
 
     @property
     def support(self) -> constraints.Constraint:
