@@ -42,8 +42,9 @@ def test_windows_equal_a_loop_and_cross_neither_gaps_nor_series(shape):
 
 def test_series_give_the_same_windows_however_they_are_kept():
     dated = [pd.Series(own, pd.date_range("2020", periods=len(own))) for own in SERIES]
+    groups = pd.Series(np.concatenate(SERIES)).groupby(np.repeat([*"ab"], [12, 22]))
     forms = [dated, dict(enumerate(SERIES)), iter(SERIES), [own.tolist() for own in SERIES]]
-    for form in [*forms, list(map(pl.Series, SERIES)), pd.Series(SERIES)]:
+    for form in [*forms, list(map(pl.Series, SERIES)), pd.Series(SERIES), groups]:
         assert_trees_equal(Windows(form, 3)[:], Windows(SERIES, 3)[:])
     for one in (SERIES[0], dated[0], SERIES[0].tolist()):
         assert_trees_equal(Windows(one, 3)[:], Windows(SERIES[:1], 3)[:])
@@ -160,3 +161,17 @@ def test_bad_series_get_the_cause_and_the_fix(series, options, message):
 def test_no_forecast_starts_from_a_gap():
     with pytest.raises(ValueError, match=r"series\[1\] has a NaN in its last 2 steps"):
         Windows([[1, 2, 3], [1, 2, 3, np.nan]], 2).latest()
+
+
+def test_windows_with_columns_in_another_order_are_refused(key):
+    frame = pd.DataFrame({"price": SERIES[0], "sales": SERIES[0]})
+    first, second = (Windows(own, 2, target="sales") for own in (frame, frame.iloc[:, ::-1]))
+    with pytest.raises(ValueError, match=r"validation differ.*order is \['sales', 'price'\]"):
+        vn.fit(Level(jnp.zeros(())), first, validation=second, key=key)
+
+
+def test_missing_times_get_a_warning_and_windows_are_no_array():
+    with pytest.warns(UserWarning, match="not evenly spaced"):
+        windows = Windows(pd.Series(1.0, pd.date_range("2020", periods=9).delete(4)), 2)
+    with pytest.raises(TypeError, match=r"x, y = windows\[:\]"):
+        vn.predict(Level(jnp.zeros(())), windows)

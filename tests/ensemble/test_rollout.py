@@ -3,12 +3,13 @@ import jax
 import jax.numpy as jnp
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import vernal as vn
-from tests.support import Net, assert_trees_close, compilations
+from tests.support import Net, assert_trees_close, compilations, shaken
 from vernal import distributions as dist
 from vernal import metrics, nn
 
@@ -257,6 +258,24 @@ def test_an_ensemble_inside_the_model_gets_a_warning(key):
         vn.rollout(nn.Sequential([walks(-1, 1)]), [0.0], the_draw, steps=2, paths=2, key=key)
 
 
+@exhaustive
+def test_a_draw_that_is_set_into_starts_of_integers_keeps_its_fraction(key):
+    model, advance = lambda w: dist.Normal(w[0] + 0.5, TINY), lambda w, draw: w.at[0].set(draw)
+    forecast = vn.rollout(model, [[1]], advance, steps=3, paths=1, key=key)
+    assert_allclose(forecast.samples.ravel(), [1.5, 2, 2.5], atol=1e-5)
+
+
+@exhaustive
+def test_a_model_with_a_schema_of_numbers_starts_from_a_frame_in_any_order(key):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    schema = vn.data.Schema(frame)
+    model = shaken(nn.Regressor(frame, frame["a"], key=key, family=dist.Normal, schema=schema))
+    starts = frame[["b", "a"]][:2]
+    forecast = vn.rollout(model, starts, lambda x, y: x, steps=1, paths=4000, key=key)
+    exact = vn.predict(model, starts)
+    assert_allclose((forecast.mean()[:, 0] - exact.mean()) / exact.stddev(), 0, atol=0.06)
+
+
 def with_x(y, draw, x):
     return draw
 
@@ -269,7 +288,7 @@ def with_x(y, draw, x):
         ({"advance": with_x}, r"function of \(inputs, draw\), as there are no xs"),
         ({"xs": np.zeros(3)}, r"function of \(inputs, draw, x\)"),
         ({"advance": with_x, "xs": np.zeros((2, 2))}, r"3 steps. Give it the shape \(2, 3, ...\)"),
-        ({"advance": with_x, "xs": np.zeros((3, 4))}, r"pass xs\[None\]"),
+        ({"advance": with_x, "xs": np.zeros((3, 4))}, r"asarray\(xs\)\[None\]"),
         ({"advance": with_x, "xs": [0, np.nan, 0]}, "xs holds NaN"),
         ({"starts": [0.0, np.nan]}, "starts holds NaN"),
         ({"starts": 0.0}, "starts is a single number"),
@@ -277,6 +296,7 @@ def with_x(y, draw, x):
         ({"model": "run"}, "Pass run.model"),
         ({"model": nn.Recurrent(the_draw, 0.0)}, r"\(rows, time, features\)"),
         ({"model": nn.Recurrent(the_draw, 0.0, reverse=True)}, "reads the future"),
+        ({"record": lambda y, draw: dist.Normal(draw)}, "record must return arrays"),
         ({"paths": 0}, "paths must be at least 1"),
     ],
 )

@@ -13,6 +13,7 @@ import vernal as vn
 from tests.support import Net, assert_trees_equal, compilations, regression_data
 from vernal import distributions as dist
 from vernal import metrics, nn
+from vernal.data import Windows
 from vernal.posterior.density import Density
 
 exhaustive = pytest.mark.exhaustive
@@ -159,10 +160,15 @@ def test_draws_of_a_network_keep_its_state_and_serve_as_any_ensemble(tmp_path, c
 
 
 @exhaustive
-def test_windows_give_the_posterior_of_their_arrays():
-    windows = vn.data.Windows(np.random.default_rng(0).normal(size=53), 3)
+@pytest.mark.parametrize("sequence", [False, True])
+def test_windows_count_each_target_once(sequence):
+    series = np.random.default_rng(0).normal(size=(53, 3))
+    if sequence:
+        windows, (x, y) = Windows(series, 3, target=0, sequence=True), (series[2:-1], series[3:, 0])
+    else:
+        x, y = (windows := Windows(series[:, 0], 3))[:]
     posterior, _ = sampled(members(*np.zeros((4, 3))), windows, batch_size=16)
-    assert_matches(posterior, *exact(*windows[:], np.ones(50), 1.0))
+    assert_matches(posterior, *exact(x, y, np.ones(50), 1.0))
 
 
 @exhaustive

@@ -1,6 +1,7 @@
 """Reading time series of unequal lengths."""
 
 import numbers
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -40,8 +41,9 @@ def _named(given: Any) -> dict[str, Any]:
         raise ValueError(
             f"series has shape {shape}, which may be one series or several. For one with time down "
             "its rows, pass [series]; for a series in each row, list(np.asarray(series)); and for "
-            "a long table, [part.drop(columns='id') for _, part in series.groupby('id')]."
+            "a long table, series.groupby('id')[columns]."
         )
+    given = dict(iter(given)) if hasattr(given, "ngroups") else given
     if isinstance(given, Mapping):
         named = {f"series[{label!r}]": own for label, own in given.items()}
     else:
@@ -60,7 +62,7 @@ def _holds_series(item: Any) -> bool:
 
 
 def _checked(given: Any, name: str, columns: frames.Labels) -> np.ndarray:
-    _refuse_disorder(given, name)
+    _check_times(given, name)
     if columns and frames.is_frame(given):
         given = frames.selected(given, columns, name)
     try:
@@ -78,7 +80,7 @@ def _checked(given: Any, name: str, columns: frames.Labels) -> np.ndarray:
     return array
 
 
-def _refuse_disorder(given: Any, name: str) -> None:
+def _check_times(given: Any, name: str) -> None:
     """Only an index of times says what the order should be."""
     index = given.index if hasattr(given, "iloc") else None
     if index is None or not hasattr(index, "freq"):
@@ -87,6 +89,12 @@ def _refuse_disorder(given: Any, name: str) -> None:
         raise ValueError(
             f"The times in the index of {name} do not increase from row to row. Sort it with "
             "sort_index(), and keep one row for each time."
+        )
+    if len(index) > 2 and getattr(index, "inferred_freq", index.freq) is None:
+        warnings.warn(
+            "The times in the index of a series are not evenly spaced, but windows count rows. To "
+            "make gaps of the missing times, use asfreq; to count rows, reset_index(drop=True).",
+            stacklevel=2,
         )
 
 

@@ -54,7 +54,7 @@ def read_data(
         raise TypeError("validation must be arrays in memory. Concatenate its batches.")
     batches = windows = later = None
     if isinstance(validation, Windows):
-        later = WindowTable(validation, read, is_held_out=True)
+        later = WindowTable(validation, read).for_validation()
     if isinstance(data, Windows):
         windows, validation = WindowTable(data, read), usual_share if is_auto else validation
         if isinstance(validation, numbers.Real | str) and _held_out(validation, len(windows)):
@@ -79,6 +79,10 @@ def read_data(
     else:
         held_out, explicit = _read_validation(as_pair(validation), data, dataset, read)
     names = columns.Names(columns.columns_of(inputs), columns.targets_of(y))
+    if windows:
+        names = names._replace(inputs=windows.columns)
+        columns.check_columns(columns.remembered(model).inputs, windows.columns, "data")
+        columns.check_columns(windows.columns, later.columns if later else (), "validation")
     return Data(dataset, batches, names, held_out, explicit, windows, later)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from vernal.core.annotations import Count, Numeric
 from vernal.core.counts import positive_count
+from vernal.data.columns import Columns
 from vernal.data.series import read_series, unbroken_stretches
 from vernal.data.table import Table
 from vernal.data.targets import as_examples
@@ -23,9 +24,10 @@ class Windows:
     windows of each series, where a random split would leak. Indexing gives `(x, y)` as arrays.
 
     Args:
-        series: One series of numbers, or a list or dict of series of any lengths. Each is an array
-            or a data frame with evenly spaced times along its first axis, and is not copied if it
-            is a NumPy array. Windows that hold a NaN are left out.
+        series: A list or dict of series of any lengths, or pandas' groups. Each is an array or a
+            data frame with evenly spaced times along its first axis, and is not copied if it is a
+            NumPy array. Windows that hold a NaN are left out. A lone series needs no list if it
+            has one axis, or if there is a `target`.
         length: The number of steps that the model sees.
         target: The column to predict, or a list of columns. By default all of them.
         sequence: For a model that predicts at every step, such as `nn.Recurrent`. The target is
@@ -46,7 +48,9 @@ class Windows:
         target: str | int | Sequence[str | int] | None = None,
         sequence: bool = False,
     ) -> None:
-        self._series, self._length = read_series(series), positive_count(length, "length")
+        is_one_table = target is not None and len(getattr(series, "shape", ())) == 2
+        self._series = read_series([series] if is_one_table else series)
+        self._length = positive_count(length, "length")
         self._target, self._is_sequence = self._places_of(target), sequence
         stretches = list(map(self._stretches, self._series.arrays, self._series.names))
         self._owners = np.repeat(np.arange(len(stretches)), [len(own) for own in stretches])
@@ -89,6 +93,12 @@ class Windows:
         every: Any = range(len(self)) if is_range else np.arange(len(self))
         return self._examples(np.asarray(every[index], np.intp))
 
+    def __array__(self, *args: object, **kwargs: object) -> np.ndarray:
+        raise TypeError(
+            "Windows are the whole of the data for fit or sample_posterior. Elsewhere, take arrays "
+            "from them: x, y = windows[:], or windows.latest() for the starts of a rollout."
+        )
+
     def latest(self) -> np.ndarray:
         """The last `length` steps of each series, for `rollout` to start from."""
         arrays, names, _, dtype = self._series
@@ -100,7 +110,8 @@ class Windows:
             )
         return ends
 
-    def _examples(self, numbers: np.ndarray, scores_last: bool = False) -> tuple[np.ndarray, ...]:
+    def _examples(self, numbers: np.ndarray, last_weight: int = 0) -> tuple[np.ndarray, ...]:
+        """With a `last_weight`, the other steps of a sequence have none."""
         arrays, size = self._series.arrays, self._length + 1
         runs, starts = self._starts.find(numbers.ravel())
         places = zip(self._owners[runs].tolist(), starts.tolist(), strict=True)
@@ -111,8 +122,8 @@ class Windows:
         parts = [whole[:, :-1], y if self._target is None else y[..., self._target]]
         if self._is_sequence:
             weights = np.ones(self._length, jax.dtypes.canonicalize_dtype(float))
-            if scores_last:
-                weights[:-1], weights[-1] = 0, self._length
+            if last_weight:
+                weights[:-1], weights[-1] = 0, last_weight
             parts.append(np.tile(weights, (len(whole), 1)))
         return tuple(part.reshape(numbers.shape + part.shape[1:]) for part in parts)
 
@@ -144,10 +155,9 @@ class WindowTable(Table):
         windows: Windows,
         read: Callable[[Any, str], Any],
         numbers: _Runs | None = None,
-        *,
-        is_held_out: bool = False,
+        last_weight: int = 0,
     ) -> None:
-        self._windows, self._read, self._is_held_out = windows, read, is_held_out
+        self._windows, self._read, self._last_weight = windows, read, last_weight
         self._numbers = numbers or _Runs(np.array([0]), np.array([len(windows)]))
         self.sample = self._gathered(np.arange(0, len(self), -(-len(self) // _SAMPLE_ROWS)))
         super().__init__(self.sample)
@@ -160,7 +170,7 @@ class WindowTable(Table):
         return Table(self._gathered(rows.ravel())).take(places, length)
 
     def _gathered(self, rows: np.ndarray) -> Any:
-        examples = self._windows._examples(self._numbers.find(rows)[1], self._is_held_out)
+        examples = self._windows._examples(self._numbers.find(rows)[1], self._last_weight)
         return as_examples(self._read(examples, "windows"), "windows")
 
     def named_pieces(self) -> Iterator[tuple[Any, str]]:
@@ -169,6 +179,18 @@ class WindowTable(Table):
         for start in range(0, len(self._windows), size):
             name = f"windows[{start}:]"
             yield as_examples(self._read(self._windows[start : start + size], name), name), name
+
+    @property
+    def columns(self) -> Columns:
+        return (names,) if (names := self._windows._series.columns) else ()
+
+    def counted_once(self) -> "WindowTable":
+        """Sequences overlap, so only the last step of each counts."""
+        return WindowTable(self._windows, self._read, self._numbers, 1)
+
+    def for_validation(self) -> "WindowTable":
+        """The same with weights whose mean is 1, as validation expects."""
+        return WindowTable(self._windows, self._read, self._numbers, self._windows._length)
 
     def contents(self) -> Any:
         """Arrays that between them decide every row."""
@@ -184,5 +206,5 @@ class WindowTable(Table):
         late[-1] += not late.any()
         return (
             WindowTable(windows, self._read, _Runs(stops - counts, counts - late)),
-            WindowTable(windows, self._read, _Runs(stops - late, late), is_held_out=True),
+            WindowTable(windows, self._read, _Runs(stops - late, late)).for_validation(),
         )

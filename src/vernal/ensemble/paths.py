@@ -30,7 +30,13 @@ class Feedback(Module):
         # They share a key, so that `record` can draw the action that `advance` did.
         after = numbers_to_arrays(call(self.advance, *args, key=key)[0])
         kept = draw if self.record is None else call(self.record, *args, key=key)[0]
+        if any(map(_has_log_prob, jax.tree.leaves(kept, _has_log_prob))):
+            raise TypeError("record must return arrays. Return a distribution's parameters.")
         return _like(inputs, after), numbers_to_arrays(kept)
+
+
+def _has_log_prob(node: Any) -> bool:
+    return hasattr(node, "log_prob")
 
 
 def _like(inputs: Any, after: Any) -> Any:
@@ -42,8 +48,8 @@ def _like(inputs: Any, after: Any) -> Any:
         raise ValueError(
             f"advance must keep the form of its inputs, but "
             f"{difference.explain('inputs', 'going in', 'coming out')}. Drop the oldest step as "
-            "you add one, as in jnp.concatenate([inputs[1:], draw[None]]). For a recurrent model, "
-            "the inputs are those of one step."
+            "you add one, as in jnp.concatenate([inputs[1:], draw[None]]). For a model with a "
+            "scan method, as nn.Recurrent has and a module around it lacks, they are one step's."
         )
     return after
 
@@ -89,8 +95,8 @@ def next_draw(model: Any, inputs: Any, hidden: Any, key: Any) -> Draw:
 
 def _drawn(output: Any, key: Any) -> tuple[Any, Any]:
     """Each distribution gives way to a draw from it, and arrays stay."""
-    parts, structure = jax.tree.flatten(output, is_leaf=lambda part: hasattr(part, "log_prob"))
-    random = [part for part in parts if hasattr(part, "log_prob")]
+    parts, structure = jax.tree.flatten(output, is_leaf=_has_log_prob)
+    random = [part for part in parts if _has_log_prob(part)]
     if not random or not all(isinstance(part, Distribution) for part in random):
         raise TypeError(
             "rollout draws from Vernal's distributions, but the model returned "

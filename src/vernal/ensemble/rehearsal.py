@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from vernal.core.calling import call
 from vernal.core.module import Module, field, is_module
@@ -51,11 +52,20 @@ def settled(model: Any, feedback: Feedback, starts: Any, xs: Any, key: Any) -> t
     while True:
         start, is_function = _shapes_of_one(starts), not (is_module(model) or is_recurrent(model))
         own = _Traced.of(model, start, key) if is_function else model
-        traced = _Traced.of(noting_dtypes, *_inputs_and_draw(own, start, key), x, key)
+        inputs, draw = _inputs_and_draw(own, start, key)
+        if _are_all(jnp.integer, inputs) and _are_all(jnp.floating, draw):
+            # A draw that is set into a window of integers would be cut short.
+            starts = jax.tree.map(lambda array: array.astype(jnp.result_type(float)), starts)
+            continue
+        traced = _Traced.of(noting_dtypes, inputs, draw, x, key)
         arrays, structure = jax.tree.flatten(starts)
         if [array.dtype for array in arrays] == dtypes:
             return starts, (own, traced)
         starts = structure.unflatten(a.astype(t) for a, t in zip(arrays, dtypes, strict=True))
+
+
+def _are_all(kind: Any, tree: Any) -> bool:
+    return all(jnp.issubdtype(array.dtype, kind) for array in jax.tree.leaves(tree))
 
 
 def _shapes_of_one(tree: Any) -> Any:

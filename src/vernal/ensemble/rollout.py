@@ -18,8 +18,9 @@ from vernal.core.partition import walk
 from vernal.core.placement import is_in_trace
 from vernal.core.skeleton import Packed
 from vernal.core.trees import is_traced, path_name
-from vernal.data.arrays import as_dataset, count_rows, first_true, is_table
-from vernal.data.inputs import read_inputs
+from vernal.data.arrays import as_array, as_dataset, count_rows, first_true, is_table
+from vernal.data.frames import is_frame, selected
+from vernal.data.inputs import read_inputs, schemas_in
 from vernal.data.schema import Encoded
 from vernal.ensemble.batching import predict_rows
 from vernal.ensemble.members import Ensemble
@@ -87,7 +88,7 @@ def rollout(
 
 
 def _check_functions(model: Any, advance: Any, record: Any, has_xs: bool) -> None:
-    if not callable(model):
+    if not (callable(model) or is_recurrent(model)):
         raise TypeError(
             f"rollout takes a model, not a {type(model).__name__}. Pass run.model of a run, or "
             "model_ of an estimator."
@@ -123,13 +124,18 @@ def _takes(function: Any, count: int) -> bool:
 
 
 def _read_starts(model: Any, starts: Any) -> Any:
-    starts = as_dataset(read_inputs(model, starts, "starts", keeps_digits=False), "starts")
-    if isinstance(starts, Encoded):
-        raise TypeError(
-            "The model reads its inputs through a Schema, in a form that advance cannot change. "
-            "Make it from plain numbers, or give it a pair of a table, which advance passes on as "
-            "it is, and a window."
-        )
+    read = read_inputs(model, starts, "starts", keeps_digits=False)
+    if isinstance(read, Encoded):  # `advance` needs numbers, which a schema can read in a trace.
+        names = schemas_in(model)[0].columns
+        read = selected(starts, names, "starts") if is_frame(starts) else starts
+        try:
+            read = as_array(read, "starts")
+        except TypeError as error:
+            raise TypeError(
+                "advance works on arrays, so starts must be numbers, without text or dates. Code "
+                "those columns as numbers, and make the model from the result."
+            ) from error
+    starts = as_dataset(read, "starts")
     if is_recurrent(model) and any(array.ndim < 2 for array in jax.tree.leaves(starts)):
         raise ValueError(STARTS_OF_RECURRENT)
     return starts
@@ -144,7 +150,7 @@ def _read_future(xs: Any, rows: int, steps: int) -> Any:
             raise ValueError(
                 f"{name} has shape {shape}, but there are {rows} rows of starts and {steps} steps. "
                 f"Give it the shape ({rows}, {steps}, ...), or ask for fewer steps. If its first "
-                "axis is that of the steps, pass xs[None], which all rows share."
+                "axis is that of the steps, pass np.asarray(xs)[None] for all rows to share."
             )
         xp: Any = np if isinstance(array, np.ndarray) else jnp
         return xp.broadcast_to(array[:, :steps], (rows, steps, *array.shape[2:]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
@@ -61,7 +62,7 @@ class Density(Module):
         if isinstance(self.prior, Distribution):
             return (self.prior.log_prob(values).sum() + log_det).astype(position.dtype)
         log_prior = self.prior(self.params(position))
-        if isinstance(log_prior, Distribution) or jnp.shape(log_prior) != ():
+        if not eqx.is_array_like(log_prior) or jnp.shape(log_prior) != ():
             raise TypeError(
                 "A prior that is a function must return one number, the log density of all the "
                 "parameters. Sum its terms over jax.tree.leaves(params)."

@@ -117,7 +117,7 @@ def sample_posterior(
     read = read_data(model, data, None, 0.0, keeps_digits=True)
     check_data(read, inferring, nll, nll)
     members = model.members if isinstance(model, Ensemble) else stack([model])
-    table = read.windows or Table(read.dataset)
+    table = read.windows.counted_once() if read.windows else Table(read.dataset)
     chains = Chains(members, prior, table, key, batch_size, step_size)
     posterior, found = chains.run(samples, steps, warmup, progress, diagnostics)
     columns.remember(posterior, columns.names_after(model, read.names))
