@@ -76,7 +76,7 @@ def test_a_weighted_linear_regression_has_its_closed_form_posterior(units, scale
 
 
 @pytest.mark.exhaustive_after(1)
-@pytest.mark.parametrize("wild", [np.nan, 1e30, 1e12])
+@pytest.mark.parametrize("wild", [np.nan, 1e30, 1e12, 1e6])
 def test_a_chain_that_diverges_is_dropped_and_the_others_make_up_for_it(wild):
     data = linear_data()
     mean, covariance = exact(*data, 0.3)
@@ -206,3 +206,16 @@ def test_a_missing_blackjax_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "blackjax", None)
     with pytest.raises(ImportError, match=r"pip install 'vernal\[posterior\]'"):
         sampled(Linear(np.zeros(3)), linear_data())
+
+
+@exhaustive
+def test_chains_that_start_thousands_of_deviations_away_arrive():
+    data = linear_data(units=100.0)
+    posterior, _ = sampled(members(*np.zeros((4, 3))), data, prior=dist.Normal(0.0, 0.3))
+    assert_matches(posterior, *exact(*data, 0.3))
+
+
+@exhaustive
+def test_chains_that_still_drift_get_a_warning():
+    with pytest.warns(UserWarning, match="still drifting.*raise warmup"):
+        sampled(members(*np.zeros((4, 3))), linear_data(100.0), batch_size=16, step_size=1e-4)

@@ -1,7 +1,5 @@
 """Running the chains of either sampler, and keeping the draws of those that did not diverge."""
 
-import sys
-import warnings
 from typing import Any
 
 import equinox as eqx
@@ -15,7 +13,7 @@ from vernal.core.skeleton import split
 from vernal.data.table import Table
 from vernal.ensemble.members import Ensemble
 from vernal.posterior.density import Density, OverChains
-from vernal.posterior.diagnostics import Diagnostics
+from vernal.posterior.diagnostics import ADVICE, Diagnostics
 from vernal.posterior.full_batch import FullBatch
 from vernal.posterior.minibatch import Minibatch
 from vernal.posterior.mixing import mixing_of
@@ -26,10 +24,6 @@ _LEAST_THINNING = 10
 # A chain has strayed if it fits worse than the best by this many nats a row, and this many times
 # the best one's own loss. The modes of a network differ by a small part of that.
 _STRAYED = 10
-_ADVICE = (
-    "Check that the members were trained on these data and give each row a finite likelihood. With "
-    "batches, try a smaller step_size."
-)
 
 
 class Chains:
@@ -69,12 +63,11 @@ class Chains:
         return is_broken | ~np.isfinite(fit).all(1)
 
     def run(
-        self, samples: int, steps: int | None, warmup: int | None, progress: bool, diagnoses: bool
-    ) -> tuple[Ensemble, Any]:
-        """The draws, and their `Diagnostics` if those are asked for."""
+        self, samples: int, steps: int | None, warmup: int | None, progress: bool
+    ) -> tuple[Ensemble, Diagnostics]:
         sampler, draws = self._sampler, self._draws_for(samples)
         thinning = -(-(steps or max(sampler.steps, _LEAST_THINNING * draws)) // draws)
-        warmup, found = warmup or sampler.warmup, None
+        warmup = warmup or sampler.warmup
         total = warmup + draws * thinning
         with tqdm(total=total, desc="warming up", disable=not progress, unit="step") as bar:
             sampler.warm_up(warmup, bar.update)
@@ -89,24 +82,14 @@ class Chains:
         kept, dropped = np.flatnonzero(~self._is_lost), np.flatnonzero(self._is_lost)
         owners, turns = shared_out(samples, len(kept))
         chains, times = kept[owners], (turns + 1) * draws // (turns.max() + 1) - 1
-        if diagnoses or progress:
-            between, within, ess = map(np.asarray, mixing_of(np.stack(self._fits, 1)[kept]))
-            found = Diagnostics(between, within, ess, chains, dropped)
-        if progress:
-            print(found, file=sys.stderr)
-        if dropped.size:
-            warnings.warn(
-                f"The chains of members {dropped.tolist()} diverged and were dropped, so the draws "
-                f"come from the other {len(kept)}. {_ADVICE}",
-                stacklevel=3,
-            )
+        between, within, ess = map(np.asarray, mixing_of(np.stack(self._fits, 1)[kept]))
         positions = np.stack([self._positions[t][c] for t, c in zip(times, chains, strict=True)])
-        return self._ensemble(chains, positions), found
+        return self._ensemble(chains, positions), Diagnostics(between, within, ess, chains, dropped)
 
     def _draws_for(self, samples: int) -> int:
         """How many each chain that is left must give."""
         if self._is_lost.all():
-            raise FloatingPointError(f"Every chain diverged, so there are no draws. {_ADVICE}")
+            raise FloatingPointError(f"Every chain diverged, so there are no draws. {ADVICE}")
         return max(_LEAST_DRAWS, -(-samples // int((~self._is_lost).sum())))
 
     def _draw(self, steps: int) -> None:
@@ -117,9 +100,11 @@ class Chains:
         self._fits.append(fit)
 
     def _have_strayed(self) -> np.ndarray:
+        """Those that fit far worse than the best, or are stuck while others move."""
         fits = np.where(self._is_lost[:, None], -np.inf, self._fits)
-        means = fits.mean((0, 2), np.float64)
-        return means < means.max() - _STRAYED * max(1, abs(means.max()))
+        means, has_moved = fits.mean((0, 2), np.float64), (fits != fits[0]).any((0, 2))
+        is_far = means < means.max() - _STRAYED * max(1, abs(means.max()))
+        return is_far | (~has_moved & has_moved.any())
 
     def _ensemble(self, chains: np.ndarray, positions: np.ndarray) -> Ensemble:
         """Each draw has the state of the member that its chain started from."""

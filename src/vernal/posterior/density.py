@@ -26,8 +26,8 @@ from vernal.transforms.vmap import filter_vmap
 class Density(Module):
     """One chain's view of the posterior.
 
-    A position is the way from the member's own parameters, since BlackJAX's estimate of a variance
-    cancels far from 0. Under a prior with bounds, it is in the coordinates of `biject_to`.
+    A position is the way from the member's own parameters, so that small steps are not rounded
+    away. Under a prior with bounds, it is in the coordinates of `biject_to`.
     """
 
     member: Any

@@ -1,9 +1,17 @@
 """How well chains have mixed, judged by what they predict."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+
+ADVICE = (
+    "Check that the members were trained on these data and give each row a finite likelihood. With "
+    "batches, try a smaller step_size."
+)
+# Chains that move steadily one way have about 2, and those of a settled network up to 1.2.
+_DRIFTING_RHAT = 1.5
 
 
 class Diagnostics(NamedTuple):
@@ -33,6 +41,22 @@ class Diagnostics(NamedTuple):
         return (
             f"R-hat {rhat:.2f} between chains and {within:.2f} within them, effective sample size "
             f"{ess:.0f} (medians over rows); {len(self.dropped)} chains dropped"
+        )
+
+
+def warn_of_faults(found: Diagnostics) -> None:
+    if found.dropped.size:
+        warnings.warn(
+            f"The chains of members {found.dropped.tolist()} diverged and were dropped, so the "
+            f"draws come from the other {len(found.chain_rhat)}. {ADVICE}",
+            stacklevel=3,
+        )
+    if (within := _median(found.chain_rhat)) > _DRIFTING_RHAT:
+        warnings.warn(
+            f"The chains were still drifting, with an R-hat of {within:.2f} between their halves, "
+            "so the draws are not yet from the posterior. Train the members further, or raise "
+            "warmup and steps.",
+            stacklevel=3,
         )
 
 

@@ -9,15 +9,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from blackjax.adaptation.mclmc_adaptation import MCLMCAdaptationState
-from jax import grad
-from jax.lax import fori_loop
+from jax import value_and_grad
+from jax.lax import fori_loop, while_loop
 
+from vernal.core.trees import choose
 from vernal.data.table import Table
 from vernal.posterior import curvature
 from vernal.posterior.density import Density, OverChains
 
-# Each round of tuning starts from the scales that the one before has found.
-_ROUND = 300
+# Each round of tuning starts from the scales that the one before has found. Over many more, the
+# noise in those would compound, and bring some parameters to a halt.
+_ROUNDS, _LEAST_ROUND = 4, 50
+_MOST_CLIMBS = 500
 _FIRST_STEP = 0.1  # BlackJAX's own would throw a chain far from its trained member.
 
 
@@ -37,13 +40,15 @@ class FullBatch:
     def __init__(self, densities: Density, table: Table, keys: Any) -> None:
         self._data = jax.device_put(table.take(np.arange(len(table))))
         self._chains = OverChains(_begin, densities)(keys, self._data)
-        self._tune, self._move = OverChains(_tune, densities), OverChains(_move, densities)
+        self._densities, self._move = densities, OverChains(_move, densities)
         self._taken = 0
 
     def warm_up(self, steps: int, report: Callable[[int], object]) -> None:
-        for start in range(0, steps, _ROUND):
-            self._chains = jax.block_until_ready(self._tune(self._chains, self._data))
-            report(min(_ROUND, steps - start))
+        length = max(_LEAST_ROUND, -(-steps // _ROUNDS))
+        tune = OverChains(functools.partial(_tune, length), self._densities)
+        for start in range(0, steps, length):
+            self._chains = jax.block_until_ready(tune(self._chains, self._data))
+            report(min(length, steps - start))
 
     def move(self, steps: int) -> Any:
         self._chains, positions = self._move(self._chains, self._data, np.int32(steps))
@@ -65,35 +70,59 @@ def _log_density(density: Density, data: Any, reference: Any, position: Any) -> 
 
 def _begin(density: Density, key: Any, data: Any) -> _Chain:
     origin, (key, momentum_key, scales_key) = density.origin(), jax.random.split(key, 3)
-    reference = density.log_likelihoods(origin, data)
     position = jnp.zeros(max(2, origin.size), origin.dtype)
-    log_density = functools.partial(_log_density, density, data, reference)
-    state = blackjax.mcmc.mclmc.init(position, log_density, momentum_key)
+    rough = value_and_grad(functools.partial(_log_density, density, data, 0.0))
     # The tuning learns scales from where a chain has been, which is slow if they differ widely.
     scales = curvature.even_scales(
-        lambda position, _: grad(log_density)(position),
-        position,
-        position + curvature.FIRST_SCALE,
-        scales_key,
+        lambda at, _: rough(at)[1], position, position + curvature.FIRST_SCALE, scales_key
     )
+    position = _within_reach(rough, position, scales)
+    reference = density.log_likelihoods(position[: origin.size], data)
+    log_density = functools.partial(_log_density, density, data, reference)
+    state = blackjax.mcmc.mclmc.init(position, log_density, momentum_key)
     first: Any = jnp.array([position.size**0.5, _FIRST_STEP], origin.dtype)
     tuned = MCLMCAdaptationState(L=first[0], step_size=first[1], inverse_mass_matrix=scales**2)
     return _Chain(state, tuned, key, reference, jnp.zeros((), jnp.int32))
 
 
-def _tune(density: Density, chain: _Chain, data: Any) -> _Chain:
-    key, tuning_key = jax.random.split(chain.key)
+def _within_reach(height_and_slope: Callable[[Any], Any], position: Any, scales: Any) -> Any:
+    """Climb until the slope is no steeper than at a typical draw.
+
+    The sampler moves by less than a standard deviation in a step, and a trained member may lie
+    hundreds away, since it was trained on batches and without the prior.
+    """
+
+    def is_steep(carry: Any) -> Any:
+        count, _, (_, _, slope) = carry
+        return (count < _MOST_CLIMBS) & (((scales * slope) ** 2).mean() > 1)
+
+    def climb(carry: Any) -> Any:
+        count, rate, (position, height, slope) = carry
+        position = position + rate * scales**2 * slope * (count > 0)
+        tried = position, *height_and_slope(position)
+        is_higher = tried[1] > height
+        return count + 1, rate * jnp.where(is_higher, 1.5, 0.3), choose(is_higher, tried, carry[2])
+
+    # The first pass stays in place, and finds the height and the slope.
+    one = jnp.ones((), position.dtype)
+    return while_loop(is_steep, climb, (0, one / 3, (position, -jnp.inf * one, 2 / scales)))[2][0]
+
+
+def _tune(steps: int, density: Density, chain: _Chain, data: Any) -> _Chain:
+    """Positions count from the present one, as BlackJAX's variances cancel far from 0."""
+    (key, tuning_key), here = jax.random.split(chain.key), chain.state.position
     state, tuned, _ = blackjax.mclmc_find_L_and_step_size(
         blackjax.mcmc.mclmc.build_kernel(),
-        _ROUND,
-        chain.state,
+        steps,
+        chain.state._replace(position=jnp.zeros_like(here)),
         tuning_key,
-        functools.partial(_log_density, density, data, chain.reference),
+        lambda way: _log_density(density, data, chain.reference, here + way),
         frac_tune1=0.2,
         frac_tune2=0.6,  # And a third as many again, which fill up the round.
         frac_tune3=0.0,  # That stage would keep every position.
         params=chain.tuned,
     )
+    state = state._replace(position=here + state.position)
     return chain._replace(state=state, tuned=tuned, key=key)
 
 

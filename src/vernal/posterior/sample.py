@@ -1,6 +1,7 @@
 """`sample_posterior`: from an ensemble of optima to one of posterior draws."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
@@ -21,7 +22,7 @@ from vernal.data.table import Table
 from vernal.distributions import Distribution, Normal
 from vernal.ensemble.members import Ensemble
 from vernal.objectives import nll
-from vernal.posterior.diagnostics import Diagnostics
+from vernal.posterior.diagnostics import Diagnostics, warn_of_faults
 from vernal.train.feeding import check_data
 from vernal.train.state import check_trainable
 
@@ -91,7 +92,7 @@ def sample_posterior(
         steps: The steps of each chain after its warm-up, which are thinned to give the samples.
             By default 2,000, or 20,000 with batches, and at least 10 for each draw.
         warmup: The steps before those, in which the sampler is tuned. By default 1,200, or 4,000
-            with batches. Without batches it is rounded up to a multiple of 300.
+            with batches.
         batch_size: For large data: use stochastic gradient Langevin dynamics on batches this large.
         step_size: With batches, the step as a share of the inverse of the largest curvature. By
             default 0.05. A smaller one is more exact, and mixes more slowly.
@@ -119,7 +120,10 @@ def sample_posterior(
     members = model.members if isinstance(model, Ensemble) else stack([model])
     table = read.windows.counted_once() if read.windows else Table(read.dataset)
     chains = Chains(members, prior, table, key, batch_size, step_size)
-    posterior, found = chains.run(samples, steps, warmup, progress, diagnostics)
+    posterior, found = chains.run(samples, steps, warmup, progress)
+    if progress:
+        print(found, file=sys.stderr)
+    warn_of_faults(found)
     columns.remember(posterior, columns.names_after(model, read.names))
     return (posterior, found) if diagnostics else posterior
 
