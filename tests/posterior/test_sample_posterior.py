@@ -219,3 +219,12 @@ def test_chains_that_start_thousands_of_deviations_away_arrive():
 def test_chains_that_still_drift_get_a_warning():
     with pytest.warns(UserWarning, match="still drifting.*raise warmup"):
         sampled(members(*np.zeros((4, 3))), linear_data(100.0), batch_size=16, step_size=1e-4)
+
+
+@exhaustive
+@pytest.mark.usefixtures("x64")
+def test_float32_members_stay_so_when_float64_is_on():
+    data = linear_data()
+    posterior, _ = sampled(members(*np.zeros((4, 3))), data)
+    assert posterior.members.weight.dtype == np.float32
+    assert_matches(posterior, *exact(*data, 1.0))

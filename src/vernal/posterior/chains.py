@@ -8,8 +8,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from vernal.core.counts import shared_out
-from vernal.core.partition import combine, partition
-from vernal.core.skeleton import split
+from vernal.core.partition import combine
 from vernal.data.table import Table
 from vernal.ensemble.members import Ensemble
 from vernal.posterior.density import Density, OverChains
@@ -38,14 +37,14 @@ class Chains:
         batch_size: int | None,
         step_size: float | None,
     ) -> None:
-        self._members, self._count = members, len(Ensemble.from_members(members))
+        self._starts = Ensemble.from_members(members)
         self._densities = densities = Density(eqx.nn.inference_mode(members), prior)
         rows = np.linspace(0, len(table) - 1, min(len(table), _PROBED_ROWS)).astype(int)
         self._rows, self._probe = jax.device_put(table.take(rows)), OverChains(_probe, densities)
         self._is_lost = self._cannot_start()
         self._positions: list[np.ndarray] = []
         self._fits: list[np.ndarray] = []  # The log-likelihoods of those rows, at each draw.
-        keys = jax.random.split(key, self._count)
+        keys = jax.random.split(key, len(self._starts))
         if batch_size is None:
             self._sampler = FullBatch(densities, table, keys)
         else:
@@ -108,11 +107,8 @@ class Chains:
 
     def _ensemble(self, chains: np.ndarray, positions: np.ndarray) -> Ensemble:
         """Each draw has the state of the member that its chain started from."""
-        arrays, skeleton = split(self._members)
-        members = skeleton.join(np.asarray(array)[chains] for array in arrays)
-        return Ensemble.from_members(
-            OverChains(_member_at, Density(members, self._densities.prior))(positions)
-        )
+        densities = self._densities.replace(member=self._starts[chains].members)
+        return Ensemble.from_members(OverChains(_member_at, densities)(positions))
 
 
 def _probe(density: Density, position: Any, rows: Any) -> tuple[Any, Any, Any]:
@@ -120,6 +116,4 @@ def _probe(density: Density, position: Any, rows: Any) -> tuple[Any, Any, Any]:
 
 
 def _member_at(density: Density, position: Any) -> Any:
-    like = partition(density.member)[0]
-    params = jax.tree.map(lambda a, b: a.astype(b.dtype), density.params(position), like)
-    return combine(params, density.member)
+    return combine(density.params(position, widen=lambda dtype: dtype), density.member)

@@ -34,8 +34,8 @@ class Density(Module):
     prior: Any
 
     def _start(self) -> tuple[Any, Callable[[Any], Any]]:
-        params = partition(self.member)[0]
-        return ravel_pytree(jax.tree.map(lambda a: a.astype(at_least_float32(a.dtype)), params))
+        """In JAX's default float, which BlackJAX's own arrays have."""
+        return ravel_pytree(jax.tree.map(lambda a: a.astype(float), partition(self.member)[0]))
 
     def origin(self) -> Any:
         """The position of the member itself."""
@@ -54,8 +54,10 @@ class Density(Module):
         values, log_det = onto.forward_and_log_det(onto.inverse(start) + position)
         return values.astype(start.dtype), log_det.sum()
 
-    def params(self, position: Any) -> Any:
-        return self._start()[1](self._values(position)[0])
+    def params(self, position: Any, widen: Callable[[Any], Any] = at_least_float32) -> Any:
+        """In the member's dtypes, but by default not in half precision, which rounds steps away."""
+        params, own = self._start()[1](self._values(position)[0]), partition(self.member)[0]
+        return jax.tree.map(lambda array, like: array.astype(widen(like.dtype)), params, own)
 
     def log_prior(self, position: Any) -> Any:
         values, log_det = self._values(position)
