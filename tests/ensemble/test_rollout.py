@@ -127,7 +127,8 @@ def test_the_model_runs_in_inference_mode(key):
     net, starts = Net(key=key), np.ones((1, 3), np.float32)
     forecast = vn.rollout(net, starts, lambda x, y: x, steps=2, paths=2000, key=key)
     exact = vn.predict(net, starts)[0]
-    assert stats.kstest(forecast.samples.ravel(), "norm", (exact.loc, exact.scale)).pvalue > 0.01
+    standard = np.ravel((forecast.samples - exact.loc) / exact.scale)
+    assert stats.kstest(standard, stats.norm().cdf).pvalue > 0.01
 
 
 @exhaustive

@@ -90,7 +90,10 @@ def _check_times(given: Any, name: str) -> None:
             f"The times in the index of {name} do not increase from row to row. Sort it with "
             "sort_index(), and keep one row for each time."
         )
-    if len(index) > 2 and getattr(index, "inferred_freq", index.freq) is None:
+    # pandas announces another type for the frequency, which makes no difference here.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        frequency = getattr(index, "inferred_freq", index.freq)
+    if len(index) > 2 and frequency is None:
         warnings.warn(
             "The times in the index of a series are not evenly spaced, but windows count rows. To "
             "make gaps of the missing times, use asfreq; to count rows, reset_index(drop=True).",
