@@ -1,6 +1,5 @@
 """Reading time series of unequal lengths."""
 
-import numbers
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -57,7 +56,7 @@ def _named(given: Any) -> dict[str, Any]:
 
 
 def _holds_series(item: Any) -> bool:
-    is_value = isinstance(item, numbers.Number | str) or getattr(item, "shape", None) == ()
+    is_value = isinstance(item, str) or getattr(item, "shape", None) == ()
     return hasattr(item, "__len__") and not is_value
 
 

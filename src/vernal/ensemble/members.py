@@ -26,6 +26,11 @@ def _take(arrays: list[Any], places: Any) -> list[Any]:
     return [array.at[places].get(mode="fill") for array in arrays]
 
 
+def has_log_prob(node: Any) -> bool:
+    """Whether part of a model's output is a distribution, Vernal's or another library's."""
+    return hasattr(node, "log_prob")
+
+
 class Ensemble(Module):
     """Networks of one architecture that are trained apart and predict together.
 
@@ -159,11 +164,11 @@ class Ensemble(Module):
         return conventional((self._mixed(outputs), hidden), self.replace(members=members))
 
     def _mixed(self, outputs: Any) -> Any:
-        mixed = jax.tree.map(self._mix, outputs, is_leaf=lambda x: hasattr(x, "log_prob"))
+        mixed = jax.tree.map(self._mix, outputs, is_leaf=has_log_prob)
         return naming_targets(self, mixed)
 
     def _mix(self, predictions: Any) -> Any:
-        if not hasattr(predictions, "log_prob"):
+        if not has_log_prob(predictions):
             return predictions
         if not isinstance(predictions, Distribution):
             raise TypeError(

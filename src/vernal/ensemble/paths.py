@@ -14,7 +14,7 @@ from vernal.core.partition import combine, updatable_state
 from vernal.core.skeleton import Packed
 from vernal.core.trees import has_shape
 from vernal.distributions import Distribution, Empirical
-from vernal.ensemble.members import Ensemble
+from vernal.ensemble.members import Ensemble, has_log_prob
 from vernal.transforms.loops import filter_scan
 from vernal.transforms.vmap import filter_vmap
 
@@ -30,13 +30,9 @@ class Feedback(Module):
         # They share a key, so that `record` can draw the action that `advance` did.
         after = numbers_to_arrays(call(self.advance, *args, key=key)[0])
         kept = draw if self.record is None else call(self.record, *args, key=key)[0]
-        if any(map(_has_log_prob, jax.tree.leaves(kept, _has_log_prob))):
+        if any(map(has_log_prob, jax.tree.leaves(kept, has_log_prob))):
             raise TypeError("record must return arrays. Return a distribution's parameters.")
         return _like(inputs, after), numbers_to_arrays(kept)
-
-
-def _has_log_prob(node: Any) -> bool:
-    return hasattr(node, "log_prob")
 
 
 def _like(inputs: Any, after: Any) -> Any:
@@ -69,9 +65,9 @@ def first_step(model: Any, start: Any, key: Any) -> tuple[Any, Any, Any]:
     """The first inputs, the hidden value before them, and the model with its state by then."""
     if not is_recurrent(model):
         return start, None, model
-    inputs, hidden = jax.tree.map(lambda array: array[-1], start), None
+    inputs = jax.tree.map(lambda array: array[-1], start)
     earlier = jax.tree.map(lambda array: array[:-1], start)
-    (_, hidden), scan = call(model.scan, earlier, hidden, key=key)
+    (_, hidden), scan = call(model.scan, earlier, None, key=key)
     return inputs, hidden, scan.__self__
 
 
@@ -95,8 +91,8 @@ def next_draw(model: Any, inputs: Any, hidden: Any, key: Any) -> Draw:
 
 def _drawn(output: Any, key: Any) -> tuple[Any, Any]:
     """Each distribution gives way to a draw from it, and arrays stay."""
-    parts, structure = jax.tree.flatten(output, is_leaf=_has_log_prob)
-    random = [part for part in parts if _has_log_prob(part)]
+    parts, structure = jax.tree.flatten(output, is_leaf=has_log_prob)
+    random = [part for part in parts if has_log_prob(part)]
     if not random or not all(isinstance(part, Distribution) for part in random):
         raise TypeError(
             "rollout draws from Vernal's distributions, but the model returned "

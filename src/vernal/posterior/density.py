@@ -60,8 +60,8 @@ class Density(Module):
         return jax.tree.map(lambda array, like: array.astype(widen(like.dtype)), params, own)
 
     def log_prior(self, position: Any) -> Any:
-        values, log_det = self._values(position)
         if isinstance(self.prior, Distribution):
+            values, log_det = self._values(position)
             return (self.prior.log_prob(values).sum() + log_det).astype(position.dtype)
         log_prior = self.prior(self.params(position))
         if not eqx.is_array_like(log_prior) or jnp.shape(log_prior) != ():
