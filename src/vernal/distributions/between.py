@@ -19,7 +19,7 @@ from vernal.special.partials import Sloped, with_partials
 # than a factor e.
 _NODES = (0.5 - 0.15**0.5, 0.5, 0.5 + 0.15**0.5)
 _WEIGHTS = (5 / 18, 8 / 18, 5 / 18)
-_LOST_ROUNDINGS = 8  # A difference of logs that is smaller than this many ULPs says nothing.
+_LOST_ULPS = 8  # A difference of logs that is smaller than this many ULPs says nothing.
 
 
 def log_probability(d: Any, low: Floats, high: Floats) -> Floats:
@@ -76,7 +76,7 @@ def _points(d: Any, low: Floats, high: Floats, near: Floats, far: Floats) -> tup
     """The logs of three terms of `log_prob`, and where their sum is the better way."""
     eps, size = jnp.finfo(low.dtype).eps, jnp.maximum(abs(near), 1)
     width, gap = high - low, jnp.where(far == -jnp.inf, jnp.inf, near - far)
-    is_lost = gap <= _LOST_ROUNDINGS * eps * size
+    is_lost = gap <= _LOST_ULPS * eps * size
     # From the cube root on, the difference keeps two thirds of its digits.
     is_close = gap < jnp.minimum(eps ** (1 / 3) * size, 0.5)
     if d._has_atoms and not d._is_discrete:

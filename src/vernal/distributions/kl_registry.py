@@ -107,7 +107,7 @@ def no_rule(p: Distribution, q: Distribution, detail: str = "") -> NotImplemente
 
 @standard_promotion()
 def _apply(rule: Rule, p: Distribution, q: Distribution, shape: Shape) -> Float[Array, "..."]:
-    dtype = jnp.result_type(float, *p._width_leaves(), *q._width_leaves())
+    dtype = jnp.result_type(float, *p._dtype_leaves(), *q._dtype_leaves())
     p, q = (d._cast(at_least_float32(dtype)) for d in (p, q))
     spoiled = jnp.where(p._is_valid() & q._is_valid(), 1.0, jnp.nan)
     found = jnp.broadcast_to(rule(p, q), shape) * spoiled

@@ -15,7 +15,7 @@ from vernal.metrics.inputs import by_name, read_mass, read_pair, read_prediction
 from vernal.metrics.labels import class_count
 from vernal.metrics.reductions import reduction
 
-_ROUNDINGS = 4  # A target tied with the margin must not round to the outside of its interval.
+_ULPS = 4  # A target tied with the margin must not round to the outside of its interval.
 _LARGEST_DENOMINATOR, _FLOAT32_ROUNDING = 10**6, 6e-8
 
 
@@ -99,7 +99,7 @@ def _margin(xp: Any, low: Any, high: Any, y: Any, rank: int) -> Any:
 @reduction
 def _widened(xp: Any, low: Any, high: Any, margin: Any) -> tuple[Any, Any]:
     shift = margin * _unit(xp, low, high)
-    shift += _ROUNDINGS * xp.finfo(margin.dtype).eps * abs(shift)
+    shift += _ULPS * xp.finfo(margin.dtype).eps * abs(shift)
     shift = xp.maximum(shift, (low - high) / 2)
     return low - shift, high + shift
 

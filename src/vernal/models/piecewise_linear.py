@@ -12,7 +12,7 @@ from vernal.core.trees import is_traced
 from vernal.special.elementary import divide
 
 _MOST_BINS, _MOST_FEATURES = 32, 128
-_ROUNDINGS = 8  # A bin no wider than this holds one value, and its feature is 0.
+_ULPS = 8  # A bin no wider than this holds one value, and its feature is 0.
 _ROWS_FOR_UNIT_HEIGHT, _GREATEST_HEIGHT = 1000, 6
 
 
@@ -43,7 +43,7 @@ class PiecewiseLinearEncoding(Module):
         # In halves, since the gap between two floats may overflow.
         starts, widths = self.edges[:-1] / 2, jnp.diff(self.edges / 2, axis=0)
         limits, bins = jnp.finfo(row.dtype), len(widths)
-        is_wide = widths > _ROUNDINGS * limits.eps * abs(starts) + limits.tiny
+        is_wide = widths > _ULPS * limits.eps * abs(starts) + limits.tiny
         climbed = jnp.clip(divide(row[None] / 2 - starts, jnp.where(is_wide, widths, 1)), 0, 1)
         means = (jnp.arange(bins, 0, -1, dtype=row.dtype)[:, None] - 0.5) / bins
         return jnp.where(is_wide, self.height * (climbed - means), 0).ravel()

@@ -36,7 +36,7 @@ def _is_real(dtype: Any) -> bool:
     return any(jnp.issubdtype(dtype, kind) for kind in (jnp.floating, jnp.integer, bool))
 
 
-def chosen_width(values: list[Any]) -> Any:
+def chosen_dtype(values: list[Any]) -> Any:
     """The widest dtype among the float arrays, or None: numbers and lists have no width."""
     widths = {x.dtype for x in jax.tree.leaves(values) if is_float(x) and not is_weak(x)}
     return _widest(frozenset(widths), jax.enable_x64.value) if widths else None
@@ -44,7 +44,7 @@ def chosen_width(values: list[Any]) -> Any:
 
 def float_type(arrays: list[Any]) -> Any:
     """The dtype of a result that is computed from these float arrays."""
-    width = chosen_width(arrays)
+    width = chosen_dtype(arrays)
     return jnp.result_type(float) if width is None else width
 
 
@@ -90,7 +90,7 @@ _is_floating = functools.cache(lambda dtype: jnp.issubdtype(dtype, jnp.floating)
 def as_argument(value: Any, name: str, float_type: Any) -> tuple[Any, Any]:
     """A method's argument as floats, and its own width, without which it takes the family's."""
     numbers = as_numbers(value, name)
-    width = chosen_width([value if isinstance(value, list | tuple) else numbers])
+    width = chosen_dtype([value if isinstance(value, list | tuple) else numbers])
     # Half precision cannot hold a label or a count.
     return as_float(numbers, at_least_float32(float_type) if width is None else width), width
 

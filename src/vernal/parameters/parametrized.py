@@ -24,7 +24,7 @@ from vernal.parameters.conversion import (
     as_count,
     as_float,
     as_numbers,
-    chosen_width,
+    chosen_dtype,
     float_type,
     is_float,
     on_device,
@@ -136,10 +136,10 @@ class Parametrized(Batched):
 
     def _converted(self, numbers: dict[str, Any]) -> dict[str, Array]:
         reals = {n: getattr(self, d.field) for n, d in self._declared().items() if d.is_real}
-        width = chosen_width([v if isinstance(v, _LISTS) else numbers[n] for n, v in reals.items()])
+        width = chosen_dtype([v if isinstance(v, _LISTS) else numbers[n] for n, v in reals.items()])
         if width is None and reals:  # Numbers and lists then follow a compound's base.
             parts = (self._part(name) for name in self._core_ranks())
-            width = chosen_width([p._width_leaves() for p in parts if isinstance(p, Parametrized)])
+            width = chosen_dtype([p._dtype_leaves() for p in parts if isinstance(p, Parametrized)])
         return {
             n: on_device(as_float(v, width) if n in reals else as_count(v, self._label(n)))
             for n, v in numbers.items()
@@ -185,13 +185,13 @@ class Parametrized(Batched):
                 fields[name] = part._made_valid()
         return self._with_parts(fields)
 
-    def _width_leaves(self) -> list[Any]:
+    def _dtype_leaves(self) -> list[Any]:
         """The arrays that decide the float width of results."""
         return [leaf for leaf in jax.tree.leaves(self) if is_float(leaf)]
 
     @property
     def _float_type(self) -> Any:
-        return float_type(self._width_leaves())
+        return float_type(self._dtype_leaves())
 
     def _cast(self, dtype: Any) -> Self:
         """This value with its floats in `dtype`, and arrays for numbers set by `eqx.tree_at`."""
@@ -212,7 +212,7 @@ class Parametrized(Batched):
 
     def _argument(self, value: Any, name: str) -> tuple[Any, Any]:
         """The argument of a method as floats, and the dtype of the result."""
-        own = self._width_leaves()
+        own = self._dtype_leaves()
         dtype = float_type(own)
         x, width = as_argument(value, self._label(name), dtype)
         return x, dtype if width is None or width == dtype else float_type([x, *own])

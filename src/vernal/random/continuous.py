@@ -52,8 +52,8 @@ def _propose_gamma(source: Source, a: Floats) -> Floats:
     orders = range(4, 20 if is_double(a) else 10)
     series = (y * y) ** 2 * polynomial([(-1) ** (n + 1) / n for n in orders], y)
     direct = log_root - y * polynomial([1, -1 / 2, 1 / 3], y)
-    log_chance = centre * (3 * jnp.where(is_near, series, direct))
-    margin = log_chance - source.stage(finite_log(as_uniform(words[size:], a.dtype)))
+    log_probability = centre * (3 * jnp.where(is_near, series, direct))
+    margin = log_probability - source.stage(finite_log(as_uniform(words[size:], a.dtype)))
     # 1 + y would round off the digits in which the draws of a large shape differ.
     x = jnp.where(is_near, centre + centre * (y * polynomial([3, 3, 1], y)), centre * (1 + y) ** 3)
     # Gamma(a) is Gamma(a + 1) exp(-E / a), and the margin of an accepted draw is such an E.

@@ -28,7 +28,7 @@ from vernal.train.mesh import DATA, MEMBERS, Layout
 from vernal.train.objective import evaluate, in_a_row
 from vernal.train.state import TrainState
 
-_ROUNDINGS = 16  # How far a mean may be from the mean of its rows, in ULPs of a typical row.
+_ULPS = 16  # How far a mean may be from the mean of its rows, in ULPs of a typical row.
 
 
 class Piece(NamedTuple):
@@ -150,7 +150,7 @@ def _single_rows(layout: Layout, block: int, piece: Piece, on_one: Any, on_all: 
         return vmap(on_one)(jax.tree.map(lambda array: array[:, None], batch))
 
     size, whole = len(jax.tree.leaves(piece.data)[0]), on_all(layout.constrain(piece.data, DATA))
-    tolerance = _ROUNDINGS * jnp.finfo(float if whole.dtype.itemsize > 4 else np.float32).eps
+    tolerance = _ULPS * jnp.finfo(float if whole.dtype.itemsize > 4 else np.float32).eps
     is_full, whole = piece.count == size, whole.astype(piece.total.dtype)
     losses = _each_row(
         layout, block, piece, jnp.where(is_full, 0, piece.count), on_rows, len(whole)

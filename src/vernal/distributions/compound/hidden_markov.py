@@ -92,8 +92,8 @@ class HiddenMarkov(Distribution):
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
         return (self.initial.num_classes,) * len(own)
 
-    def _width_leaves(self) -> list[Any]:
-        return self.emission._width_leaves()
+    def _dtype_leaves(self) -> list[Any]:
+        return self.emission._dtype_leaves()
 
     @property
     def event_shape(self) -> Shape:

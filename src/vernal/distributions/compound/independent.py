@@ -60,8 +60,8 @@ class Independent(Wrapper):
     def _core_ranks(self) -> dict[str, int]:
         return {"base": self.n}
 
-    def _width_leaves(self) -> list[Any]:
-        return self.base._width_leaves()
+    def _dtype_leaves(self) -> list[Any]:
+        return self.base._dtype_leaves()
 
     @property
     def _joined_shape(self) -> Shape:

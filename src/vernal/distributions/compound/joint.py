@@ -120,8 +120,8 @@ class Joint(TreeValued):
             return self.tree
         return map_parts(lambda d: d._layout if has_tree_values(d) else d, self.tree)
 
-    def _width_leaves(self) -> list[Any]:
-        return [leaf for d in self._factors for leaf in d._width_leaves()]
+    def _dtype_leaves(self) -> list[Any]:
+        return [leaf for d in self._factors for leaf in d._dtype_leaves()]
 
     @property
     def reparameterized(self) -> bool:

@@ -157,8 +157,8 @@ class _Components:
         self._has_atoms = any(d._has_atoms for d in self._joints)
         self._is_discrete = all(d._is_discrete for d in self._joints)
 
-    def _width_leaves(self) -> list[Any]:
-        return [leaf for d in self._joints for leaf in d._width_leaves()]
+    def _dtype_leaves(self) -> list[Any]:
+        return [leaf for d in self._joints for leaf in d._dtype_leaves()]
 
     def __getattr__(self, method: str) -> Callable[[Any], Any]:
         """Their hooks, since the value is checked already."""

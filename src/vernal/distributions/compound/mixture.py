@@ -120,8 +120,8 @@ class Mixture(Distribution):
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
         return (self.mixing.num_classes,) * len(own)
 
-    def _width_leaves(self) -> list[Any]:
-        return self._stacked._width_leaves()
+    def _dtype_leaves(self) -> list[Any]:
+        return self._stacked._dtype_leaves()
 
     @property
     def event_shape(self) -> Shape:

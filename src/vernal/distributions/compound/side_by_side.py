@@ -65,8 +65,8 @@ class SideBySide:
     def _stack(self, read: Callable[[Any], Any], rank: int) -> Array:
         return jnp.stack(jnp.broadcast_arrays(*map(read, self.members)), -1 - rank)
 
-    def _width_leaves(self) -> list[Any]:
-        return [leaf for member in self.members for leaf in member._width_leaves()]
+    def _dtype_leaves(self) -> list[Any]:
+        return [leaf for member in self.members for leaf in member._dtype_leaves()]
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
         low, high = (end.squeeze(-1 - len(self.event_shape)) for end in (low, high))

@@ -90,8 +90,8 @@ class Transformed(Wrapper):
     def _consumed_shape(self, name: str, own: Shape) -> Shape:
         return self.base.event_shape[: len(own)]
 
-    def _width_leaves(self) -> list[Any]:
-        return self.base._width_leaves() + self.bijector._width_leaves()
+    def _dtype_leaves(self) -> list[Any]:
+        return self.base._dtype_leaves() + self.bijector._dtype_leaves()
 
     def _is_valid(self) -> Bool[Array, "..."]:
         return super()._is_valid() & self._fits_domain()

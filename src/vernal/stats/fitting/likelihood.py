@@ -14,7 +14,7 @@ from vernal.stats.fitting.coordinates import Coordinates
 # Rows go through in chunks of this size, so a new number of them compiles nothing. A call costs
 # about as much as so many rows do.
 _CHUNK = 1024
-_ROUNDINGS = 4
+_ULPS = 4
 # A smaller scale, in the data's unit, has collapsed onto tied values. Its slope would underflow.
 _LEAST_SCALE = 1e-100
 
@@ -33,7 +33,7 @@ class Loss:
         # set its distance from a pole there.
         ends = np.array([coordinates.low, coordinates.high])
         size = abs(coordinates.extremes).max() / (np.ptp(coordinates.extremes) or math.inf)
-        inner = ends * (1 + np.sign(ends) * [1, -1] * _ROUNDINGS * np.finfo(float).eps * (1 + size))
+        inner = ends * (1 + np.sign(ends) * [1, -1] * _ULPS * np.finfo(float).eps * (1 + size))
         is_movable = coordinates.is_free[-2:].any()
         self._limits = jax.device_put(inner if is_movable else ends)
 

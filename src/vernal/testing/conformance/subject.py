@@ -11,7 +11,7 @@ from vernal.testing.conformance.members import Member
 from vernal.testing.conformance.methods import Methods
 
 # Nearer to a bound than this many roundings, a float says too little about the distance to it.
-_ROUNDINGS = 256
+_ULPS = 256
 # Clear of float32's limits, near which products underflow and overflow.
 _SMALLEST, _LARGEST = 1e-35, 1e35
 
@@ -52,7 +52,7 @@ class Subject:
         """Draws beyond these are censored: they have rounded onto a bound, or overflowed."""
         low, high = np.clip([self.low, self.high], -_LARGEST, _LARGEST)
         low, high = (
-            bound + sign * (_ROUNDINGS * self.eps * abs(bound) + _SMALLEST)
+            bound + sign * (_ULPS * self.eps * abs(bound) + _SMALLEST)
             for bound, sign in ((low, 1), (high, -1))
         )
         return np.asarray(low), np.asarray(high)
