@@ -9,7 +9,7 @@ from tests.families.catalog import SPECS
 from tests.families.tiers import tiered
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 QUICK_PAGES = {"distributions.md", "shapes.md"}
 STALE = "Run python -m docs.tools.generate."
 
