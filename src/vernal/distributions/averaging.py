@@ -74,20 +74,20 @@ def point_mass(place: Any, log_mass: Floats) -> Rule:
     return Rule(place[None], log_mass[None])
 
 
-def over_levels(d: Any, low: Any, high: Any, nodes: int | None = None) -> Rule:
+def over_levels(d: Any, low: Any, high: Any) -> Rule:
     """The rule for low <= X <= high, in pieces between the point masses and corners of `d`."""
     dtype, shape = d._float_type, shape_of(d, low, high)
     atoms = list(d._atoms())
     cuts = [clip(jnp.asarray(cut, dtype), low, high) for cut in (*atoms, *d._corners())]
     if is_unbounded((low, high)) and not cuts and d._defines("_icdf") and d._defines("_isf"):
-        lower, upper, log_weights, is_far = _levels(dtype, len(shape), nodes)
+        lower, upper, log_weights, is_far = _levels(dtype, len(shape))
         tail = jnp.exp(jnp.minimum(lower, upper))
         x = jnp.where(upper < lower, d._hooks._isf(tail), d._hooks._icdf(tail))
         return Rule(x, log_weights, is_far).full(shape)
 
     if len(cuts) > 1:
         cuts = list(jnp.sort(jnp.stack(jnp.broadcast_arrays(*cuts)), 0))
-    rule = over_pieces(d, [low, *cuts, high], shape, nodes)
+    rule = over_pieces(d, [low, *cuts, high], shape)
     masses = [
         point_mass(x, jnp.where(d._atom_count(x) > 0, d.log_prob(x), -jnp.inf))
         .full(shape)
@@ -97,23 +97,23 @@ def over_levels(d: Any, low: Any, high: Any, nodes: int | None = None) -> Rule:
     return joined([rule, *masses], shape)
 
 
-def over_pieces(d: Any, cuts: Sequence[Any], shape: Shape, nodes: int | None = None) -> Rule:
+def over_pieces(d: Any, cuts: Sequence[Any], shape: Shape) -> Rule:
     """The rule for the open intervals between increasing cuts, which hold no point mass."""
     ends = jnp.stack([jnp.full(shape, cut, d._float_type) for cut in cuts])
     starts, stops = ends[:-1], ends[1:]
     starts, stops = (just_above(starts), just_below(stops)) if d._has_atoms else (starts, stops)
     log_mass = jnp.where(starts < stops, d._log_between(starts, stops), -jnp.inf)
     window = select(log_mass == -jnp.inf, (-jnp.inf, jnp.inf, 0.0), (starts, stops, log_mass))
-    lower, upper, log_weights, is_far = _levels(ends.dtype, len(shape) + 1, nodes)
+    lower, upper, log_weights, is_far = _levels(ends.dtype, len(shape) + 1)
     x = within.quantile(d, within.Window.of(d, *window), lower, upper)
     pieces = jnp.broadcast_arrays(x, log_weights + log_mass, is_far)
     return Rule(*(array.reshape(len(x) * len(starts), *shape) for array in pieces))
 
 
-def _levels(dtype: Any, rank: int, nodes: int | None) -> list[Any]:
+def _levels(dtype: Any, rank: int) -> list[Any]:
     """The logs of each level, of its complement and of its weight, and whether it is far."""
     reach = math.asinh(_DEPTH / math.pi)
-    t = np.linspace(-reach, reach, nodes or (256 if is_double(jnp.zeros((), dtype)) else 128))
+    t = np.linspace(-reach, reach, 256 if is_double(jnp.zeros((), dtype)) else 128)
     log_odds = math.pi * np.sinh(t)
     lower, upper = -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
     log_weights = np.log(math.pi * np.cosh(t) * (t[1] - t[0])) + lower + upper

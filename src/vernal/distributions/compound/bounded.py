@@ -1,7 +1,7 @@
 """What distributions that confine another between two bounds have in common."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -13,6 +13,15 @@ from vernal.distributions.base import Distribution
 from vernal.distributions.compound.demanding import Demanding
 from vernal.parameters.declaration import Declaration, Parameter, parameter
 from vernal.special.elementary import Floats, clip
+
+
+class PartialMoments(NamedTuple):
+    """The result of the hook `_partial_moments`, by name."""
+
+    log_mass: Any
+    mean: Any
+    variance: Any
+    entropy: Any  # None if the family has no formula for it.
 
 
 class Bounded(Demanding):
@@ -50,6 +59,12 @@ class Bounded(Demanding):
     def _extremes(self) -> tuple[Any, Any]:
         low, high = (clip(end, *self.support.bounds) for end in self.base._extremes())
         return low, high
+
+    def _inner_moments(self) -> PartialMoments | None:
+        """The moments of the base between the bounds, if it has formulas for them."""
+        if not self.base._defines("_partial_moments"):
+            return None
+        return PartialMoments(*self.base._hooks._partial_moments(self.low, self.high))
 
     def _mean(self) -> Floats:
         return Moments(self).mean()

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from vernal import constraints
 from vernal.core.batched import Shape
 from vernal.distributions.averaging import Rule, joined, point_mass, shape_of
-from vernal.distributions.compound.bounded import Coarsened
+from vernal.distributions.compound.bounded import Coarsened, PartialMoments
 from vernal.special.elementary import Floats, sqrt_or_zero
 from vernal.special.logs import times_log
 from vernal.special.rows import log_sum_exp
@@ -112,37 +112,31 @@ class Censored(Coarsened):
     def _log_prob_at_nodes(self, x: Floats) -> Floats:
         return self._with_masses(x, self._base_at_nodes(x))
 
-    def _pieces(self) -> tuple[Floats, Floats, Floats, Floats | None]:
-        """Below, above and between the bounds: the log masses and the means.
-
-        Then the variance and the entropy of what is between.
-        """
-        log_mass, mean, variance, entropy = self.base._hooks._partial_moments(self.low, self.high)
+    def _pieces(self, inner: PartialMoments) -> tuple[Floats, Floats]:
+        """The log masses and the means below, above and between the bounds."""
         ends = [jnp.where(jnp.isinf(bound), 0, bound) for bound in (self.low, self.high)]
-        each = jnp.broadcast_arrays(*self._log_masses(), log_mass, *ends, mean)
-        return jnp.stack(each[:3]), jnp.stack(each[3:]), variance, entropy
+        each = jnp.broadcast_arrays(*self._log_masses(), inner.log_mass, *ends, inner.mean)
+        return jnp.stack(each[:3]), jnp.stack(each[3:])
 
     def _mean(self) -> Floats:
-        if not self.base._defines("_partial_moments"):
+        if (inner := self._inner_moments()) is None:
             return super()._mean()
-        log_masses, means, _, _ = self._pieces()
+        log_masses, means = self._pieces(inner)
         return (jnp.exp(log_masses) * means).sum(0)
 
     def _stddev(self) -> Floats:
-        if not self.base._defines("_partial_moments"):
+        if (inner := self._inner_moments()) is None:
             return super()._stddev()
-        log_masses, means, variance, _ = self._pieces()
+        log_masses, means = self._pieces(inner)
         masses = jnp.exp(log_masses)
         # Over pairs of pieces, so that the rounding of the mean cannot swamp a rare one.
         between = (masses * masses[:, None] * (means - means[:, None]) ** 2).sum((0, 1)) / 2
-        return sqrt_or_zero(between + masses[2] * variance)
+        return sqrt_or_zero(between + masses[2] * inner.variance)
 
     def _entropy(self) -> Floats:
         """The mean of -log_prob."""
-        if not self.base._defines("_partial_moments"):
+        if (inner := self._inner_moments()) is None or inner.entropy is None:
             return super()._entropy()
-        log_masses, _, _, entropy = self._pieces()
-        if entropy is None:
-            return super()._entropy()
+        log_masses, _ = self._pieces(inner)
         masses = jnp.exp(log_masses)
-        return masses[2] * entropy - times_log(masses, log_masses).sum(0)
+        return masses[2] * inner.entropy - times_log(masses, log_masses).sum(0)

@@ -1,7 +1,6 @@
 """A distribution that is restricted to an interval."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ from vernal import constraints, random
 from vernal.core.batched import Shape
 from vernal.distributions import within
 from vernal.distributions.averaging import Rule, shape_of
-from vernal.distributions.compound.bounded import Bounded
+from vernal.distributions.compound.bounded import Bounded, PartialMoments
 from vernal.distributions.compound.far_counts import FarCounts
 from vernal.special.bounded import is_unbounded, just_above
 from vernal.special.elementary import Floats, log1p, log_sigmoid, select, sqrt_or_zero
@@ -127,21 +126,21 @@ class Truncated(Bounded):
             return rule.times(-log_sum_exp(jnp.moveaxis(rule.log_weights, 0, -1)))
         return rule.times(-self._log_mass())
 
+    def _inner_moments(self) -> PartialMoments | None:
+        # The hook leaves out a point mass on a bound, which a truncation keeps.
+        return None if self.base._has_atoms else super()._inner_moments()
+
     def _mean(self) -> Floats:
-        return self._from_base(1, super()._mean)
+        inner = self._inner_moments()
+        return super()._mean() if inner is None else inner.mean
 
     def _stddev(self) -> Floats:
-        return sqrt_or_zero(self._from_base(2, lambda: Bounded._stddev(self) ** 2))
+        inner = self._inner_moments()
+        return sqrt_or_zero(super()._stddev() ** 2 if inner is None else inner.variance)
 
     def _entropy(self) -> Floats:
-        return self._from_base(3, super()._entropy)
-
-    def _from_base(self, index: int, otherwise: Callable[[], Floats]) -> Floats:
-        """One of its `_partial_moments`, if it has that."""
-        if not self.base._defines("_partial_moments") or self.base._has_atoms:
-            return otherwise()
-        found = self.base._hooks._partial_moments(self.low, self.high)[index]
-        return otherwise() if found is None else found
+        inner = self._inner_moments()
+        return super()._entropy() if inner is None or inner.entropy is None else inner.entropy
 
     def _mode(self) -> Floats:
         if self.base._class_count:
