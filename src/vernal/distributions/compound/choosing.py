@@ -26,21 +26,28 @@ def draw_chosen(
             x, log_prob = d._hooks._sample(key, shape), None
         return d._inside(x), log_prob if log_prob is None else jnp.broadcast_to(log_prob, shape)
 
-    if not _is_cheaper_to_gather(components, count):
-        return jax.tree.map(lambda a: pick(a, choice), draw(components, (*choice.shape, count)))
-    padding = range(choice.ndim + 1 - len(components.batch_shape))
-    gathered = components._map_arrays(lambda a: pick(jnp.expand_dims(a, padding), choice))
-    return draw(gathered, choice.shape)
+    if is_cheaper_to_gather(components, count * math.prod(components.event_shape)):
+        return draw(gathered(components, choice), choice.shape)
+    return jax.tree.map(lambda a: pick(a, choice), draw(components, (*choice.shape, count)))
 
 
-def _is_cheaper_to_gather(components: Any, count: int) -> bool:
-    """Not for a few components with a matrix each, say, nor for different families."""
+def is_cheaper_to_gather(components: Any, numbers_drawn: int) -> bool:
+    """Whether copying the chosen component costs less than a draw from every component.
+
+    It does not for a few components with a matrix each, say, nor for different families.
+    """
     if not isinstance(components, Distribution):
         return False
     rank = len(components.batch_shape)
     shapes = [leaf.shape for leaf in split(components)[0]]
     copied = sum(math.prod(shape[rank:]) for shape in shapes if shape[rank - 1] > 1)
-    return copied <= _COPIES_PER_DRAW * count * math.prod(components.event_shape)
+    return copied <= _COPIES_PER_DRAW * numbers_drawn
+
+
+def gathered(components: Any, choice: Array) -> Any:
+    """The chosen component for each `choice`, as one distribution."""
+    padding = range(choice.ndim + 1 - len(components.batch_shape))
+    return components._map_arrays(lambda a: pick(jnp.expand_dims(a, padding), choice))
 
 
 def pick(array: Array, choice: Array) -> Array:

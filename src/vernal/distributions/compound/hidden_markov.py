@@ -17,8 +17,10 @@ from vernal.core.kernels import numeric_kernel
 from vernal.core.module import copy_with, field
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound import mixture_moments
 from vernal.distributions.compound.choosing import draw_chosen
-from vernal.distributions.compound.mixture import Mixture, comparable_log_probs
+from vernal.distributions.compound.mixed_measures import comparable_log_probs
+from vernal.distributions.compound.mixture import Mixture
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.parameters.conversion import as_numbers
 from vernal.special import markov
@@ -216,7 +218,9 @@ class HiddenMarkov(Distribution):
     def _covariance(self) -> Floats:
         batch, steps, size = self.batch_shape, self._steps(), math.prod(self.emission.event_shape)
         shape = (*batch, self.num_steps, self.initial.num_classes, size)
-        offsets = jnp.broadcast_to(steps._offsets(), shape[:-1] + self.emission.event_shape)
+        offsets = jnp.broadcast_to(
+            mixture_moments.offsets(steps), shape[:-1] + self.emission.event_shape
+        )
         later = markov.later_products(self._chain(), steps.mixing._masses(), offsets.reshape(shape))
         same = steps.covariance().reshape(*batch, self.num_steps, size, 1, size)
         matrix = later + jnp.moveaxis(later, (-4, -3), (-2, -1))

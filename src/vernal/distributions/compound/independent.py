@@ -22,6 +22,12 @@ from vernal.special.rows import log_sum_exp, row_max, row_sum
 _NEARLY_CERTAIN = -1e-17
 
 
+def log_sf_of_product(log_cdf: Floats, log_sfs: Floats) -> Floats:
+    """log(1 - cdf) of independent coordinates, whose own `log_sf` lie along the last axis."""
+    is_far = log_cdf > _NEARLY_CERTAIN
+    return jnp.where(is_far, log_sum_exp(log_sfs), log1mexp(jnp.where(is_far, -1, log_cdf)))
+
+
 class Independent(Wrapper):
     """The joint distribution of the last `n` batch axes of `base`, the same as `base.to_event(n)`.
 
@@ -119,10 +125,7 @@ class Independent(Wrapper):
         return self.base.log_cdf(x).sum(self._joined_axes)
 
     def _log_sf(self, x: Floats) -> Floats:
-        log_cdf = self._log_cdf(x)
-        any_beyond = log_sum_exp(self._joined(self.base.log_sf(x)))
-        is_far = log_cdf > _NEARLY_CERTAIN
-        return jnp.where(is_far, any_beyond, log1mexp(jnp.where(is_far, -1, log_cdf)))
+        return log_sf_of_product(self._log_cdf(x), self._joined(self.base.log_sf(x)))
 
     def _marginals(self) -> Distribution:
         return self.base._coordinates()

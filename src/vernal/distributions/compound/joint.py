@@ -14,6 +14,7 @@ from vernal.core.module import copy_with, refuse_unknown_names
 from vernal.core.trees import path_name
 from vernal.distributions import evaluation
 from vernal.distributions.base import Distribution
+from vernal.distributions.compound.independent import log_sf_of_product
 from vernal.distributions.compound.joint_base import (
     TreeValued,
     has_tree_values,
@@ -25,11 +26,7 @@ from vernal.distributions.compound.joint_base import (
 from vernal.distributions.compound.joint_mixture import JointMixture as JointMixture  # For `load`.
 from vernal.distributions.kl_registry import kl_divergence, no_rule, reduction, register_kl
 from vernal.parameters.declaration import ordinary_fields
-from vernal.special.elementary import Floats, log1mexp
-from vernal.special.rows import log_sum_exp
-
-# Above this log cdf, 1 - cdf is the sum of the parts' tails to within float64 rounding.
-_NEARLY_CERTAIN = -1e-17
+from vernal.special.elementary import Floats
 
 
 class Joint(TreeValued):
@@ -166,9 +163,7 @@ class Joint(TreeValued):
         return self._stacked("log_cdf", x).sum(-1)
 
     def _log_sf(self, x: Any) -> Floats:
-        log_cdf, any_beyond = self._log_cdf(x), log_sum_exp(self._stacked("log_sf", x))
-        is_far = log_cdf > _NEARLY_CERTAIN
-        return jnp.where(is_far, any_beyond, log1mexp(jnp.where(is_far, -1, log_cdf)))
+        return log_sf_of_product(self._log_cdf(x), self._stacked("log_sf", x))
 
     def _entropy(self) -> Floats:
         return total([d.entropy() for d in self._factors])

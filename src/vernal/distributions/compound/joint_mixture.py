@@ -1,6 +1,5 @@
 """What `Mixture` gives for components whose values are pytrees."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,20 +9,19 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from vernal.core.annotations import Count
 from vernal.core.batched import Shape, spread
-from vernal.core.skeleton import split
 from vernal.distributions.base import Distribution
-from vernal.distributions.compound.choosing import pick
+from vernal.distributions.compound import mixture_moments
+from vernal.distributions.compound.choosing import gathered, is_cheaper_to_gather, pick
 from vernal.distributions.compound.joint_base import (
     TreeValued,
     is_distribution,
     listed_parts,
     map_parts,
 )
-from vernal.distributions.compound.mixture import Mixture, comparable_log_probs
+from vernal.distributions.compound.mixed_measures import comparable_log_probs
+from vernal.distributions.compound.mixture import Mixture
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.special.elementary import Floats
-
-_COPIES_PER_DRAW = 4  # Copying this many parameters costs about as much as drawing one number.
 
 
 class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -106,12 +104,8 @@ class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMe
             pairs = zip(self._joints, jax.random.split(key, count), strict=True)
             drawn = [self._draw_listed(d, own, shape, with_log_prob) for d, own in pairs]
             every = jax.tree.map(lambda *each: jnp.stack(each, len(shape)), *drawn)
-        elif self._is_cheaper_to_gather():
-            padding = range(len(shape) - len(self.batch_shape))
-            chosen = self.components._map_arrays(
-                lambda a: pick(jnp.expand_dims(a, padding), choice)
-            )
-            return chosen._draw(key, shape, with_log_prob)
+        elif is_cheaper_to_gather(self.components, count * self._event_size):
+            return gathered(self.components, choice)._draw(key, shape, with_log_prob)
         else:
             every = self.components._draw(key, (*shape, count), with_log_prob)
         return jax.tree.map(lambda array: pick(array, choice), every)
@@ -125,12 +119,6 @@ class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMe
         x, log_prob = d._draw(key, shape, with_log_prob)
         return map_parts(marked, self.parts, d.parts, x), log_prob
 
-    def _is_cheaper_to_gather(self) -> bool:
-        rank = len(self.components.batch_shape)
-        shapes = [array.shape for array in split(self.components)[0]]
-        copied = sum(math.prod(shape[rank:]) for shape in shapes if shape[rank - 1] > 1)
-        return copied <= _COPIES_PER_DRAW * self.mixing.num_classes * self._event_size
-
     def _covariance_of(self, first: int, second: int) -> Floats:
         """The mean of the components' own, and that of their means."""
         one, other = (listed_parts(self.parts)[place] for place in (first, second))
@@ -139,9 +127,8 @@ class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMe
         rows, columns = len(one.event_shape), len(other.event_shape)
         rank = rows + columns
         own = [d._covariance_of(first, second) for d in self._joints]
-        between = jnp.expand_dims(one._offsets(), range(-columns, 0)) * jnp.expand_dims(
-            other._offsets(), range(-rank, -columns)
-        )
+        down = jnp.expand_dims(mixture_moments.offsets(one), range(-columns, 0))
+        between = down * jnp.expand_dims(mixture_moments.offsets(other), range(-rank, -columns))
         if not self._is_listed:
             return self._average(own[0] + between, rank)
         shape = self.batch_shape + one.event_shape + other.event_shape

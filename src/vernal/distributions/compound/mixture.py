@@ -12,16 +12,18 @@ from vernal import constraints
 from vernal.core.annotations import Self
 from vernal.core.batched import Shape
 from vernal.core.module import copy_with
-from vernal.distributions.averaging import Rule, joined, moments_about, shape_of
+from vernal.distributions.averaging import Rule, joined, shape_of
 from vernal.distributions.base import Distribution, checked_distribution
+from vernal.distributions.compound import mixture_moments
 from vernal.distributions.compound.choosing import draw_chosen, pick
 from vernal.distributions.compound.in_turn import averages
 from vernal.distributions.compound.joint_base import has_tree_values
+from vernal.distributions.compound.mixed_measures import comparable_log_probs, mixes_measures
 from vernal.distributions.compound.side_by_side import SideBySide
 from vernal.distributions.discrete.categorical import Categorical
 from vernal.distributions.hooks import Standardized, tail_from_log_cdf
 from vernal.distributions.units import Units
-from vernal.special.elementary import Floats, divide, sqrt_or_zero, with_value
+from vernal.special.elementary import Floats
 
 
 class Mixture(Distribution):
@@ -191,13 +193,13 @@ class Mixture(Distribution):
         return comparable_log_probs(self._stacked, each, self.mixing._is_possible())
 
     def _atom_count(self, x: Floats) -> Any:
-        return self._log_probs(x)[1] if _mixes_measures(self) else super()._atom_count(x)
+        return self._log_probs(x)[1] if mixes_measures(self) else super()._atom_count(x)
 
     def _log_prob(self, x: Floats) -> Floats:
         return self.mixing._log_average(self._log_probs(x)[0])
 
     def _prob(self, x: Floats) -> Floats:
-        if _mixes_measures(self):
+        if mixes_measures(self):
             return self.mixing._average(jnp.exp(self._log_probs(x)[0]))
         return self.mixing._average(self._stacked.prob(self._for_each_component(x)))
 
@@ -218,7 +220,7 @@ class Mixture(Distribution):
         x, unrounded = draw_chosen(self._stacked, count, choice, draw_key, with_log_prob=True)
         rounded = self._log_probs(x.astype(self._float_type))[0]
         is_chosen = jnp.arange(count) == choice[..., None]
-        if _mixes_measures(self):
+        if mixes_measures(self):
             is_chosen &= rounded > -jnp.inf
         return x, self.mixing._log_average(jnp.where(is_chosen, unrounded[..., None], rounded))
 
@@ -248,7 +250,7 @@ class Mixture(Distribution):
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
         """By component, since between two modes the mixture's own tails cancel."""
-        if _mixes_measures(self):
+        if mixes_measures(self):
             return super()._log_between(low, high)
         ends = map(self._for_each_component, (low, high))
         return self.mixing._log_average(self._stacked._log_between(*ends))
@@ -309,87 +311,26 @@ class Mixture(Distribution):
         )
         return Mixture(self._mixing_over(rank), components)
 
-    def _resultant(self) -> Floats:
-        """For directions: the mean of the unit vectors of the angles, along a first axis."""
-        angles, lengths = self._stacked.mean(), 1 - self._stacked.variance()
-        each = lengths * jnp.stack([jnp.sin(angles), jnp.cos(angles)])
-        return self._average(each, len(self.event_shape))
-
     def _mean(self) -> Floats:
-        if self.support._is_periodic:
-            return jnp.arctan2(*self._resultant())
-        return self._average(self._stacked.mean(), len(self.event_shape))
-
-    def _offsets(self) -> Floats:
-        """What, squared, each component's mean adds to its variance about that of the mixture."""
-        gaps = self._if_drawn(self._stacked.mean()) - self._for_each_component(self._mean())
-        if self.support._is_periodic:
-            return sqrt_or_zero(2 * (1 - self._stacked.variance())) * jnp.sin(gaps / 2)
-        return gaps
-
-    def _if_drawn(self, moments: Floats) -> Floats:
-        """Zero the undefined moments of components of weight 0, which would spoil gradients."""
-        is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-len(self.event_shape), 0))
-        return jnp.where(is_drawn | jnp.isfinite(moments), moments, 0)
+        return mixture_moments.mean(self)
 
     def _variance(self) -> Floats:
-        if self.support._is_periodic:  # A component of no direction has no root to take.
-            own, gaps = (
-                self._stacked.variance(),
-                self._stacked.mean() - self._for_each_component(self._mean()),
-            )
-            return self._average(
-                own + 2 * (1 - own) * jnp.sin(gaps / 2) ** 2, len(self.event_shape)
-            )
-        spread = self._stacked.variance() + self._offsets() ** 2
-        return self._average(spread, len(self.event_shape))
-
-    def _variance_parts(self) -> tuple[Floats, Floats]:
-        """The mean variance of the components, and the variance of their means."""
-        within, between = self._stacked.variance(), self._offsets() ** 2
-        rank = len(self.event_shape)
-        return self._average(within, rank), self._average(between, rank)
-
-    def _entropy_parts(self, values: Floats) -> tuple[Floats, Floats]:
-        """The mean entropy of discrete components, and their mean divergence from the mixture.
-
-        `values` holds all possible ones, along a first axis.
-        """
-        own = self._stacked.log_prob(values[..., None])
-        pooled = self.mixing._log_average(own)[..., None]
-        is_possible = (own > -jnp.inf) & (pooled > -jnp.inf)
-        own, pooled = jnp.where(is_possible, own, 0), jnp.where(is_possible, pooled, 0)
-        # As a mean divergence, the second part is not the small difference of two entropies.
-        entropy, divergence = (
-            self.mixing._average((jnp.exp(own) * logs).sum(0)) for logs in (-own, own - pooled)
-        )
-        return jnp.maximum(entropy, 0), with_value(divergence, divergence < 0, 0.0)
+        return mixture_moments.variance(self)
 
     def _stddev(self) -> Floats:
-        # In units of the largest term, because the variance may overflow or underflow.
-        rank = len(self.event_shape)
-        within, between = self._if_drawn(self._stacked.stddev()), self._offsets()
-        sizes = jnp.maximum(within, abs(between))
-        is_drawn = jnp.expand_dims(self.mixing._is_possible(), range(-rank, 0))
-        unit = jnp.where(is_drawn & jnp.isfinite(sizes), sizes, 0).max(-1 - rank, keepdims=True)
-        unit = jax.lax.stop_gradient(jnp.where(unit > 0, unit, 1))
-        spread = self._average(divide(within, unit) ** 2 + divide(between, unit) ** 2, rank)
-        return unit.squeeze(-1 - rank) * sqrt_or_zero(spread)
+        return mixture_moments.stddev(self)
 
     def _covariance(self) -> Floats:
-        rank, offsets = len(self.event_shape), self._offsets()
-        rows = jnp.expand_dims(offsets, range(-rank, 0))
-        columns = jnp.expand_dims(offsets, range(-2 * rank, -rank))
-        return self._average(self._stacked.covariance() + rows * columns, 2 * rank)
+        return mixture_moments.covariance(self)
 
     def _skewness_and_kurtosis(self) -> Standardized:
-        each, unit = self._stacked, self._for_each_component(self._stddev())
-        shapes = map(self._if_drawn, (each.skewness(), each.kurtosis()))
-        moments = moments_about(
-            self._offsets() / unit, self._if_drawn(each.stddev()) / unit, *shapes
-        )
-        third, fourth = (self._average(moment, len(self.event_shape)) for moment in moments)
-        return third, fourth - 3
+        return mixture_moments.skewness_and_kurtosis(self)
+
+    def _variance_parts(self) -> tuple[Floats, Floats]:
+        return mixture_moments.variance_parts(self)
+
+    def _entropy_parts(self, values: Floats) -> tuple[Floats, Floats]:
+        return mixture_moments.entropy_parts(self, values)
 
     def _mode(self) -> Array:
         return self._as_categorical()._mode() if self._is_categorical() else super()._mode()
@@ -449,20 +390,3 @@ class Mixture(Distribution):
 
 def _listed(components: Any) -> Sequence[Any]:
     return components if isinstance(components, list | tuple) else [components]
-
-
-def _mixes_measures(d: Any) -> bool:
-    return d._has_atoms and not d._is_discrete
-
-
-def comparable_log_probs(components: Any, x: Any, is_possible: Any) -> tuple[Floats, Any]:
-    """Each component's `log_prob`, or -inf where another's is a mass in more coordinates.
-
-    The second result is that number of coordinates.
-    """
-    log_probs = components.log_prob(x)
-    if not _mixes_measures(components):
-        return log_probs, None
-    counts = components._atom_count(x)
-    most = jnp.where(is_possible & (log_probs > -jnp.inf), counts, 0).max(-1)
-    return jnp.where((counts == most[..., None]) | jnp.isnan(log_probs), log_probs, -jnp.inf), most
