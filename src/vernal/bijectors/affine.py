@@ -14,11 +14,11 @@ from vernal.special.elementary import Floats, divide
 
 
 class Affine(Bijector):
-    """A shift and a change of scale, for each number by itself: y = shift + scale * x.
+    """An elementwise shift and change of scale: y = shift + scale * x.
 
     Args:
         shift: Any real number.
-        scale: Any real number but 0. A negative one reverses the order.
+        scale: Any real number except 0. A negative scale makes the map decreasing.
 
     >>> print(bijectors.Affine(1.0, [2.0, -2.0]).forward(3.0))
     [ 7. -5.]

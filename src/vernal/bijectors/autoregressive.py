@@ -22,25 +22,26 @@ from vernal.special.varying import varying_like
 
 
 class MaskedAutoregressive(Layer):
-    """A layer that maps each coordinate by a network of the coordinates of y before it.
+    """A flow layer that transforms each coordinate conditionally on the earlier coordinates of y.
 
-    The inverse, and so a density, takes one pass of the network, and a draw takes one for each
-    coordinate (Papamakarios et al. 2017). In an `Inverse` it is the other way round: the inverse
-    autoregressive flow of Kingma et al. (2016). It starts as its template.
+    This is the masked autoregressive flow of Papamakarios et al. (2017). The inverse, and therefore
+    the density, takes one pass of the network, while sampling takes one pass for each coordinate.
+    Wrapping the layer in `Inverse` swaps those costs, and gives the inverse autoregressive flow of
+    Kingma et al. (2016). At initialisation, the layer applies `template` to every coordinate.
 
     Args:
         size: The number of coordinates.
-        template: The elementwise bijector whose parameters are predicted, such as `Affine()`. By
-            default a `RationalQuadraticSpline`.
-        key: Decides the initial weights.
-        condition_size: The length of the vector that `given` will pass to the network.
+        template: The elementwise bijector whose parameters the network predicts, such as
+            `Affine()`. The default is a `RationalQuadraticSpline`.
+        key: The random key for the initial weights.
+        condition_size: The length of the conditioning vector that `given` passes to the network.
         width: The size of each hidden layer. It should be at least `size`.
         depth: The number of hidden layers.
-        activation: What follows each of them. It must act on each number by itself.
+        activation: The elementwise function that follows each hidden layer.
 
     Attributes:
-        network: What predicts the parameters.
-        condition: What `given` has set, or None.
+        network: The masked network that predicts the parameters of the template.
+        condition: The conditioning vector that `given` has set, or None.
 
     >>> layer = bijectors.MaskedAutoregressive(2, bijectors.Affine(1.0, 2.0), key=key)
     >>> print(layer.forward([5.0, 0.0]).round(4))

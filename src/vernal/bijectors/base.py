@@ -16,18 +16,20 @@ from vernal.special.elementary import Floats
 
 
 class Bijector(BijectorHooks):
-    """A batch of smooth invertible maps from `domain` onto `codomain`.
+    """The base class of smooth invertible maps from `domain` onto `codomain`.
 
-    A log-determinant has one entry for each value mapped, so it is elementwise for an elementwise
-    map. Arguments broadcast against the batch axes. Outside the domain the result is NaN.
+    A bijector may have batch axes, and arguments broadcast against them. A log-determinant has one
+    entry for each event that is transformed, so it is elementwise for an elementwise bijector.
+    Outside the domain the result is NaN.
 
-    An elementwise map needs only `_forward` and `_inverse`. One that gets a value and its
-    log-determinant from one computation writes `_forward_and_log_det` and `_inverse_and_log_det`
-    instead. A field may hold a module, and the hooks then see one event and one network.
+    To write an elementwise bijector, define `_forward` and `_inverse`. If one computation gives
+    both the value and its log-determinant, define `_forward_and_log_det` and `_inverse_and_log_det`
+    instead. A field may hold a module, such as a network. The hooks are then vectorised for you,
+    and each call sees one event and one unbatched module.
 
     Attributes:
-        domain: The `Constraint` that x satisfies. By default all real numbers.
-        codomain: The same for y.
+        domain: The `Constraint` that x satisfies. The default is all real numbers.
+        codomain: The `Constraint` that y satisfies, with the same default.
 
     >>> class Sinh(bijectors.Bijector):
     ...     def _forward(self, x):
@@ -44,36 +46,38 @@ class Bijector(BijectorHooks):
         return self.forward(x)
 
     def forward(self, x: Numeric) -> Float[Array, "..."]:
-        """y = f(x)."""
+        """Apply the map, and return y = f(x)."""
         return self._call(x, inverts=False, results=(0,))[0]
 
     def inverse(self, y: Numeric) -> Float[Array, "..."]:
-        """The x with f(x) = y."""
+        """Apply the inverse map, and return the x for which f(x) = y."""
         return self._call(y, inverts=True, results=(0,))[0]
 
     def forward_log_det_jacobian(self, x: Numeric) -> Float[Array, "..."]:
-        """log |det dy/dx|."""
+        """The log absolute determinant of the Jacobian of `forward` at x: log |det dy/dx|."""
         return self._call(x, inverts=False, results=(1,))[0]
 
     def inverse_log_det_jacobian(self, y: Numeric) -> Float[Array, "..."]:
-        """log |det dx/dy|."""
+        """The log absolute determinant of the Jacobian of `inverse` at y: log |det dx/dy|."""
         return self._call(y, inverts=True, results=(1,))[0]
 
     def forward_and_log_det(self, x: Numeric) -> WithLogDet:
-        """`forward` and `forward_log_det_jacobian`, from one pass."""
+        """Compute `forward` and `forward_log_det_jacobian` in one pass."""
         y, log_det = self._call(x, inverts=False, results=(0, 1))
         return y, log_det
 
     def inverse_and_log_det(self, y: Numeric) -> WithLogDet:
-        """`inverse` and `inverse_log_det_jacobian`, from one pass."""
+        """Compute `inverse` and `inverse_log_det_jacobian` in one pass."""
         x, log_det = self._call(y, inverts=True, results=(0, 1))
         return x, log_det
 
     def given(self, condition: Numeric) -> Self:
-        """This map with a condition for each of its networks. Layers without one pass it over.
+        """Return a copy of this bijector whose networks are conditioned on a vector.
+
+        Parts of the bijector that have no network ignore the condition.
 
         Args:
-            condition: A vector of `condition_size` numbers. Axes before it become batch axes.
+            condition: A vector of length `condition_size`. Any leading axes become batch axes.
 
         >>> layer = bijectors.Coupling([True, False], condition_size=3, key=key)
         >>> layer.given(jnp.ones((5, 3))).batch_shape
@@ -81,7 +85,10 @@ class Bijector(BijectorHooks):
         """
         vectors = self._argument(condition, "condition")[0]
         if not vectors.ndim:
-            raise ValueError("A condition is a vector. For one number c, pass [c] or c[None].")
+            raise ValueError(
+                "A condition is a vector, but given() got a scalar. For one number c, pass [c] or "
+                "c[None]."
+            )
         return self._given(jnp.asarray(vectors))
 
     def _call(self, value: Any, inverts: bool, results: tuple[int, ...]) -> tuple[Floats, ...]:
@@ -89,8 +96,8 @@ class Bijector(BijectorHooks):
         x, dtype = self._argument(value, name)
         if x.ndim < source.event_rank:
             raise ValueError(
-                f"{self._label(name)} has shape {x.shape}, but each value has "
-                f"{source.event_rank} axes. Give whole values."
+                f"{self._label(name)} has shape {x.shape}, but one event of this bijector has "
+                f"{source.event_rank} axes. Pass an array with at least that many axes."
             )
         own = x.shape[x.ndim - source.event_rank :]
         other = self._inverse_shape(own) if inverts else self._forward_shape(own)
@@ -107,7 +114,7 @@ def _evaluate(
     inverts: bool,
     results: tuple[int, ...],
 ) -> tuple[Floats, ...]:
-    """Of the value and the log-determinant, those at the positions `results`."""
+    """The value (0), the log-determinant (1) or both, as listed in `results`."""
     working = at_least_float32(dtype)
     b = bijector._cast(working)
     way, source = ("_inverse", b.codomain) if inverts else ("_forward", b.domain)

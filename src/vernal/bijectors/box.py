@@ -13,10 +13,10 @@ from vernal.special.elementary import HALF_LOG_2PI, Floats
 
 
 class OntoBox(Between):
-    """The normal cdf between two bounds, an exponential from one, and the identity with none.
+    """The normal CDF for two finite bounds, an exponential for one, and the identity for none.
 
-    So a standard normal becomes a uniform. No finite x reaches a bound, but data do: a density
-    there is taken from `margin` inside.
+    Between two bounds, a standard normal therefore becomes a uniform. No finite x reaches a bound,
+    but data do, so the density on a bound is evaluated at the distance `margin` inside it.
     """
 
     margin: Parameter[Float[Array, "*#batch"]] = parameter(constraints.positive)

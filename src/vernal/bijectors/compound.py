@@ -25,21 +25,22 @@ def checked_bijector(value: Any, owner: str) -> Bijector:
 
 
 def consumed(ranks: dict[str, tuple[Bijector, int]]) -> dict[str, int]:
-    """`_core_ranks` for bijectors. One without arrays has no axes to line up, so it is no part."""
+    """`_core_ranks` for bijectors. It omits any without arrays, which has no axes to align."""
     return {name: rank for name, (b, rank) in ranks.items() if b._core_ranks() or b._held_ranks}
 
 
 def check_same_kind(values: Constraint, bijector: Bijector, source: str) -> None:
-    """On a simplex, say, there is no density in all coordinates for a Jacobian to correct."""
+    """Reject a mismatch of base measures, as between a simplex and unconstrained vectors."""
     if values._kind is not bijector.domain._kind:
         raise ValueError(
             f"{type(bijector._steps()[0]).__name__} takes values that are {bijector.domain}, but "
-            f"those of {source} are {values}. Go between the two with biject_to or its Inverse."
+            f"those of {source} are {values}. Convert between the two sets with "
+            "bijectors.biject_to, or with its Inverse."
         )
 
 
 class Block(Bijector):
-    """A map of arrays with `n` more axes, along which it is the last batch axes of `base`."""
+    """`base` applied to events with `n` more axes, which align with its last `n` batch axes."""
 
     base: Bijector
     n: int = field(static=True)
@@ -67,8 +68,8 @@ class Block(Bijector):
         joined, own = shape[: self.n], self.base.batch_shape[len(self.batch_shape) :]
         if any(size not in (1, wanted) for size, wanted in zip(own, joined, strict=False)):
             raise ValueError(
-                f"The last batch axes of this {type(self.base).__name__}, {own}, line up with the "
-                f"axes {joined} of one value. Give them those sizes, or size 1."
+                f"The last batch axes of this {type(self.base).__name__} have shape {own}, which "
+                f"does not broadcast to the event axes {joined}. Give them those sizes, or size 1."
             )
         return joined
 
@@ -109,7 +110,7 @@ class Block(Bijector):
 
 
 class Inverse(Bijector):
-    """A bijector run backwards: its `forward` is the `inverse` of `base`.
+    """The inverse of a bijector: its `forward` is the `inverse` of `base`.
 
     Args:
         base: The bijector to invert.
@@ -182,13 +183,14 @@ class Inverse(Bijector):
 
 
 class Chain(Bijector):
-    """The composition: `Chain([f, g])` is f(g(x)), as in Distrax and TFP. `Chain([])` is x.
+    """The composition of bijectors: `Chain([f, g])` computes f(g(x)), as in Distrax and TFP.
 
-    `domain` is that of the last map and `codomain` that of the first, and either may be more than
-    the whole chain covers.
+    `Chain([])` is the identity. `domain` is the domain of the last bijector in the list, and
+    `codomain` is the codomain of the first. Either may be larger than the set that the whole chain
+    covers.
 
     Args:
-        bijectors: A list of maps, of which the last is applied first.
+        bijectors: A list of bijectors, of which the last is applied first.
 
     >>> float(bijectors.Chain([bijectors.Affine(5.0), bijectors.Exp()]).forward(0.0))
     6.0
@@ -208,7 +210,7 @@ class Chain(Bijector):
         super()._prepare()
 
     def _extra_ranks(self) -> list[int]:
-        """For each map, how many more axes than its own a value has when it gets there."""
+        """For each bijector, how many more event axes its input has than its own domain."""
         return _lined_up([link._event_ranks for link in self.bijectors])
 
     @property

@@ -13,7 +13,7 @@ import numpy as np
 from vernal.core.module import Module, field
 from vernal.special.elementary import Floats, clip
 
-# Inputs and outputs are held to this, so that a far point cannot overflow into NaN.
+# Inputs and outputs are clipped to this, so that a far point cannot overflow into NaN.
 _LARGEST = 1e12
 
 
@@ -42,9 +42,9 @@ class Conditioner(Module):
         self.activation, self.orders = activation, orders
 
     def __call__(self, x: Floats, pick: Callable[[Floats], Floats] = lambda own: own) -> Floats:
-        """The features lie on the first axis, so that XLA's loops run along the rows after them.
+        """Features lie on the first axis, so that XLA's inner loops run along the batch.
 
-        `pick` chooses some of the outputs, along the first axis of what it is given.
+        `pick` selects some of the outputs, by indexing the first axis of the last layer's arrays.
         """
         rows = x.shape[1:]
         x = clip(x, -_LARGEST, _LARGEST).reshape(len(x), math.prod(rows))

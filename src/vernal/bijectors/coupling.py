@@ -24,24 +24,26 @@ from vernal.special.elementary import Floats
 
 
 class Coupling(Layer):
-    """A layer that keeps some coordinates, and maps the others by a network of those it keeps.
+    """A flow layer that keeps some coordinates, and transforms the rest conditionally on them.
 
-    Both directions take one pass of the network (Dinh et al. 2017). It starts as its template.
+    This is the coupling layer of Dinh et al. (2017). Both directions take one pass of the network.
+    At initialisation, the layer applies `template` to the coordinates that it transforms.
 
     Args:
-        mask: A flag for each coordinate: True where it is kept. If none is, the map depends on the
-            condition alone.
-        template: The elementwise bijector whose parameters are predicted, such as `Affine()`. By
-            default a `RationalQuadraticSpline`. Every coordinate of x must be in its domain.
-        key: Decides the initial weights.
-        condition_size: The length of the vector that `given` will pass to the network.
+        mask: One boolean for each coordinate, which is True if the coordinate is kept unchanged. If
+            none is kept, the network's only input is the condition.
+        template: The elementwise bijector whose parameters the network predicts, such as
+            `Affine()`. The default is a `RationalQuadraticSpline`. Every coordinate of x must be in
+            its domain.
+        key: The random key for the initial weights.
+        condition_size: The length of the conditioning vector that `given` passes to the network.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        activation: What follows each of them. It must act on each number by itself.
+        activation: The elementwise function that follows each hidden layer.
 
     Attributes:
-        network: What predicts the parameters.
-        condition: What `given` has set, or None.
+        network: The network that predicts the parameters of the template.
+        condition: The conditioning vector that `given` has set, or None.
 
     >>> layer = bijectors.Coupling([True, False, True], bijectors.Affine(1.0, 2.0), key=key)
     >>> print(layer.forward([5.0, 5.0, 5.0]).round(4))
@@ -98,12 +100,18 @@ def _reordered(values: Floats, order: np.ndarray) -> Floats:
 
 def _checked_mask(mask: Any) -> tuple[bool, ...]:
     if any(map(is_traced, jax.tree.leaves(mask))):
-        raise TypeError("A mask cannot be traced. Make it with NumPy, as in np.arange(4) < 2.")
-    flags = np.asarray(mask)
-    if flags.ndim != 1 or not np.isin(flags, (0, 1)).all():
-        raise ValueError(
-            f"mask has a flag for each coordinate, such as [True, False], but is {mask!r}."
+        raise TypeError(
+            "The mask of a Coupling cannot be traced. Make it with NumPy, as in np.arange(4) < 2."
         )
-    if flags.all():
-        raise ValueError("This mask keeps every coordinate. Set it False for those to change.")
-    return tuple(map(bool, flags))
+    is_kept = np.asarray(mask)
+    if is_kept.ndim != 1 or not np.isin(is_kept, (0, 1)).all():
+        raise ValueError(
+            "The mask of a Coupling must have one boolean for each coordinate, such as [True, "
+            f"False], but it is {mask!r}."
+        )
+    if is_kept.all():
+        raise ValueError(
+            "The mask of this Coupling keeps every coordinate. Set it to False for the "
+            "coordinates to transform."
+        )
+    return tuple(map(bool, is_kept))

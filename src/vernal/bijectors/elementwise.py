@@ -81,7 +81,7 @@ class Sigmoid(Increasing):
 class Tanh(Increasing):
     """A map onto the numbers between -1 and 1: y = tanh(x).
 
-    The log-determinant stays exact where y rounds to 1.
+    The forward log-determinant stays accurate even where y rounds to 1.
 
     >>> round(float(bijectors.Tanh().forward_log_det_jacobian(50.0)), 3)
     -98.614

@@ -1,4 +1,4 @@
-"""The maps that only `biject_to` hands out."""
+"""The bijectors that are available only through `biject_to`."""
 
 import math
 
@@ -23,7 +23,7 @@ from vernal.special.elementary import LOG_2, Floats
 
 
 class Between(Increasing):
-    """A sigmoid between two bounds, an exponential from one, and the identity with none."""
+    """A sigmoid for two finite bounds, an exponential for one, and the identity for none."""
 
     low: Parameter[Float[Array, "*#batch"]] = parameter(domains.lower_bound)
     high: Parameter[Float[Array, "*#batch"]] = parameter(domains.upper_bound)
@@ -65,22 +65,34 @@ class Between(Increasing):
         )
 
 
-class LowerCholesky(Bijector):
-    """From a lower triangle, row after row and with the logs of its diagonal, to the matrix."""
+class FromTriangle(Bijector):
+    """Maps a vector that holds the entries of a triangle to a square matrix in `codomain`."""
 
     domain = constraints.real_vector
-    codomain = constraints.lower_cholesky
+    _has_diagonal = True  # Whether the vector holds the diagonal too.
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        size = math.isqrt(2 * shape[0])
+        size = math.isqrt(2 * shape[0]) + (not self._has_diagonal)
         if self._inverse_shape((size, size)) != shape:
-            raise ValueError(f"{shape[0]} numbers fill no triangle. Give n (n + 1) / 2 for n rows.")
+            raise ValueError(
+                f"{type(self).__name__} got a vector of length {shape[0]}, which does not fill a "
+                f"triangle. For n rows, pass n (n {'+' if self._has_diagonal else '-'} 1) / 2 "
+                "numbers."
+            )
         return size, size
 
     def _inverse_shape(self, shape: Shape) -> Shape:
         if shape[0] != shape[1]:
-            raise ValueError(f"The matrix has shape {shape}. Give a square one.")
+            raise ValueError(
+                f"{type(self).__name__} got a matrix of shape {shape}. Pass a square matrix."
+            )
         return self.codomain._raw_shape(shape)
+
+
+class LowerCholesky(FromTriangle):
+    """Fills a lower triangle row by row, and exponentiates its diagonal."""
+
+    codomain = constraints.lower_cholesky
 
     def _forward(self, x: Floats) -> Floats:
         lower = linalg.unpack_lower(x)
@@ -129,9 +141,9 @@ class OntoConstraint(Bijector):
         if shape and not self._is_one_to_one(shape):
             name = type(self.constraint).__name__
             raise ValueError(
-                f"{name}._constrain does not map the numbers of shape {shape} one to one onto "
-                f"values of that shape, so it has no Jacobian. Write a Bijector, and register it "
-                f"with bijectors.register_bijector({name})."
+                f"{name}._constrain does not map unconstrained arrays of shape {shape} one to one "
+                "onto values of that shape, so it has no Jacobian determinant. Write a Bijector, "
+                f"and register it with bijectors.register_bijector({name})."
             )
         return shape
 

@@ -1,4 +1,4 @@
-"""The hooks that a bijector writes, and the defaults that derive one from another."""
+"""The hooks that a bijector defines, and the defaults that derive one from another."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -20,24 +20,24 @@ WithLogDet = tuple[Floats, Floats]  # A value, and the log-determinant of the ma
 
 
 def as_arrays(value: Any, log_det: Any) -> WithLogDet:
-    """A map that keeps volumes may give its log-determinant as a plain 0."""
+    """A volume-preserving bijector may return its log-determinant as a Python 0."""
     return jnp.asarray(value), jnp.asarray(log_det)
 
 
 def checked_vector_shape(bijector: Any, shape: Shape, size: Size) -> Shape:
     if shape != (size,):
         raise ValueError(
-            f"This {type(bijector).__name__} maps vectors of {size} coordinates, not of "
-            f"{shape[0]}. Put them on the last axis."
+            f"This {type(bijector).__name__} maps vectors of {size} coordinates, but got vectors "
+            f"of {shape[0]}. Put the coordinates on the last axis."
         )
     return shape
 
 
 class BijectorHooks(Parametrized):
-    """The private half of `Bijector`.
+    """The methods that a subclass of `Bijector` overrides.
 
-    A hook sees parameters and arguments in at least float32, and its result need only broadcast.
-    Call another bijector's hooks through its `_hooks`.
+    A hook receives parameters and arguments in at least float32, and its result only has to
+    broadcast to the full shape. Call another bijector's hooks through its `_hooks`.
     """
 
     # Constraints: class attributes or properties.
@@ -57,7 +57,7 @@ class BijectorHooks(Parametrized):
         super()._prepare()
 
     def _held_fields(self, ordinary: list[str]) -> list[str]:
-        """Also the constants of a map of vectors, such as a permutation or a mask."""
+        """Also holds the constants of a bijector of vectors, such as a permutation or a mask."""
         if beside_a_network := super()._held_fields(ordinary):
             return beside_a_network
         arrays = [node for node in leaves(self) if has_shape(node.value)] if ordinary else []
@@ -67,59 +67,66 @@ class BijectorHooks(Parametrized):
 
     @property
     def _hooks(self) -> Any:
-        """The hooks, for whole batches even if they are written for one event and one network."""
+        """The hooks, vectorised over the batch if they are written for one event."""
         return _OverBatch(self) if self._held_ranks else self
 
     def _forward(self, x: Floats) -> Floats:
+        """Return y = f(x). Define this or `_forward_and_log_det`."""
         return self._forward_and_log_det(x)[0]
 
     def _inverse(self, y: Floats) -> Floats:
+        """Return the x for which f(x) = y. Define this or `_inverse_and_log_det`."""
         return self._inverse_and_log_det(y)[0]
 
     def _forward_and_log_det(self, x: Floats) -> WithLogDet:
+        """Return y and log |det dy/dx|. Define it if the two share their computation."""
         return self._forward(x), jnp.asarray(self._forward_log_det(x))
 
     def _inverse_and_log_det(self, y: Floats) -> WithLogDet:
+        """Return x and log |det dx/dy|. Define it if the two share their computation."""
         x = self._inverse(y)
         if self._defines("_inverse_log_det"):
             return x, jnp.asarray(self._inverse_log_det(y))
         return x, jnp.negative(self._forward_log_det(x))
 
     def _forward_log_det(self, x: Floats) -> Floats:
+        """Return log |det dy/dx|. For an elementwise bijector, the default uses autodiff."""
         if self._defines("_forward_and_log_det"):
             return jnp.asarray(self._forward_and_log_det(x)[1])
         if self._defines("_inverse_and_log_det"):
             return jnp.negative(self._inverse_and_log_det(self._forward(x))[1])
         if not self._is_elementwise:
             raise NotImplementedError(
-                f"{type(self).__name__} maps arrays, so it must define _forward_log_det or "
+                f"{type(self).__name__} is not elementwise, so it must define _forward_log_det or "
                 "_forward_and_log_det."
             )
         return jnp.log(abs(self._slope(x)))
 
     def _inverse_log_det(self, y: Floats) -> Floats:
+        """Return log |det dx/dy|. The default negates the forward log-determinant at x."""
         if self._defines("_inverse_and_log_det"):
             return jnp.asarray(self._inverse_and_log_det(y)[1])
         return jnp.negative(self._forward_log_det(self._inverse(y)))
 
     def _forward_shape(self, shape: Shape) -> Shape:
-        """The shape of one result, given that of one value. It refuses a shape that cannot be."""
+        """Return the event shape of y, given that of x. Raise if x cannot have that shape."""
         return shape
 
     def _inverse_shape(self, shape: Shape) -> Shape:
+        """Return the event shape of x, given that of y. The default is `_forward_shape`."""
         return self._forward_shape(shape)
 
     def _pull_back(self, y: Floats) -> WithLogDet:
-        """The inverse of a value that is in the codomain, even if it has rounded onto a bound."""
+        """`_inverse_and_log_det` for a y in the codomain, which may have rounded onto a bound."""
         inside = moved_inside(y, self.codomain.bounds, y.dtype)
         return as_arrays(*self._hooks._inverse_and_log_det(inside))
 
     def _is_increasing(self) -> Any:
-        """For an elementwise map: True if that is certain, and otherwise an array of flags."""
+        """Whether an elementwise bijector increases: True if it always does, else an array."""
         return self._slope(self.domain._example((), self._float_type)) > 0
 
     def _linear(self, x: Floats) -> Floats:
-        """An affine map without its shift."""
+        """Apply the linear part of an affine bijector, without its shift."""
         return jvp(self._hooks._forward, (jnp.zeros_like(x),), (x,))[1]
 
     def _slope(self, x: Floats) -> Floats:
@@ -127,7 +134,7 @@ class BijectorHooks(Parametrized):
 
     @property
     def _event_ranks(self) -> tuple[int, int]:
-        """Those of x and y. A compound asks its parts once, where `domain` would at each level."""
+        """The event ranks of x and y. For nested compounds this is faster than `domain`."""
         return self.domain.event_rank, self.codomain.event_rank
 
     @property
@@ -148,7 +155,7 @@ class BijectorHooks(Parametrized):
         )
 
     def _given(self, condition: Floats) -> Self:
-        """This map at a condition, whose axes before the last are batch axes."""
+        """Condition the networks on a vector, whose leading axes are batch axes."""
         parts = {}
         for name, _, consumed in self._parts():
             if isinstance(part := self._part(name), BijectorHooks):
@@ -156,11 +163,11 @@ class BijectorHooks(Parametrized):
         return self._with_parts(parts).replace() if parts else self
 
     def _knots(self) -> Floats | None:
-        """For an elementwise step: the x where it is not smooth, on a last axis, if it has any."""
+        """The x at which an elementwise bijector is not smooth, on a last axis, or None."""
         return None
 
     def _steps(self) -> list[Any]:
-        """The maps that this one is made of, in the order in which they are applied."""
+        """The bijectors that this one is made of, in the order in which they are applied."""
         return [self]
 
     def _defines(self, *hooks: str) -> bool:

@@ -1,4 +1,4 @@
-"""Telling whether a chain reaches a value, where an inner map bounds what it can give."""
+"""Testing whether a value is in the image of a chain that has a bounded inner step."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from vernal.core.skeleton import Packed
 from vernal.special.bounded import is_unbounded, moved_inside
 from vernal.special.elementary import Floats
 
-_ULPS = 256  # Of a trip there and back. Through exp alone it costs up to 88.
+_ULPS = 256  # The error allowed in a round trip. That through exp alone is up to 88.
 
 
 def pull_back_and_check(whole: Block, y: Floats) -> tuple[Floats, Floats, Any]:

@@ -29,7 +29,7 @@ Bounds = tuple[float, float]
 
 
 class OfVectors(Bijector):
-    """A map of vectors of one `size`."""
+    """A bijector of vectors of a fixed `size`."""
 
     @property
     def _event_ranks(self) -> tuple[int, int]:
@@ -40,7 +40,7 @@ class OfVectors(Bijector):
 
 
 class Layer(OfVectors):
-    """It maps coordinates by an elementwise bijector whose parameters a network predicts."""
+    """Transforms coordinates by an elementwise bijector whose parameters a network predicts."""
 
     network: Conditioner
     _template: Template
@@ -61,16 +61,18 @@ class Layer(OfVectors):
         template = checked_bijector(template, name)
         if not template._is_elementwise or template.batch_shape:
             raise ValueError(
-                f"The template of a {name} is one map of numbers, such as Affine(), but this "
-                f"{type(template).__name__} maps arrays or has batch axes."
+                f"The template of a {name} must be a single elementwise bijector, such as "
+                f"Affine(), but this {type(template).__name__} is not elementwise or has batch "
+                "axes."
             )
-        _refuse_moving_bounds(template, name)
+        _check_fixed_bounds(template, name)
         try:
             self._template = Template(template, {}, {}, is_layer=True)
         except ValueError as error:
             raise ValueError(
-                f"A {name} cannot start from this template. Start each parameter inside its "
-                "domain: scales and slopes from 0.001 to 1000, and bin sizes from 1/32 to 32."
+                f"A {name} cannot start from this template. Give each parameter an initial value "
+                "inside the range that the layer predicts: 0.001 to 1000 for scales and slopes, "
+                "and 1/32 to 32 for bin sizes."
             ) from error
         if not self._template.size:
             raise ValueError(
@@ -90,7 +92,7 @@ class Layer(OfVectors):
         if self.condition is not None and self.condition.shape[-1] != self.condition_size:
             raise ValueError(
                 f"This {type(self).__name__} was made with condition_size={self.condition_size}, "
-                f"but is given a condition of {self.condition.shape[-1]} numbers. Make them equal."
+                f"but got a condition of length {self.condition.shape[-1]}. Make the two equal."
             )
 
     def _given(self, condition: Floats) -> Self:
@@ -108,8 +110,8 @@ class Layer(OfVectors):
         """The layer works with the coordinates on a first axis, and every batch axis after it."""
         if self.condition is None and self.condition_size:
             raise TypeError(
-                f"This {type(self).__name__} takes a condition of {self.condition_size} numbers. "
-                "Call given(condition) on it, or on the bijector that holds it."
+                f"This {type(self).__name__} needs a condition of length {self.condition_size}, "
+                "but has none. Call given(condition) on it, or on the bijector that holds it."
             )
         own = () if self.condition is None else self.condition.shape[:-1]
         shape = broadcast_shapes(vectors.shape[:-1], own)
@@ -127,27 +129,29 @@ class Layer(OfVectors):
         return jnp.concatenate(parts)
 
     def _mapped(self, hook: str, outputs: Floats, values: Floats) -> WithLogDet:
-        """The network's `outputs` have each free number of the template for all the `values`."""
+        """`outputs` holds each unconstrained parameter of the template, for all the `values`."""
         elementwise = self._template(outputs.reshape(self._template.size, *values.shape))
         results, log_dets = getattr(elementwise._hooks, hook)(values)
         return results, jnp.broadcast_to(log_dets, values.shape).sum(0)
 
 
-def _refuse_moving_bounds(template: Bijector, owner: str) -> None:
+def _check_fixed_bounds(template: Bijector, owner: str) -> None:
     for inner, outer in itertools.pairwise(template._steps()):
         if plain_bounds(inner.codomain) != plain_bounds(outer.domain):
             raise ValueError(
-                f"In this template {type(inner).__name__} gives values that are {inner.codomain}, "
-                f"and {type(outer).__name__} takes ones that are {outer.domain}. The support of "
-                f"the {owner} would move with its network. Put such steps beside it, in a Chain."
+                f"In this template, {type(inner).__name__} gives values that are {inner.codomain}, "
+                f"but {type(outer).__name__} takes values that are {outer.domain}. The support of "
+                f"the {owner} would move with the outputs of its network. Take these steps out of "
+                "the template, and put them beside the layer in a Chain."
             )
 
 
 def plain_bounds(values: Constraint) -> Bounds:
     if any(is_traced(bound) or np.ndim(bound) for bound in values.bounds):
         raise TypeError(
-            "A layer's bounds must be plain numbers, the same for all coordinates. Make its "
-            "template or its constraint outside jit and vmap."
+            "The bounds of a flow layer must be plain numbers, the same for all coordinates, but "
+            "these are arrays or are traced. Make its template or its constraint outside jit and "
+            "vmap, with scalar bounds."
         )
     low, high = map(float, values.bounds)
     return low, high

@@ -22,11 +22,12 @@ from vernal.special.elementary import Floats
 
 
 class Permute(OfVectors):
-    """A change in the order of the coordinates: y = x[order].
+    """A permutation of the coordinates: y = x[order].
 
     Args:
-        order: Each of the numbers from 0 to the size less 1, once.
-        within: The interval that every coordinate lies in, for use between bounded layers.
+        order: A permutation of the integers from 0 to size - 1.
+        within: The interval in which every coordinate lies. Set it when the permutation stands
+            between layers with a bounded domain.
 
     >>> print(bijectors.Permute([2, 0, 1]).forward([10.0, 20.0, 30.0]))
     [30. 10. 20.]
@@ -38,13 +39,19 @@ class Permute(OfVectors):
 
     def __init__(self, order: Numeric, *, within: Constraint = constraints.real) -> None:
         if not (isinstance(within, Constraint) and within._is_box):
-            raise TypeError(f"within is an interval, such as spline.domain, not {within!r}.")
+            raise TypeError(
+                f"Permute: within must be an interval, such as spline.domain, not {within!r}."
+            )
         self._bounds = plain_bounds(within)
         numbers = as_numbers([*order] if isinstance(order, range) else order, "order")
         if np.ndim(numbers) != 1 or not jnp.issubdtype(numbers.dtype, jnp.integer):
-            raise TypeError(f"order is a vector of integers, such as [1, 0], not {order!r}.")
+            raise TypeError(
+                f"Permute: order must be a vector of integers, such as [1, 0], not {order!r}."
+            )
         if not is_traced(numbers) and not _is_permutation(np, np.asarray(numbers)):
-            raise ValueError(f"order must hold each of 0 to {len(numbers) - 1} once, not {order}.")
+            raise ValueError(
+                f"Permute: order must hold each of 0 to {len(numbers) - 1} once, but it is {order}."
+            )
         self.order = jnp.asarray(numbers, np.int32)
 
     @property
@@ -91,17 +98,18 @@ class Factors(Module):
 
 
 class LULinear(OfVectors):
-    """A learned linear map that is always invertible: y = L U x + bias. It starts as the identity.
+    """A learned linear map that is always invertible: y = L U x + bias.
 
-    L is lower triangular with a diagonal of ones, and U upper triangular with a positive diagonal,
-    as in Kingma and Dhariwal (2018). Its weights are trained as a network's are.
+    L is lower triangular with a diagonal of ones, and U is upper triangular with a positive
+    diagonal, as in Kingma and Dhariwal (2018). The map is initialised to the identity, and its
+    weights are trained like those of a network.
 
     Args:
         size: The number of coordinates.
 
     Attributes:
-        factors: Its `weight` has L below the diagonal, U above it, and on it the logs of the
-            diagonal of U. It also holds the `bias`.
+        factors: The trainable arrays, `weight` and `bias`. `weight` holds L below its diagonal, U
+            above it, and the logs of the diagonal of U on it.
 
     >>> print(bijectors.LULinear(2).forward([3.0, 4.0]))
     [3. 4.]

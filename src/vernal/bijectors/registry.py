@@ -20,11 +20,14 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Bijector])
 
 
 def biject_to(constraint: Constraint) -> Bijector:
-    """The map from free real numbers onto a constraint, for a sampler or an optimiser to work in.
+    """Return a bijector from unconstrained real numbers onto the set that a constraint describes.
+
+    Use it to let a sampler or an optimiser work in an unconstrained space.
 
     Args:
-        constraint: A continuous set, such as a distribution's `support`. One of your own gets its
-            `_constrain` and `_unconstrain`, unless `register_bijector` has given it another map.
+        constraint: A continuous set, such as a distribution's `support`. For a constraint of your
+            own, the bijector uses its `_constrain` and `_unconstrain`, unless you have registered
+            another with `register_bijector`.
 
     >>> print(bijectors.biject_to(dist.Uniform(2.0, 6.0).support).forward(0.0))
     4.0
@@ -32,17 +35,25 @@ def biject_to(constraint: Constraint) -> Bijector:
     if not isinstance(constraint, Constraint):
         raise TypeError(f"biject_to takes a constraint, such as d.support, not {constraint!r}.")
     if constraint.is_discrete:
-        raise ValueError(f"No smooth map reaches what is {constraint}. Sum over it instead.")
+        raise ValueError(
+            "No smooth map leads onto a discrete set, but biject_to got values that must be "
+            f"{constraint}. Sum over the values instead."
+        )
     if names := constraint._named_bounds():
-        raise ValueError(f"The bound {names[0]!r} is a name. Give the constraint its value.")
+        raise ValueError(
+            f"biject_to needs numeric bounds, but the bound {names[0]!r} is a name. Make the "
+            "constraint with the value of that parameter."
+        )
     return _bijector_for(constraint)
 
 
 def register_bijector(kind: type[Constraint]) -> Callable[[_Rule], _Rule]:
-    """Decorate a function `rule(constraint)` that returns what `biject_to` is to give.
+    """Choose the bijector that `biject_to` returns for a class of constraints.
+
+    Use it to decorate a function that takes the constraint and returns the bijector.
 
     Args:
-        kind: A subclass of `Constraint`. The rule serves its subclasses too.
+        kind: A subclass of `Constraint`. The function also applies to its subclasses.
 
     >>> class Scale(type(constraints.positive)):
     ...     pass
@@ -75,7 +86,7 @@ def _onto_product(constraint: Product) -> Bijector:
 
 @register_bijector(Interval)
 def _onto_interval(constraint: Interval) -> Bijector:
-    if all(isinstance(bound, int | float) for bound in constraint.bounds):
+    if constraint._has_plain_bounds:
         plain = {(-math.inf, math.inf): Chain([]), (0, math.inf): Exp(), (0, 1): Sigmoid()}
         if constraint.bounds in plain:
             return plain[constraint.bounds]

@@ -8,13 +8,14 @@ import numpy as np
 from vernal import constraints
 from vernal.bijectors.base import Bijector
 from vernal.bijectors.elementwise import Increasing
+from vernal.bijectors.for_constraints import FromTriangle
 from vernal.core.batched import Shape
 from vernal.special import linalg
 from vernal.special.elementary import LOG_2, Floats, log1p, log_sigmoid, wrapped
 
 
 class Ordered(Bijector):
-    """From the first entry and the logs of the gaps, to an increasing vector."""
+    """Maps a first entry and the logs of successive differences to an increasing vector."""
 
     domain = constraints.real_vector
     codomain = constraints.ordered_vector
@@ -30,7 +31,7 @@ class Ordered(Bijector):
 
 
 class Angle(Increasing):
-    """From the line to one turn, by pi tanh(x / 2). Other angles come back as their equals."""
+    """Maps the real line onto (-pi, pi) by pi tanh(x / 2). The inverse wraps its angle first."""
 
     codomain = constraints.circular
 
@@ -45,7 +46,7 @@ class Angle(Increasing):
 
 
 class Stereographic(Bijector):
-    """From n - 1 numbers to a unit vector of n. The Jacobian is that of the sphere's area."""
+    """Maps n - 1 numbers to a unit vector of n. The Jacobian is for the sphere's area measure."""
 
     domain = constraints.real_vector
     codomain = constraints.sphere
@@ -70,25 +71,14 @@ class Stereographic(Bijector):
         return x.shape[-1] * (LOG_2 - log1p((x * x).sum(-1)))
 
 
-class CorrCholesky(Bijector):
-    """From the entries below a unit diagonal, row after row, to those rows at unit length.
+class CorrCholesky(FromTriangle):
+    """Fills the entries below a unit diagonal row by row, and scales the rows to unit length.
 
     The Jacobian is that of the entries below the diagonal.
     """
 
-    domain = constraints.real_vector
     codomain = constraints.corr_cholesky
-
-    def _forward_shape(self, shape: Shape) -> Shape:
-        size = math.isqrt(2 * shape[0]) + 1
-        if self._inverse_shape((size, size)) != shape:
-            raise ValueError(f"{shape[0]} numbers fill no triangle. Give n (n - 1) / 2 for n rows.")
-        return size, size
-
-    def _inverse_shape(self, shape: Shape) -> Shape:
-        if shape[0] != shape[1]:
-            raise ValueError(f"The matrix has shape {shape}. Give a square one.")
-        return self.codomain._raw_shape(shape)
+    _has_diagonal = False
 
     def _forward(self, x: Floats) -> Floats:
         return self.codomain._constrain(x)

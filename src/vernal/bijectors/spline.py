@@ -28,19 +28,20 @@ _SLOPES_BEYOND_BINS = {"linear": -1, "bounded": 1, "circular": 0}
 class RationalQuadraticSpline(Increasing):
     """A smooth increasing map of [low, high] onto itself, with an exact inverse.
 
-    Each bin is a ratio of two quadratics, as in the neural spline flows of Durkan et al. (2019).
-    Parameters that are left out are all 1, so by default it is the identity.
+    In each bin the map is a ratio of two quadratics, as in the neural spline flows of Durkan et al.
+    (2019). Parameters that are omitted are all 1, so the default is the identity.
 
     Args:
         widths: The relative sizes of the K bins in x, all above 0.
-        heights: The same in y.
-        slopes: The derivatives at the knots, all above 0. `boundary` says how many.
-        bins: K, if no parameter gives it. By default 8.
-        low: Where the first bin starts, in x and y: one number, which is never learned.
-        high: Where the last bin ends.
-        boundary: With "linear" the map goes on as y = x outside the interval, and has K - 1 inner
-            slopes. With "bounded" the interval is its whole domain, and it has K + 1. "circular"
-            is for angles: it is bounded, and the first of its K slopes serves at both ends.
+        heights: The relative sizes of the K bins in y, all above 0.
+        slopes: The derivatives at the knots, all above 0. Their number depends on `boundary`.
+        bins: The number of bins K, if no parameter determines it. The default is 8.
+        low: The start of the first bin, in both x and y. It is a scalar, and is never learned.
+        high: The end of the last bin, which is also a fixed scalar.
+        boundary: With "linear", the map continues as y = x outside the interval, and takes the K -
+            1 slopes at the inner knots. With "bounded", the interval is its whole domain, and it
+            takes K + 1 slopes. "circular" is for angles: the map is bounded, and takes K slopes, of
+            which the first is used at both ends.
 
     >>> spline = bijectors.RationalQuadraticSpline([1, 1], [3, 1], low=0, high=2)
     >>> print(spline.forward([1.0, 5.0]))
@@ -111,12 +112,15 @@ class RationalQuadraticSpline(Increasing):
 
 
 def with_ones(widths: Any, heights: Any, slopes: Any, bins: Any, extra: int) -> list[Any]:
-    """The three parameters, with ones for those that are None. There are `extra` more slopes."""
+    """The three parameters, with ones in place of None. K bins have K + `extra` slopes."""
     given = (widths, 0), (heights, 0), (slopes, extra)
     counts = [np.shape(values)[-1] - more for values, more in given if np.ndim(values)]
     count = count_from(2, [*counts, USUAL_BINS][0] if bins is None else bins, "bins")
     if counts and counts[0] != count:
-        raise ValueError(f"The parameters are for {counts[0]} bins, not {count}. Drop bins=.")
+        raise ValueError(
+            f"The parameters of this spline have {counts[0]} bins, but bins={count}. Drop bins=, "
+            "or make the two agree."
+        )
     return [[1.0] * (count + more) if values is None else values for values, more in given]
 
 
@@ -138,9 +142,11 @@ def _extra_slopes(boundary: Any) -> int:
 def _checked_interval(low: Any, high: Any) -> tuple[float, float]:
     if any(is_traced(end) or np.ndim(end) for end in (low, high)):
         raise TypeError(
-            "low and high of a spline are plain numbers. For an interval that varies, put the "
-            "spline in a Chain with an Affine."
+            "low and high of a spline must be plain numbers, not arrays or traced values. For an "
+            "interval that varies, put the spline in a Chain with an Affine."
         )
     if not -math.inf < low < high < math.inf:
-        raise ValueError(f"A spline needs finite ends with low < high, not {low} and {high}.")
+        raise ValueError(
+            f"A spline needs finite bounds with low < high, but got low={low} and high={high}."
+        )
     return float(low), float(high)

@@ -25,17 +25,18 @@ from vernal.special.varying import varying_like
 
 
 class Stack(Bijector):
-    """Layers of one architecture, applied in order and compiled once however many there are.
+    """A sequence of layers with one architecture, which is compiled once whatever its depth.
 
-    Layer 0 is the first that `forward` applies. Masks are part of the architecture, so end each
-    layer with a `Permute` to vary which coordinates change.
+    `forward` applies layer 0 first. A mask is part of the architecture, so all layers share it. End
+    each layer with a `Permute` to vary which coordinates are transformed.
 
     Args:
-        make_layer: Makes one bijector from a key, whose codomain is its domain. It is traced once,
-            so all its randomness must come from that key.
+        make_layer: A function from a key to one layer, whose codomain must equal its domain. It is
+            traced once, so all its randomness must come from that key.
         depth: The number of layers.
-        key: Layer i is `make_layer(jax.random.split(key, depth)[i])`.
-        remat: Recompute each layer's intermediates in the backward pass, to save memory.
+        key: The random key. Layer i is `make_layer(jax.random.split(key, depth)[i])`.
+        remat: Whether to recompute each layer's intermediate values in the backward pass, to save
+            memory.
 
     Attributes:
         layers: One bijector, whose last batch axis holds the layers.
@@ -62,7 +63,9 @@ class Stack(Bijector):
         self.depth, self.remat = positive_count(depth, "depth"), bool(remat)
         layers = checked_bijector(make_stacked(make_layer, self.depth, checked_key(key)), "Stack")
         if not split(layers)[0]:
-            raise ValueError("These layers have no arrays to stack. Put them in a Chain.")
+            raise ValueError(
+                "The layers of this Stack have no arrays to stack. Put them in a Chain instead."
+            )
         rank = len(layers.batch_shape)
         self.layers = layers._map_arrays(lambda array: jnp.moveaxis(array, 0, rank - 1))
         warn_if_identical(layers, "layers of this Stack", "make_layer")
@@ -71,10 +74,10 @@ class Stack(Bijector):
         sides = self.layers.domain, self.layers.codomain
         if any(split(side)[0] for side in sides) or (sides[0] == sides[1]) is not True:
             raise ValueError(
-                f"A Stack feeds each layer's result to the next, but these take values that are "
-                f"{sides[0]}, and give ones that are {sides[1]}. Put layers that change the "
-                "support, or whose bounds are arrays, beside the Stack in a Chain. Give a "
-                "Permute the within= of the layers beside it."
+                "A Stack feeds each layer's result to the next, but these layers take values that "
+                f"are {sides[0]}, and give values that are {sides[1]}. Put layers that change the "
+                "support, or whose bounds are arrays, beside the Stack in a Chain. If there is a "
+                "Permute, set its within= to the domain of the layers next to it."
             )
 
     def _core_ranks(self) -> dict[str, int]:

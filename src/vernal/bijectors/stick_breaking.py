@@ -10,10 +10,11 @@ from vernal.special.elementary import Floats, log_sigmoid
 
 
 class StickBreaking(Bijector):
-    """From K - 1 numbers to K shares: each is the logit of a part of what the earlier ones left.
+    """The stick-breaking map from K - 1 real numbers onto the simplex of K proportions.
 
-    Zeros give equal shares. The Jacobian is that of the first K - 1 shares, which are the
-    coordinates of a `Dirichlet`'s density too.
+    Each input sets, on the logit scale, the fraction that its proportion takes of what the earlier
+    proportions leave. Inputs of zero give equal proportions. The Jacobian is that of the first K -
+    1 proportions, which are also the coordinates in which `Dirichlet` has its density.
 
     >>> print(bijectors.StickBreaking().forward(jnp.zeros(3)).round(4))
     [0.25 0.25 0.25 0.25]

@@ -22,8 +22,9 @@ Bound: TypeAlias = Numeric | jax.ShapeDtypeStruct | str
 class Constraint(Module):
     """A set of values: the domain of a parameter, or the support of a distribution.
 
-    One of your own writes `_contains`, and a one-to-one map from free real numbers onto the set,
-    `_constrain`, with its inverse `_unconstrain`. A set of vectors or matrices sets `event_rank`.
+    To write your own, define `_contains`, a one-to-one map `_constrain` from unconstrained real
+    numbers onto the set, and its inverse `_unconstrain`. For a set of vectors or matrices, also set
+    `event_rank`.
 
     >>> class Negative(constraints.Constraint):
     ...     def _contains(self, x):
@@ -50,17 +51,17 @@ class Constraint(Module):
 
     @property
     def bounds(self) -> tuple[Any, Any]:
-        """The lowest and highest value of a coordinate."""
+        """The lower and upper bounds on each coordinate, which may be infinite."""
         return -math.inf, math.inf
 
     @property
     def _kind(self) -> type:
-        """Sets of one kind measure a density in the same coordinates."""
+        """Sets of the same kind have densities with respect to the same base measure."""
         return type(self)
 
     @property
     def _is_box(self) -> bool:
-        """Whether `bounds` say all there is about each coordinate's range."""
+        """Whether `bounds` fully describe the range of each coordinate."""
         return False
 
     @property
@@ -69,26 +70,27 @@ class Constraint(Module):
         return False
 
     def contains(self, x: Numeric) -> Bool[Array | np.ndarray, "..."] | np.bool_ | bool:
-        """Whether each value is in the set. Given NumPy arrays, it computes with NumPy."""
+        """Test whether each value is in the set. NumPy arrays are tested with NumPy."""
         return self._contains(x if isinstance(x, jax.Array) else np.asarray(x))
 
     @abc.abstractmethod
-    def _contains(self, x: Any) -> Any: ...
+    def _contains(self, x: Any) -> Any:
+        """Return one boolean for each event in x, which is a JAX or a NumPy array."""
 
     @abc.abstractmethod
     def _constrain(self, raw: Floats) -> Floats:
-        """Map any finite numbers into the set."""
+        """Map an array of any finite numbers into the set."""
 
     @abc.abstractmethod
     def _unconstrain(self, x: Floats) -> Floats:
-        """Undo `_constrain`."""
+        """Map a value in the set back to unconstrained numbers: the inverse of `_constrain`."""
 
     def _raw_shape(self, shape: Shape) -> Shape:
-        """The shape of what `_constrain` takes, to give a value of this shape."""
+        """The shape of the input for which `_constrain` returns a value of this shape."""
         return shape
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:
-        """A value that is safe to compute with, for one of this shape."""
+        """A point in the set that can safely stand in for an invalid value of this shape."""
         core = shape[len(shape) - self.event_rank :]
         return self._constrain(jnp.zeros(self._raw_shape(core), dtype))
 

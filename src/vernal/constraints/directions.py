@@ -24,7 +24,7 @@ def has_unit_length(x: Any) -> Any:
 
 
 class Circular(StaticInterval):
-    """Every finite number is an angle. Those that Vernal gives lie between the bounds."""
+    """Every finite number is a valid angle. Angles that Vernal returns lie between the bounds."""
 
     @property
     def _kind(self) -> type:
@@ -60,11 +60,11 @@ class Sphere(Constraint):
         return has_unit_length(x)
 
     def _constrain(self, raw: Floats) -> Floats:
-        """Any length will do, so that no direction is a pole that learning must go around."""
-        peak = stop_gradient(abs(raw).max(-1, keepdims=True))
+        """Normalise a vector of any length, so that no direction is a singularity."""
+        largest = stop_gradient(abs(raw).max(-1, keepdims=True))
         first = (np.arange(raw.shape[-1]) == 0).astype(raw.dtype)
         return linalg.unit_vector(
-            jnp.where(peak > 0, divide(raw, jnp.where(peak > 0, peak, 1)), raw + first)
+            jnp.where(largest > 0, divide(raw, jnp.where(largest > 0, largest, 1)), raw + first)
         )
 
     def _unconstrain(self, x: Floats) -> Floats:
@@ -75,7 +75,7 @@ class Sphere(Constraint):
 
 
 circular: Constraint = Circular(-math.pi, math.pi)
-"""Angles, in radians. Any finite number is one, and draws lie from -pi to pi."""
+"""Angles, in radians. Any finite number is a valid angle, and draws lie from -pi to pi."""
 
 sphere: Constraint = Sphere()
 """Vectors of length 1."""

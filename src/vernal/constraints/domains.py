@@ -21,7 +21,7 @@ _LOG_REACH = 30  # Products and quotients of two such numbers are in the range o
 
 @renamed_from("Extended", revision=1)
 class WithEndpoints(Product):
-    """The numbers in `base`, and a few more: an infinity, say. Only `base` is learned in."""
+    """`base` and a few extra values, such as an infinity. Learning stays within `base`."""
 
     extra: tuple[float, ...] = field(static=True)
 
@@ -69,7 +69,7 @@ class Nonzero(Constraint):
 
 
 class LogScale(Constraint):
-    """Positive numbers that a network predicts as their logs, since they span many orders."""
+    """Positive numbers that span many orders of magnitude, so a network predicts their logs."""
 
     def _contains(self, x: Any) -> Any:
         return intervals.positive.contains(x)
@@ -85,7 +85,7 @@ class LogScale(Constraint):
 
 
 class Moderate(Constraint):
-    """Numbers within a `factor` of 1, whatever a network puts out. Near 0 its map is like exp."""
+    """Numbers from 1 / `factor` to `factor`. Near 0, `_constrain` behaves like exp."""
 
     factor: float = field(static=True)
 
@@ -124,7 +124,7 @@ class Counts(Product):
         wide = x.astype(at_least_float32(x.dtype))
         if not isinstance(x, jax.Array):
             return super()._contains(x) & (row_sum(wide) == self.total)
-        # One sum, which any other entry spoils, is several times as fast as a second reduction.
+        # An invalid entry makes the sum NaN. That is several times as fast as a second reduction.
         return row_sum(jnp.where(self.base._contains(x), wide, jnp.nan)) == self.total
 
     def _example(self, shape: Shape, dtype: Any) -> Floats:
@@ -147,6 +147,6 @@ nonzero = Nonzero()
 log_scale = LogScale()
 real_matrix = Product(intervals.real, 2)
 positive_vector = Product(intervals.positive, 1)
-# No bin of a spline is then under a thousandth of another, and no slope is much more extreme.
+# These keep the ratio of any two bins of a spline, and each knot's derivative, within about 1000.
 bin_sizes = ModerateVector(32.0)
 knot_slopes = ModerateVector(1000.0)

@@ -60,7 +60,7 @@ class Interval(Constraint):
         return jax.lax.stop_gradient(self)._inner_point(jnp, dtype)
 
     def _inner_point(self, xp: Any, dtype: Any) -> Any:
-        """It computes with `xp`, which is NumPy where that leaves nothing to trace."""
+        """A point inside the interval. `xp` is NumPy if the bounds are plain, to avoid tracing."""
         low, high = (xp.asarray(bound, dtype) for bound in self.bounds)
         beyond = xp.where(xp.isfinite(low), low + 1 + abs(low) / 2, high - 1 - abs(high) / 2)
         point = xp.where(xp.isfinite(low) & xp.isfinite(high), low / 2 + high / 2, beyond)
@@ -88,7 +88,7 @@ class Interval(Constraint):
 
 
 class StaticInterval(Interval):
-    """Its bounds are no leaves, so plain `jax.jit` and `jax.vmap` leave them numbers."""
+    """Its bounds are static, so they stay Python numbers under `jax.jit` and `jax.vmap`."""
 
     low: Any = field(static=True)
     high: Any = field(static=True)
@@ -152,8 +152,9 @@ def interval(low: Bound, high: Bound) -> Constraint:
     """Finite numbers between two bounds, both included.
 
     Args:
-        low: A number, an array, or the name of an earlier parameter. It may be infinite.
-        high: The same.
+        low: The lower bound: a number, an array, or the name of an earlier parameter. It may be
+            infinite.
+        high: The upper bound, in any of the same forms.
 
     >>> print(constraints.interval(0, 2).contains([2, 3]))
     [ True False]
@@ -165,8 +166,9 @@ def integer_interval(low: Bound, high: Bound) -> Constraint:
     """Whole numbers between two bounds, both included.
 
     Args:
-        low: A number, an array, or the name of an earlier parameter. It may be infinite.
-        high: The same.
+        low: The lower bound: a number, an array, or the name of an earlier parameter. It may be
+            infinite.
+        high: The upper bound, in any of the same forms.
 
     >>> print(constraints.integer_interval(0, 2).contains([1, 1.5]))
     [ True False]
@@ -181,10 +183,10 @@ positive = greater_than(0)
 """Finite numbers above 0."""
 
 nonnegative = interval(0, math.inf)
-"""Finite numbers from 0 up."""
+"""Finite numbers that are at least 0."""
 
 unit_interval = interval(0, 1)
 """Numbers from 0 to 1, both included."""
 
 nonnegative_integer = integer_interval(0, math.inf)
-"""Whole numbers from 0 up."""
+"""Whole numbers that are at least 0."""

@@ -60,8 +60,7 @@ class CorrCholesky(LowerCholesky):
         return (*shape[:-2], shape[-1] * (shape[-1] - 1) // 2)
 
     def _constrain(self, raw: Floats) -> Floats:
-        below = linalg.unpack_lower(raw)
-        rows = jnp.pad(below, [(0, 0)] * (below.ndim - 2) + [(1, 0), (0, 1)])
+        rows = linalg.unpack_below_diagonal(raw)
         return linalg.unit_vector(rows + jnp.eye(rows.shape[-1], dtype=rows.dtype))
 
     def _unconstrain(self, x: Floats) -> Floats:

@@ -14,7 +14,7 @@ from vernal.special.elementary import Floats
 from vernal.special.rows import row_max, row_sum
 
 _GAP_ULPS = 8
-_SIMPLEX_SLACK = 1e-3  # Shares that were rounded to four decimals still sum to 1 this nearly.
+_SIMPLEX_SLACK = 1e-3  # Proportions rounded to four decimals still sum to within this of 1.
 
 
 class _Vector(Constraint):
@@ -94,7 +94,7 @@ real_vector: Constraint = Product(real, 1)
 """Vectors of finite numbers."""
 
 simplex: Constraint = Simplex()
-"""Vectors of numbers from 0 up that sum to 1."""
+"""Vectors of non-negative numbers that sum to 1."""
 
 ordered_vector: Constraint = Ordered()
-"""Vectors in which each number is above the one before."""
+"""Strictly increasing vectors of finite numbers."""

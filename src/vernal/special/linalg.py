@@ -15,9 +15,9 @@ from vernal.special.rows import row_sum
 # GPUs multiply float32 matrices with a 10-bit mantissa unless told otherwise.
 _PRECISION = jax.lax.Precision.HIGHEST
 # The asymmetry allowed, as a correlation. It is above what inversion or a TF32 product leaves, and
-# the same at every width, so that a cast cannot make a matrix invalid.
+# the same in every dtype, so that a cast cannot make a matrix invalid.
 _ASYMMETRY = 1e-3
-# A squared pivot within this many roundings of its diagonal entry is noise.
+# A squared pivot within this many ULPs of its diagonal entry is noise.
 _PIVOT_NOISE = 4
 # With this many vectors for each row of a matrix, a product with its inverse is the faster way.
 _MANY_ROWS = 4
@@ -193,3 +193,8 @@ def unpack_lower(packed: Floats) -> Floats:
     positions = np.zeros((size, size), np.int32)
     positions[np.tril_indices(size)] = np.arange(packed.shape[-1])
     return jnp.tril(packed[..., positions])
+
+
+def unpack_below_diagonal(packed: Floats) -> Floats:
+    """Fill the triangle below the diagonal row after row, with zeros elsewhere."""
+    return jnp.pad(unpack_lower(packed), [(0, 0)] * (packed.ndim - 1) + [(1, 0), (0, 1)])
