@@ -100,5 +100,8 @@ class FirstSource(Source):
 def size_of(shape: Shape) -> Size:
     size = math.prod(shape)
     if not is_symbolic(size) and size >= 2**31:
-        raise ValueError(f"{size} draws are too many for one call. Split the key, and the draws.")
+        raise ValueError(
+            f"{size} draws are too many for one call, which makes fewer than 2**31. Split the key, "
+            "and draw in several calls."
+        )
     return size

@@ -10,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, Stream, streams
-from vernal.random.noise import as_normal, as_uniform, finite_log, width
+from vernal.random.noise import as_normal, as_uniform, finite_log, words_per_float
 from vernal.random.rejection import first_accepted, rejected
 from vernal.random.stages import staged, staged_words
 from vernal.special.elementary import Floats, divide, is_double, polynomial
@@ -37,13 +37,13 @@ class Scaled(NamedTuple):
 
 
 def _centre(a: Floats) -> Floats:
-    """Of the proposal. Below a shape of 1, a draw for a + 1 is made and then shrunk."""
+    """The centre of the proposal. Below a shape of 1, a draw for a + 1 is made and then shrunk."""
     return jnp.where(a < 1, a + 2 / 3, a - 1 / 3)
 
 
 def _propose_gamma(source: Source, a: Floats) -> Floats:
     """By Marsaglia and Tsang (2000). It gives the `base`, or below a shape of 1 the `exponent`."""
-    size, centre = width(a.dtype), _centre(a)
+    size, centre = words_per_float(a.dtype), _centre(a)
     words = source.staged_words(2 * size)
     z = as_normal(words[:size], a.dtype, source.stage)
     y = source.stage(z * jnp.sqrt(1 / 9 / centre))
@@ -75,10 +75,10 @@ def _encoded_gamma(stream: Any, a: Any) -> Any:
 @_encoded_gamma.defjvp
 @standard_promotion()
 def _encoded_gamma_jvp(primals: Any, tangents: Any) -> Any:
-    """A draw moves with the shape as the quantile of its level does (Figurnov et al., 2018)."""
+    """Implicit reparameterisation (Figurnov et al., 2018): the draw's CDF value stays fixed."""
     a, draw = primals[1], _encoded_gamma(*primals)
-    slope = log_quantile_slope(a, _decoded(draw, a).positive())
-    return draw, jnp.where(a < 1, slope - 1 / _centre(a), draw * slope) * tangents[1]
+    derivative = log_quantile_slope(a, _decoded(draw, a).positive())
+    return draw, jnp.where(a < 1, derivative - 1 / _centre(a), draw * derivative) * tangents[1]
 
 
 def gamma_from(stream: Stream, a: Floats, shape: Shape) -> Scaled:
@@ -99,8 +99,8 @@ def normal_and_gamma(key: PRNGKeyArray, a: Floats, shape: Shape) -> tuple[Floats
 def beta_from(stream: Stream, a: Floats, b: Floats, shape: Shape) -> tuple[Positive, Positive]:
     draws = _encoded_gamma(stream, jnp.stack([jnp.broadcast_to(c, shape) for c in (a, b)]))
     first, second = _decoded(draws[0], a), _decoded(draws[1], b)
-    peak = stop_gradient(jnp.maximum(first.exponent, second.exponent))
-    x, y = (Scaled(base, exponent - peak).positive() for base, exponent in (first, second))
+    shift = stop_gradient(jnp.maximum(first.exponent, second.exponent))
+    x, y = (Scaled(base, exponent - shift).positive() for base, exponent in (first, second))
     return _share(x, x.value + y.value), _share(y, x.value + y.value)
 
 

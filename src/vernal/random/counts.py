@@ -19,7 +19,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.random.bits import Source, Stream, streams
 from vernal.random.continuous import Scaled, beta_from, gamma_from
-from vernal.random.noise import as_normal, as_tail, as_uniform, width
+from vernal.random.noise import as_normal, as_tail, as_uniform, words_per_float
 from vernal.random.rejection import first_accepted, rejected
 from vernal.special.elementary import Floats, is_double
 from vernal.special.saddle import log_binomial_mass, log_poisson_mass
@@ -50,13 +50,13 @@ class Envelope(NamedTuple):
         return (2 * self.bend * (1 / u) + self.spread) * (0.5 - u)
 
     def height(self, u: Any) -> Any:
-        """At least the mass of every count that is proposed there."""
+        """An upper bound on the mass of every count that is proposed at u."""
         stretch = self.spread * (self.bend * (1 / u) ** 2 + self.spread)
         return (1.13 * self.spread + 2.7) / stretch
 
 
 def stride_of(stddev: Floats) -> Floats:
-    """A float32 cannot tell so many counts apart evenly, so they are proposed in runs this long."""
+    """float32 cannot resolve large counts evenly, so they are proposed in runs of this length."""
     exponent = bitcast_convert_type(stddev.astype(jnp.float32) / 1024, jnp.int32) >> 23 << 23
     return jnp.maximum(bitcast_convert_type(exponent, jnp.float32), 1).astype(stddev.dtype)
 
@@ -65,7 +65,7 @@ def _propose(
     source: Source, mean: Floats, probability: Any, log_mass: Callable[[Counts, Floats], Floats]
 ) -> Counts:
     """`log_mass` takes a count, and its distance from the mean, which is exact."""
-    size, stddev = width(mean.dtype), jnp.sqrt(mean * (1 - probability))
+    size, stddev = words_per_float(mean.dtype), jnp.sqrt(mean * (1 - probability))
     words, envelope, stride = (
         source.words(2 * size),
         Envelope.of(stddev, probability),
@@ -114,9 +114,9 @@ def _propose_binomial(source: Source, total: Counts, p: Floats) -> Counts:
 
 
 def _invert(source: Source, growth: Callable[[int], Floats]) -> Counts:
-    """The count whose mass at k + 1 is `growth(k) / (k + 1)` times that at k.
+    """Sample by inversion the count whose mass at k + 1 is `growth(k) / (k + 1)` times that at k.
 
-    Each tail is summed from its own end, so that a rare count of either kind keeps its digits.
+    Each tail is summed from its own end, so that rare counts on both sides stay accurate.
     """
     first = growth(0)
     count = 36 if is_double(first) else 27  # More has a probability below 1e-19, or 1e-12.

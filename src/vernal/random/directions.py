@@ -14,18 +14,18 @@ from jaxtyping import PRNGKeyArray
 from vernal.core.batched import Shape
 from vernal.core.kernels import standard_promotion
 from vernal.random.bits import Source, streams
-from vernal.random.noise import as_tail, width
+from vernal.random.noise import as_tail, words_per_float
 from vernal.random.rejection import first_accepted, rejected
 from vernal.special import bessel
 from vernal.special.elementary import Floats, is_double, polynomial, select
 from vernal.special.near_zero import log1p_over_x
 from vernal.special.quadrature import points_until
 
-_REACH = 8.0  # In widths of the density, in float32.
+_REACH = 8.0  # In units of the density's scale, in float32.
 
 
 def _propose_on_circle(source: Source, squeeze: Floats, size: Floats) -> Floats:
-    count = width(squeeze.dtype)
+    count = words_per_float(squeeze.dtype)
     words = source.words(2 * count)
     tail, is_behind = as_tail(words[:count], squeeze.dtype)
     half = tail * (math.pi / 2)
@@ -41,7 +41,7 @@ def _propose_on_circle(source: Source, squeeze: Floats, size: Floats) -> Floats:
 
 def _propose_on_sphere(source: Source, squeeze: Floats, size: Floats) -> Floats:
     """A uniform direction comes from a point in a disc, as in Ulrich (1984)."""
-    count, dtype = width(squeeze.dtype), squeeze.dtype
+    count, dtype = words_per_float(squeeze.dtype), squeeze.dtype
     words = source.words(3 * count)
     (u, is_behind), (v, _) = (as_tail(words[i * count : (i + 1) * count], dtype) for i in (0, 1))
     square = 4 * (u * u + v * v)
@@ -57,10 +57,10 @@ def _squeezed(tangent: Floats, squeeze: Floats, size: Floats, words: Any) -> Flo
     squared, (tail, is_left) = tangent * tangent, as_tail(words, squeeze.dtype)
     # The proposal's density over the target's is least where this is 0.
     excess = (1 - squeeze) * (squared - 1) / (2 * (1 + squeeze * squared))
-    chance = jnp.exp((size - 1) * excess * (log1p_over_x(excess) - 1))
+    probability = jnp.exp((size - 1) * excess * (log1p_over_x(excess) - 1))
     draw = jnp.where(is_left, -1, 1) * jnp.sqrt(squeeze) * tangent
     # Written so that NaN is accepted, and ends the loop.
-    return jnp.where(2 * tail > chance, rejected(squeeze.dtype), draw)
+    return jnp.where(2 * tail > probability, rejected(squeeze.dtype), draw)
 
 
 @functools.partial(custom_jvp, nondiff_argnums=(0,))
@@ -74,17 +74,17 @@ def _half_tangent(size: int, stream: Any, concentration: Any) -> Any:
 @_half_tangent.defjvp
 @standard_promotion()
 def _half_tangent_jvp(size: int, primals: Any, tangents: Any) -> Any:
-    """A draw moves with the concentration as the quantile of its level does."""
+    """Implicit reparameterisation: the draw's CDF value stays fixed."""
     tangent = _half_tangent(size, *primals)
-    slope = _angle_slope(size, primals[1], 2 * jnp.arctan(abs(tangent)))
-    return tangent, jnp.sign(tangent) * (1 + tangent**2) / 2 * slope * tangents[1]
+    derivative = _angle_derivative(size, primals[1], 2 * jnp.arctan(abs(tangent)))
+    return tangent, jnp.sign(tangent) * (1 + tangent**2) / 2 * derivative * tangents[1]
 
 
-def _angle_slope(size: int, concentration: Floats, angle: Floats) -> Floats:
+def _angle_derivative(size: int, concentration: Floats, angle: Floats) -> Floats:
     """The integral of the score over the tail, on the side where the score keeps its sign."""
     shortfall = bessel.mean_cosine(size, concentration)[1]
     is_near = 2 * jnp.sin(angle / 2) ** 2 < shortfall
-    reach = _REACH * width(angle.dtype) ** 0.5 / jnp.sqrt(jnp.hypot(concentration, size))
+    reach = _REACH * words_per_float(angle.dtype) ** 0.5 / jnp.sqrt(jnp.hypot(concentration, size))
     steps, weights = points_until(jnp.minimum(jnp.where(is_near, angle, math.pi - angle), reach))
     steps, start = jnp.where(is_near[..., None], -steps, steps), angle[..., None]
     log_ratios = -2 * concentration[..., None] * jnp.sin(start + steps / 2) * jnp.sin(steps / 2)

@@ -37,7 +37,7 @@ def _propose_below(source: Source, count: Array) -> Array:
 
 
 def below(key: PRNGKeyArray, count: Array, shape: Shape) -> Int[Array, "..."]:
-    """Each number under a uint32 `count`, wrapped to int32. JAX's are uneven if that is large."""
+    """Uniform integers below a uint32 `count`, wrapped to int32. JAX's are biased if it is big."""
     return first_accepted(_propose_below, streams(key)[0], shape, count)
 
 

@@ -1,7 +1,7 @@
-"""Uniform, exponential and normal noise, made from words without rejection.
+"""Uniform, exponential and normal noise, made from random words without rejection.
 
-A uniform float is coarse near 1. So a level is drawn as its distance from the nearer end, which
-keeps all the digits of the words in both tails.
+Floats are coarse near 1. So a uniform variable is drawn as its distance from the nearer end of
+(0, 1), which keeps all the digits of the words in both tails.
 """
 
 import functools
@@ -21,7 +21,7 @@ from vernal.core.batched import Shape
 from vernal.random.bits import Source, Words, streams
 from vernal.random.stages import has_stages
 from vernal.special.elementary import Floats, is_double, log1p, polynomial
-from vernal.special.linalg import unpack_lower
+from vernal.special.linalg import unpack_below_diagonal
 
 Tail = tuple[Floats, Bool[Array, "..."]]  # A distance in (0, 1/2], and whether it is from the top.
 Stage = Callable[[Array], Array]
@@ -29,8 +29,8 @@ _POLE = 10.0  # The one that needs the lowest degree.
 _BITS_OF_ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
 
 
-def width(dtype: Any) -> int:
-    """The words that fill a float."""
+def words_per_float(dtype: Any) -> int:
+    """The number of 32-bit words in a float of this dtype."""
     return np.dtype(dtype).itemsize // 4
 
 
@@ -63,7 +63,7 @@ def as_tail(words: Sequence[Words], dtype: Any) -> Tail:
 
 
 def as_uniform(words: Sequence[Words], dtype: Any) -> Floats:
-    """In (0, 1], and fine near 0 only."""
+    """A uniform variable in (0, 1], with fine resolution near 0 only."""
     return 2 * as_tail(words, dtype)[0]
 
 
@@ -102,7 +102,7 @@ def _quantile_polynomial() -> tuple[list[float], float, float]:
 
 
 def uniform_tail(key: PRNGKeyArray, shape: Shape, dtype: Any) -> Tail:
-    """Uniform levels to 64 bits, as distances from the nearer end."""
+    """Uniform variables with 64 random bits, as distances from the nearer end of (0, 1)."""
     return as_tail(Source.of(streams(key)[0], shape).words(2), dtype)
 
 
@@ -124,5 +124,4 @@ def below_diagonal(key: PRNGKeyArray, shape: Shape, size: int, dtype: Any) -> Fl
     """Matrices with normal draws below the diagonal, and zeros elsewhere."""
     if size == 1:
         return jnp.zeros((*shape, 1, 1), dtype)
-    below = unpack_lower(normal(key, (*shape, size * (size - 1) // 2), dtype))
-    return jnp.pad(below, [(0, 0)] * len(shape) + [(1, 0), (0, 1)])
+    return unpack_below_diagonal(normal(key, (*shape, size * (size - 1) // 2), dtype))

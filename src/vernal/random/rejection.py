@@ -1,7 +1,7 @@
 """The rejection loop that all samplers share.
 
 Every element gets one proposal, and only the rejected get more. For that the array is seen as 32
-rows: each column has one word of flags, and a pass retries the first flagged element of each. A
+rows: each column has a 32-bit mask, and a pass retries the first rejected element of each. A
 draw depends on its stream, position and parameters alone, never on how its neighbours fare.
 """
 
@@ -26,7 +26,7 @@ Proposal = Callable[..., Array]
 
 
 def rejected(dtype: Any) -> Any:
-    """What a rejected proposal returns. For a separate flag, XLA would compute it twice."""
+    """What a rejected proposal returns. For a separate mask, XLA would compute it twice."""
     return -jnp.inf if jnp.issubdtype(dtype, jnp.floating) else -1
 
 
@@ -85,7 +85,7 @@ def _sample(propose: Proposal, streams: Stream, parameters: Sequence[Array]) -> 
     source = FirstSource(*_source(streams, size, jnp.arange(total, dtype=jnp.int32), 0))
     draws = propose(source, *flat)
     if total:
-        pending = _flags(optimization_barrier(draws), columns)
+        pending = _rejection_bits(optimization_barrier(draws), columns)
         start = _Progress(draws, pending, jnp.ones_like(pending))
         draws = while_loop(lambda progress: progress.pending.max() != 0, retry, start).draws
     return draws.reshape(groups, size)
@@ -108,7 +108,7 @@ def _at(arrays: Sequence[Array], index: Array) -> list[Array]:
     return [array.at[index].get(mode="clip", wrap_negative_indices=False) for array in arrays]
 
 
-def _flags(draws: Array, columns: Size) -> Words:
+def _rejection_bits(draws: Array, columns: Size) -> Words:
     rows = jnp.pad(draws, (0, _ROWS * columns - draws.size)).reshape(_ROWS, columns)
     bits = jnp.uint32(1) << jnp.arange(_ROWS, dtype=jnp.uint32)
     return jnp.where(rows == rejected(rows.dtype), bits[:, None], 0).sum(0, dtype=jnp.uint32)

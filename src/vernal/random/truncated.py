@@ -19,7 +19,7 @@ def _propose(source: Source, slope: Floats, down: Floats, up: Floats) -> Floats:
     near, far = select(is_upper, (up, down), (down, up))
     near_mass, far_mass = (-jnp.expm1(-rate * length) for length in (near, far))
     outside = tail * (near_mass + far_mass)
-    inside = near_mass - outside  # From the peak, and negative on its far side.
+    inside = near_mass - outside  # From the mode, and negative on its far side.
     is_deep = inside > 0.5
     fall = jnp.where(is_deep, jnp.log(jnp.exp(-rate * near) + outside), log1p(-abs(inside)))
     distance = -fall / rate

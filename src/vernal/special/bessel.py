@@ -32,7 +32,7 @@ def log_mean_weight(size: int, x: Floats) -> Floats:
 
 
 def mean_cosine(size: int, x: Floats) -> tuple[Floats, Floats]:
-    """That of the angle to the mode, at a concentration x, and 1 less it."""
+    """The mean cosine of the angle to the mode at concentration x, and 1 minus that mean."""
     shortfall = -derivative(functools.partial(log_mean_weight, size))(x)
     is_small = shortfall > 0.5
     ratio = jnp.exp(log_mean_weight(size + 2, x) - log_mean_weight(size, x))

@@ -30,7 +30,7 @@ def is_double(x: Floats) -> bool:
 
 
 def is_lost(x: Floats) -> Bool[Array, "..."]:
-    """Whether x >= 0 is 0 or subnormal. A CPU computes with both as 0, but not in their bits."""
+    """Whether x >= 0 is 0 or subnormal. CPU arithmetic treats both as 0, but bit casts do not."""
     return x < jnp.finfo(x.dtype).tiny
 
 
@@ -66,7 +66,7 @@ def log_or_minus_inf(x: Floats) -> Floats:
 
 
 def log1p(x: Floats) -> Floats:
-    """`log(1 + x)`. In float64, that of JAX 0.10 is over 100 roundings off near x = -0.41."""
+    """`log(1 + x)`. In float64, that of JAX 0.10 is over 100 ULPs off near x = -0.41."""
     if not is_double(x):
         return jnp.log1p(x)
     is_low = x < _PLAIN_LOG_BELOW
@@ -115,7 +115,7 @@ def clip(x: Any, low: Any, high: Any) -> Floats:
 
 
 def select(condition: Any, first: Any, second: Any) -> Any:
-    """`jnp.where` for each array of two like trees."""
+    """`jnp.where` for each pair of leaves of two pytrees with the same structure."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
@@ -145,6 +145,6 @@ def wrapped(angle: Floats) -> Floats:
 
 
 def hypot(a: Any, b: Any) -> Floats:
-    """Of finite numbers, not both 0. JAX's has a wrong second derivative where they are equal."""
+    """`sqrt(a^2 + b^2)` for finite a, b, not both 0. JAX's second derivative is wrong at a = b."""
     unit = stop_gradient(jnp.maximum(abs(a), abs(b)))
     return unit * jnp.sqrt(divide(1.0 * a, unit) ** 2 + divide(1.0 * b, unit) ** 2)

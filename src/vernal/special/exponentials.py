@@ -18,7 +18,7 @@ _SERIES_REACH = 0.6  # As a share of the radius of convergence.
 
 
 def gumbel_difference(t: Floats, order: int) -> Floats:
-    """That of K(t) = log Γ(1 - t), over t^order. It is infinite from t = 1 / order on."""
+    """The forward difference of K(t) = log Γ(1 - t), over t^order. Infinite for t >= 1 / order."""
     is_small, is_finite = abs(t) * order < _SERIES_REACH, t * order < 1
     small, large = jnp.where(is_small, t, 0), jnp.where(is_small | ~is_finite, -1, t)
     signs = [(-1) ** (order - k) * math.comb(order, k) for k in range(1, order + 1)]

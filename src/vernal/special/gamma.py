@@ -43,8 +43,8 @@ def _inverse_series(coefficients: tuple[float, ...], power: int, a: Any) -> Any:
 @_inverse_series.defjvp
 @standard_promotion()
 def _inverse_series_jvp(coefficients: Any, power: int, primals: Any, tangents: Any) -> Any:
-    slope = _inverse_series(_differentiated(coefficients, power), power + 1, *primals)
-    return _inverse_series(coefficients, power, *primals), slope * tangents[0]
+    derivative = _inverse_series(_differentiated(coefficients, power), power + 1, *primals)
+    return _inverse_series(coefficients, power, *primals), derivative * tangents[0]
 
 
 def _differentiated(coefficients: tuple[float, ...], power: int) -> tuple[float, ...]:
@@ -57,7 +57,7 @@ def stirling_error(a: Any) -> Any:
     return _stirling_error(a)
 
 
-stirling_error.defjvps(lambda change, _, a: change * _stirling_slope(a))
+stirling_error.defjvps(lambda change, _, a: change * _stirling_derivative(a))
 
 
 @jit
@@ -73,7 +73,7 @@ def _stirling_error(a: Floats) -> Floats:
 
 
 @jit
-def _stirling_slope(a: Floats) -> Floats:
+def _stirling_derivative(a: Floats) -> Floats:
     """`digamma(a) - log(a) + 1 / (2 a)`."""
     start, terms = _series_range(a)
     is_small = a < start
@@ -97,7 +97,7 @@ def whole_stirling_error(k: Floats) -> Floats:
 
 def log_minus_digamma(a: Floats) -> Floats:
     """`log(a) - digamma(a)`, which is about 1 / (2 a)."""
-    return 0.5 / a - _stirling_slope(a)
+    return 0.5 / a - _stirling_derivative(a)
 
 
 def gamma_entropy(a: Floats) -> Floats:

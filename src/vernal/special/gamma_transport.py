@@ -27,7 +27,7 @@ def log_quantile_slope(a: Floats, x: Positive) -> Floats:
 
 
 def _from_tails(a: Floats, x: Positive) -> Floats:
-    """Slower, but exact to rounding at any width."""
+    """Slower, but exact to rounding in any dtype."""
     (below, above), slopes = jvp(lambda a: log_gamma_tails(a, x), (a,), (jnp.ones_like(a),))
     log_tail, slope = select(below < above, (below, -slopes[0]), (above, slopes[1]))
     # Where x has underflowed, tail and density share a log too large to subtract.
@@ -79,10 +79,10 @@ def _large_shape_expansion(a: Floats, t: Floats) -> Floats:
 
 @functools.cache
 def _expansion() -> list[list[float]]:
-    """With t = log(x / a), the slope is the sum of H_k(t) / a^(k + 1). These are the H_k's series.
+    """The series of each H_k, where d log(x) / da is the sum of H_k(log(x / a)) / a^(k + 1).
 
-    The density of t must be conserved, which gives H_0 = t / (e^t - 1), and each next one as
-    (H_k'(t) - H_k'(0)) / (e^t - 1).
+    The density of t = log(x / a) must be conserved, which gives H_0 = t / (e^t - 1), and each next
+    one as (H_k'(t) - H_k'(0)) / (e^t - 1).
     """
     length = max(terms + 2 * order for order, terms in enumerate(_EXPANSION_TERMS))
     first: list[Fraction | float] = [Fraction(1)]

@@ -1,4 +1,4 @@
-"""The regularised incomplete gamma and beta functions, as logs of both tails.
+"""The regularised incomplete gamma and beta functions, as the log CDF and log survival function.
 
 The cost is fixed, so derivatives of any order, in every argument, come from autodiff. Near 0 a
 small shape gets a power series. Everywhere else the smaller tail is integrated over log x (logit x

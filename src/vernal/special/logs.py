@@ -1,4 +1,4 @@
-"""Probabilities and rates that are carried with their logs, and tails made from them."""
+"""Probabilities and rates carried with their logs, and CDFs and survival functions from them."""
 
 import math
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ def times_log(factor: Floats, log: Floats) -> Floats:
 
 
 class Positive(NamedTuple):
-    """A number of at least 0 with its log, either of which may know what the other has lost."""
+    """A non-negative number and its log. Each may stay accurate where the other does not."""
 
     value: Any
     log: Any
@@ -68,9 +68,9 @@ def sigmoids(logit: Floats) -> tuple[Positive, Positive]:
 
 def log_inflated(gate: Positive, rest: Positive, log: Floats) -> Floats:
     """`log(gate + rest * exp(log))` for `rest` = 1 - gate, with the true gradient at 0 and 1."""
-    peak = jax.lax.stop_gradient(jnp.maximum(gate.log, rest.log + log))
-    peak = jnp.where(jnp.isfinite(peak), peak, 0)
-    direct = log_or_minus_inf(times_exp(gate, -peak) + times_exp(rest, log - peak)) + peak
+    shift = jax.lax.stop_gradient(jnp.maximum(gate.log, rest.log + log))
+    shift = jnp.where(jnp.isfinite(shift), shift, 0)
+    direct = log_or_minus_inf(times_exp(gate, -shift) + times_exp(rest, log - shift)) + shift
     is_high = (direct > -LOG_2) & (log <= 0)
     shortfall = jnp.where(is_high, rest.value, 0) * jnp.expm1(jnp.where(is_high, log, 0))
     return jnp.where(is_high, log1p(shortfall), direct)
@@ -86,7 +86,7 @@ def times_exp(weight: Positive, log: Floats) -> Floats:
 
 
 def both_tails(log_tail: Floats, is_lower: Bool[Array, "..."]) -> Tails:
-    """Both tails, from the one of them that is not near 0."""
+    """The log CDF and log survival function, from whichever of those logs is not near 0."""
     other = log1mexp(log_tail)
     return jnp.where(is_lower, log_tail, other), jnp.where(is_lower, other, log_tail)
 
@@ -104,6 +104,6 @@ def hazard_tails(hazard: Positive) -> Tails:
 
 
 def on_step(q: Floats, side: Any) -> Floats:
-    """A level, moved to `side` by a tail's rounding, so that one on a step belongs to it."""
+    """A probability, nudged to `side` by a CDF's rounding error, so that a tie at a step counts."""
     tail = smaller_side(q)
     return q + side * _STEP_ULPS * jnp.finfo(q.dtype).eps * tail * (1 - jnp.log(tail))

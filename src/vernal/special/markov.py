@@ -33,10 +33,10 @@ def _by_step(chain: MarkovChain, evidence: Floats) -> tuple[Floats, Floats]:
 
     What all states share at a step is taken off, or at an outlier it would round away the chain.
     """
-    peaks = row_peak(evidence)
+    shifts = row_peak(evidence)
     batches = chain.start.log.shape[:-1], chain.moves.log.shape[:-2], evidence.shape[:-2]
     shape = jnp.broadcast_shapes(*batches) + evidence.shape[-2:]
-    return jnp.moveaxis(jnp.broadcast_to(evidence - peaks, shape), -2, 0), peaks.sum((-2, -1))
+    return jnp.moveaxis(jnp.broadcast_to(evidence - shifts, shape), -2, 0), shifts.sum((-2, -1))
 
 
 def _either_way(function: Callable[..., Any], chain: MarkovChain, evidence: Floats) -> Any:
@@ -46,7 +46,7 @@ def _either_way(function: Callable[..., Any], chain: MarkovChain, evidence: Floa
     leave their logs for a matrix product, which is several times faster.
     """
     is_dense = (chain.moves.value > jnp.finfo(evidence.dtype).tiny ** (1 / 3)).all()
-    ways = (functools.partial(function, is_dense=flag) for flag in (True, False))
+    ways = (functools.partial(function, is_dense=dense) for dense in (True, False))
     evidence, shared = _by_step(chain, evidence)
     total, *rest = cond(is_dense, *ways, chain, evidence)
     return total + shared, *rest
@@ -103,7 +103,7 @@ def log_likelihood(chain: MarkovChain, evidence: Floats) -> Floats:
 @standard_promotion()
 def _log_likelihood_jvp(primals: Any, tangents: Any) -> Any:
     (chain, evidence), (d_chain, d_evidence) = primals, tangents
-    total, by_start, by_moves, by_evidence = _either_way(_slopes, chain, evidence)
+    total, by_start, by_moves, by_evidence = _either_way(_derivatives, chain, evidence)
     # A probability of 0 has no log to go by.
     d_start, d_moves = (
         jnp.where(part.log == -jnp.inf, change.value, change.log)
@@ -113,8 +113,8 @@ def _log_likelihood_jvp(primals: Any, tangents: Any) -> Any:
     return total, (by_start * d_start).sum(-1) + by_pairs
 
 
-def _slopes(chain: MarkovChain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
-    """The log likelihood, and its slopes in the logs of the start, the moves and the evidence."""
+def _derivatives(chain: MarkovChain, evidence: Floats, is_dense: bool) -> tuple[Floats, ...]:
+    """The log likelihood, and its derivatives in the logs of the start, moves and evidence."""
 
     def through(factor: Positive, log_rest: Floats) -> Floats:
         ceiling = math.log(jnp.finfo(log_rest.dtype).max) / 2

@@ -47,7 +47,7 @@ def expm1_over_x(x: Floats) -> Floats:
 
 @functools.cache
 def zeta(n: int) -> float:
-    """Riemann's, for n >= 2, by Euler-Maclaurin summation. It is a coefficient of many series."""
+    """Riemann's zeta function for n >= 2, by Euler-Maclaurin summation."""
     cut = 1000.0
     rest = cut ** (1 - n) / (n - 1) + cut**-n / 2 + n * cut ** (-n - 1) / 12
     return math.fsum([*(float(k) ** -n for k in range(1, int(cut))), rest])

@@ -1,4 +1,4 @@
-"""Tails of the standard normal distribution."""
+"""The CDF and tail integrals of the standard normal distribution."""
 
 import functools
 import math
@@ -77,7 +77,7 @@ def mills_ratio(z: Floats) -> Floats:
 
 
 def tail_integral(start: Floats, factor: Callable[[Floats], Floats]) -> Floats:
-    """That of a gentle `factor(t)` times the density at `start + t`, in units of that at `start`.
+    """The integral of a smooth `factor(t)` times density(start + t) / density(start).
 
     The distances t > 0 lie along a new last axis. `start` is at least -1.
     """

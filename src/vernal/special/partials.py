@@ -57,12 +57,12 @@ def with_partials(formula: Callable[..., Sloped]) -> Callable[..., Floats]:
     return function
 
 
-def _term(slope: Floats, change: Floats, is_impossible: Any) -> Floats:
-    largest = jnp.finfo(slope.dtype).max  # Of its dtype, since `clamp` promotes nothing.
-    slope = jnp.where(is_impossible, 0, jax.lax.clamp(-largest, slope, largest))
-    # No slope is infinite now. But in reverse mode this choice comes last before the sum, and makes
-    # XLA's CPU backend store one array for it, and not each factor of a product.
-    return slope * jnp.where(slope == jnp.inf, 0, change)
+def _term(partial: Floats, change: Floats, is_impossible: Any) -> Floats:
+    largest = jnp.finfo(partial.dtype).max  # Of its dtype, since `clamp` promotes nothing.
+    partial = jnp.where(is_impossible, 0, jax.lax.clamp(-largest, partial, largest))
+    # No partial is infinite now. But in reverse mode this choice comes last before the sum, and
+    # makes XLA's CPU backend store one array for it, and not each factor of a product.
+    return partial * jnp.where(partial == jnp.inf, 0, change)
 
 
 def forward_partials(function: Callable[..., Floats], *arrays: Any) -> list[Partial]:
@@ -76,7 +76,7 @@ def forward_partials(function: Callable[..., Floats], *arrays: Any) -> list[Part
 
 
 def derivative(function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
-    """That of an elementwise function."""
+    """The derivative of an elementwise function."""
     return lambda x: forward_partials(function, x)[0]()
 
 

@@ -1,4 +1,4 @@
-"""Integrals of log-concave functions from their peak outwards, by Gauss-Legendre quadrature."""
+"""Integrals of log-concave functions from their mode outwards, by Gauss-Legendre quadrature."""
 
 import decimal
 import functools
@@ -20,7 +20,7 @@ def _effort(x: Floats) -> tuple[float, int]:
 
 @functools.cache
 def _gauss_legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights on [0, 1]. NumPy's are a hundred roundings off, so they are polished."""
+    """Nodes and weights on [0, 1]. NumPy's are a hundred ULPs off, so they are polished."""
 
     def polished(x: Any) -> tuple[float, float]:
         for _ in range(2):

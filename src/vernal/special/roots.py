@@ -21,9 +21,9 @@ from vernal.special.varying import varying_like
 
 # After this many rounds only bisection of the bits is left, and then none of those.
 _NEWTON_ROUNDS, _BISECTION_ROUNDS = 24, 66
-# A residual of this many roundings is noise.
+# A residual of this many ULPs is noise.
 _NOISE = 4
-# A step too small to move x ends the search only this near the target: a spike in the slope
+# A step too small to move x ends the search only this near the target: a spike in the derivative
 # makes small steps far from it too.
 _NEAR = 1e-3
 
@@ -47,10 +47,10 @@ def invert_increasing(
 ) -> Floats:
     """The x in [low, high] at which `function` is `target`, by Newton's method inside a bracket.
 
-    `function` returns its value and its slope; the slope only steers, so it may be rough. A
-    negative one marks a stretch where the function is constant, whose left end is the answer. The
-    bounds may be infinite. The result has the shape of `guess`, and derivatives of every order
-    from the implicit function theorem.
+    `function` returns its value and its derivative. The derivative only steers, so it may be rough.
+    A negative one marks a stretch where the function is constant, whose left end is the answer. The
+    bounds may be infinite. The result has the shape of `guess`, and derivatives of every order from
+    the implicit function theorem.
     """
     low, high = (
         stop_gradient(jnp.broadcast_to(bound, guess.shape).astype(guess.dtype))
@@ -59,8 +59,8 @@ def invert_increasing(
     size = stop_gradient(1 + abs(target))
 
     def residual(x: Floats) -> tuple[Floats, Floats]:
-        value, slope = function(x)
-        return (value - target) / size, slope / size
+        value, derivative = function(x)
+        return (value - target) / size, derivative / size
 
     largest = jnp.finfo(guess.dtype).max
     start = jnp.clip(jnp.clip(jnp.nan_to_num(stop_gradient(guess)), low, high), -largest, largest)
@@ -74,17 +74,17 @@ def invert_increasing(
 def _root(residual: _Residual, inputs: list[Any], x: Floats, low: Floats, high: Floats) -> Floats:
     def improve(state: tuple[Floats, Any]) -> tuple[Floats, Any]:
         search = _Search(*state[0])
-        error, slope = residual(inputs, search.x)
+        error, derivative = residual(inputs, search.x)
         # One array for the whole state makes one kernel of the update.
-        return jnp.stack(_improve(error, slope, search, state[1])), state[1] + 1
+        return jnp.stack(_improve(error, derivative, search, state[1])), state[1] + 1
 
-    def goes_on(state: tuple[Floats, Any]) -> Bool[Array, ""]:
+    def continues(state: tuple[Floats, Any]) -> Bool[Array, ""]:
         is_open = _Search(*state[0]).last_step >= 0
         # XLA may round the residual one way for the step and another for the test of the end.
         return is_open.any() & (state[1] < _NEWTON_ROUNDS + _BISECTION_ROUNDS)
 
     start = jnp.stack(_Search(x, low, high, jnp.full_like(x, jnp.inf)))
-    return while_loop(goes_on, improve, (start, 0))[0][0]
+    return while_loop(continues, improve, (start, 0))[0][0]
 
 
 @_root.defjvp
@@ -103,17 +103,17 @@ def on_level(function: Callable[[Floats], Floats], x: Floats) -> Floats:
 
 
 def _solve_linear(linear: Callable[[Floats], Floats], y: Floats) -> Floats:
-    slope = linear(jnp.ones_like(y))
-    # A slope that has underflowed must not turn the zero cotangent of an unused result to NaN.
-    return y / jnp.maximum(slope, jnp.finfo(y.dtype).tiny)
+    derivative = linear(jnp.ones_like(y))
+    # A derivative that has underflowed must not turn an unused result's zero cotangent to NaN.
+    return y / jnp.maximum(derivative, jnp.finfo(y.dtype).tiny)
 
 
-def _improve(error: Floats, slope: Floats, search: _Search, round_: Any) -> _Search:
+def _improve(error: Floats, derivative: Floats, search: _Search, round_: Any) -> _Search:
     x, limits = search.x, jnp.finfo(search.x.dtype)
-    is_noise, is_flat = abs(error) <= _NOISE * limits.eps, slope < 0
+    is_noise, is_flat = abs(error) <= _NOISE * limits.eps, derivative < 0
     is_short = (error < 0) & ~(is_noise & is_flat)
     low, high = jnp.where(is_short, x, search.low), jnp.where(is_short, search.high, x)
-    newton = x - error / slope
+    newton = x - error / derivative
     step = abs(newton - x)
 
     is_early = round_ < _NEWTON_ROUNDS

@@ -32,7 +32,7 @@ def row_sum(x: Any) -> Any:
 
 
 def row_max(x: Any) -> Any:
-    """It has no gradient."""
+    """The maximum over the last axis, with no gradient."""
     if not isinstance(x, jax.Array):
         return x.max(-1, initial=-math.inf)
     x = stop_gradient(x)
@@ -43,8 +43,8 @@ def row_max(x: Any) -> Any:
 
 def row_peak(x: Floats) -> Floats:
     """The shift that keeps `exp(x - shift)` in range. It keeps the axis."""
-    peak = row_max(x)[..., None]
-    return jnp.where(jnp.isfinite(peak), peak, 0)
+    shift = row_max(x)[..., None]
+    return jnp.where(jnp.isfinite(shift), shift, 0)
 
 
 def log_sum_exp(x: Floats) -> Floats:
@@ -52,8 +52,8 @@ def log_sum_exp(x: Floats) -> Floats:
     rows = math.prod(x.shape[:-1])
     if not is_symbolic(rows) and rows <= _FEW_ROWS:
         # `row_max` would compile the formula of x once for each column, which so few do not repay.
-        peak = stop_gradient(x).max(-1, initial=-math.inf)
-        peak = jnp.where(jnp.isfinite(peak), peak, 0)
-        return log_or_minus_inf(jnp.exp(x - peak[..., None]).sum(-1)) + peak
-    peak = row_peak(x)
-    return log_or_minus_inf(row_sum(jnp.exp(x - peak))) + peak[..., 0]
+        shift = stop_gradient(x).max(-1, initial=-math.inf)
+        shift = jnp.where(jnp.isfinite(shift), shift, 0)
+        return log_or_minus_inf(jnp.exp(x - shift[..., None]).sum(-1)) + shift
+    shift = row_peak(x)
+    return log_or_minus_inf(row_sum(jnp.exp(x - shift))) + shift[..., 0]

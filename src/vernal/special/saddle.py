@@ -54,7 +54,7 @@ def poisson_log_prob(k: Floats, rate: Floats) -> Sloped:
 
 @jit
 def log_binomial_mass(k: Floats, m: Floats, n: Floats, p: Amount, q: Amount) -> Floats:
-    """Of k successes and m failures in n = k + m trials."""
+    """The log probability of k successes and m failures in n = k + m trials."""
     ways = log_factorial_rest(n) - log_factorial_rest(k) - log_factorial_rest(m)
     return ways - _misfit(k, scaled(p, n)) - _misfit(m, scaled(q, n))
 
@@ -225,7 +225,10 @@ def _sum_of_terms(terms: Floats) -> Floats:
 
 @jit
 def log_beta_binomial_mass(a: Floats, b: Floats, k: Floats, m: Floats, n: Floats) -> Floats:
-    """Of k successes and m failures: likelihood times prior over posterior, at its mean."""
+    """The log mass of k successes and m failures: likelihood times prior over posterior.
+
+    All three are evaluated at the posterior mean.
+    """
     s = a + b
     p, q = divide(a + k, s + n), divide(b + m, s + n)
 

@@ -37,12 +37,12 @@ def edges(sizes: Floats, low: float, high: float) -> Floats:
 
 
 def forward(bins: Bins, x: Floats) -> tuple[Floats, Floats]:
-    """The value at an x between the outer knots, and the log of the slope."""
+    """The value at an x between the outer knots, and the log of the derivative."""
     return _spline(*_bins_first(bins, x), x, (bins.low, bins.high), 0)
 
 
 def inverse(bins: Bins, y: Floats) -> tuple[Floats, Floats]:
-    """The x of a y between the outer knots, and the log of the slope of x in y."""
+    """The x of a y between the outer knots, and the log of the derivative dx/dy."""
     return _spline(*_bins_first(bins, y), y, (bins.low, bins.high), 1)
 
 
@@ -103,7 +103,7 @@ def _share_of_x(u: Floats, left: Floats, right: Floats) -> Floats:
 
 
 def _quadratics(place: _Place) -> Pair:
-    """The slope of one share in the other is the first of these over the square of the second."""
+    """The derivative of one share in the other is the first over the square of the second."""
     t, (left, right) = place.shares[0], place.ratios
     both, rest = t * (1 - t), 1 - t
     top = right * t * t + 2 * both + left * rest * rest

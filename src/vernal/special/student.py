@@ -1,4 +1,4 @@
-"""Tails and quantiles of Student's t, for any degrees of freedom, at a fixed cost.
+"""Tail probabilities and quantiles of Student's t, for any degrees of freedom, at a fixed cost.
 
 Distances are measured as w = |t| / sqrt(df). Heavy tails still hold mass where w overflows, so
 functions also take `log_w`, which they read only beyond `FAR`.
@@ -73,7 +73,7 @@ def share(w: Floats) -> Sloped:
 
 
 def capped(w: Floats) -> Floats:
-    """w, held to where its square is in range."""
+    """w, clipped to where its square is in range."""
     limit = w.dtype.type(math.sqrt(jnp.finfo(w.dtype).max) / 2)
     return jax.lax.clamp(-limit, w, limit)
 

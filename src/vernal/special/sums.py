@@ -38,12 +38,12 @@ def split_series(
 
     def step(state: tuple[Floats, ...]) -> tuple[Floats, ...]:
         j, log_term, before, chosen, after = state
-        goes_on = is_open(j, log_term)
+        continues = is_open(j, log_term)
         # From the chosen term on, that is the unit.
         chosen, log_term = select(j == index, (log_term, 0), (chosen, log_term))
-        term = jnp.where(goes_on, jnp.exp(log_term), 0)
+        term = jnp.where(continues, jnp.exp(log_term), 0)
         before, after = select(j < index, (before + term, after), (before, after + term))
-        return j + 1, jnp.where(goes_on, log_term + log_step(j), log_term), before, chosen, after
+        return j + 1, jnp.where(continues, log_term + log_step(j), log_term), before, chosen, after
 
     j, log_term, before, chosen, after = while_loop(
         lambda state: (state[0] < _MOST_STEPS) & is_open(*state[:2]).any(),

@@ -1,7 +1,7 @@
 """Sums over the number of claims behind a Tweedie amount, after Dunn and Smyth (2005).
 
-The terms have one peak. A fixed number of whole counts is taken around it, every so many apart if
-it is wide, which by Poisson's summation formula changes the sum by less than rounding.
+The terms are unimodal. A fixed number of counts is taken around the mode, with a stride above 1 if
+the terms spread widely. By Poisson's summation formula, that changes the sum by less than rounding.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from vernal.special.ratios import deviance
 from vernal.special.rows import log_sum_exp
 from vernal.special.saddle import log_poisson_mass
 
-_WIDEST_STRIDE = 1.2  # In widths of the peak. Longer strides would show in the sixth digit.
+_WIDEST_STRIDE = 1.2  # In units of the terms' scale. More would show in the sixth digit.
 
 
 class Claims(NamedTuple):
@@ -33,7 +33,7 @@ class Claims(NamedTuple):
 
 
 def _counts(centre: Floats, below: Floats, above: Floats, nodes: int) -> tuple[Floats, Floats]:
-    """Whole numbers from 1 up along a new last axis, and their stride, given a peak's widths."""
+    """Counts from 1 up on a new last axis, and their stride, given the scale on each side."""
     reach, skew = (8.7, 14) if is_double(centre) else (5.5, 5)
     start = jnp.maximum(jnp.floor(centre - reach * below) - 1, 1)
     stride = jnp.ceil((centre + reach * above + skew - start) / (nodes - 1))
@@ -52,15 +52,15 @@ def _on_last_axis(tree: Any) -> Any:
 
 @jit
 def log_density(claims: Claims) -> Floats:
-    """That of log x."""
+    """The log density of log x."""
     shape, expected, needed, amount = claims
     misfit = between_rates(needed, expected) + between_rates(needed.times(shape), amount)
     is_huge = _is_huge(needed.value)
-    peak = select(is_huge, Positive(1.0, 0.0), needed)
-    width = jnp.sqrt(stop_gradient(peak.value / (1 + shape)))
-    counts, stride = _counts(peak.value, width, width, 72 if is_double(shape) else 28)
-    own, peak = _on_last_axis((shape, peak))
-    terms = (1 + own) * deviance(counts, peak, True) + stirling_error(counts * own)
+    mode = select(is_huge, Positive(1.0, 0.0), needed)
+    scale = jnp.sqrt(stop_gradient(mode.value / (1 + shape)))
+    counts, stride = _counts(mode.value, scale, scale, 72 if is_double(shape) else 28)
+    own, mode = _on_last_axis((shape, mode))
+    terms = (1 + own) * deviance(counts, mode, True) + stirling_error(counts * own)
     log_sum = log_sum_exp(-terms - stirling_error(counts)) + jnp.log(stride)
     gaussian = (needed.log - log1p(shape)) / 2 + HALF_LOG_2PI
     return jnp.where(is_huge, gaussian, log_sum) + jnp.log(shape) / 2 - 2 * HALF_LOG_2PI - misfit
@@ -68,11 +68,11 @@ def log_density(claims: Claims) -> Floats:
 
 @jit
 def log_tails(claims: Claims) -> Tails:
-    """From the smaller one. They are NaN where the terms are too many to sum."""
+    """The log CDF and log survival function. They are NaN where there are too many terms to sum."""
     shape, expected, needed, amount = claims
     is_lower = (needed.value < expected.value) & (expected.value > 1)
     centre = jnp.where(is_lower, needed.value, jnp.maximum(needed.value, expected.value))
-    # A Poisson mass falls on one side of the peak, and a gamma tail more steeply on the other.
+    # A Poisson mass falls on one side of the mode, and a gamma tail more steeply on the other.
     wide, narrow = jnp.sqrt(stop_gradient(centre)), jnp.sqrt(stop_gradient(centre / (1 + shape)))
     down, up = select(is_lower, (wide, narrow), (narrow, wide))
     counts, stride = _counts(centre, down, up, 128 if is_double(shape) else 64)
