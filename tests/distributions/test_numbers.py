@@ -1,4 +1,4 @@
-"""Conversion, float widths, and what invalid input gives."""
+"""Conversion, dtypes, and what invalid input gives."""
 
 import equinox as eqx
 import jax
@@ -52,7 +52,7 @@ def test_a_concrete_array_is_checked_inside_jit_too():
 
 
 @pytest.mark.parametrize("value", ["1", None, 1j, [1, "a"], Normal()])
-def test_what_is_not_real_numbers_is_refused(value):
+def test_what_is_not_real_numbers_is_rejected(value):
     with pytest.raises(TypeError, match="must be real numbers"):
         Normal(value)
     with pytest.raises(TypeError, match="must be real numbers"):
@@ -151,7 +151,7 @@ def test_a_mass_too_near_one_for_float32_still_has_its_interval():
         (np.zeros((), jnp.bfloat16), 1, "bfloat16", "bfloat16"),
     ],
 )
-def test_float_arrays_keep_their_width_and_all_else_follows(loc, scale, narrow, wide, key):
+def test_float_arrays_keep_their_dtype_and_all_else_follows(loc, scale, narrow, wide, key):
     def results():
         d = Normal(loc, scale)
         return d.sample(key), d.log_prob(1), d.interval(np.ones((), int))
@@ -161,7 +161,7 @@ def test_float_arrays_keep_their_width_and_all_else_follows(loc, scale, narrow, 
             assert {str(a.dtype) for a in jax.tree.leaves(jax.eval_shape(results))} == {dtype}
 
 
-def test_a_wider_argument_widens_the_result(x64):
+def test_a_more_precise_argument_upcasts_the_result(x64):
     assert jax.eval_shape(Normal(np.float32(0)).log_prob, np.float64(1)).dtype == np.float64
 
 
@@ -227,7 +227,7 @@ def test_a_wrong_key_shape_or_argument_is_explained(key):
         d.sample(key, 2.5)
     with pytest.raises(ValueError, match=r"does not broadcast against batch_shape \(2, 3\)"):
         d.log_prob(np.zeros(2))
-    with pytest.raises(ValueError, match="Give whole events"):
+    with pytest.raises(ValueError, match="shape ends with the event_shape"):
         d.to_event(1).log_prob(np.zeros(1))
 
 

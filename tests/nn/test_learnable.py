@@ -101,7 +101,12 @@ def test_weights_start_strongly_typed_and_in_at_least_float32():
         (Normal(), {"fixed": {"scale": 0}}, ValueError, "scale must be"),
         (Normal(), {"constraints": {"loc": constraints.positive}}, ValueError, "strictly inside"),
         (Categorical(probs=[1, 0]), {}, ValueError, "strictly inside"),
-        (EVEN, {"constraints": {"probs": constraints.real_vector}}, ValueError, "not given by"),
+        (
+            EVEN,
+            {"constraints": {"probs": constraints.real_vector}},
+            ValueError,
+            "not parameterised",
+        ),
         (Binomial(3, 0.5), {}, ValueError, "total_count is an integer"),
         (Mixture(EVEN, EVEN[None]), {"fixed": {"logits": [0, 1]}}, ValueError, "Both mixing and"),
         (

@@ -48,7 +48,7 @@ def test_an_integral_finds_jumps_kinks_and_far_tails():
         (stats.norm.expect(jnp.exp, (), 1.0, 2.0, None, 3.0), NORMAL.expect(np.exp, ub=3)),
     ]
     assert_allclose(*zip(*pairs, strict=True), rtol=2e-4)
-    with pytest.warns(RuntimeWarning, match="norm.expect did not settle"):
+    with pytest.warns(RuntimeWarning, match="norm.expect did not converge"):
         assert np.isnan(d.expect(lambda x: jnp.floor(1e3 * x) % 2))
 
 
@@ -57,7 +57,7 @@ def test_a_sum_takes_whole_numbers_alone():
     arguments = (lambda k: k * k, (0.25,), None, 4, 7, True)
     wanted = scipy.stats.geom(0.25).expect(lambda k: k * k, 4, 7, True)
     assert_allclose(stats.geom.expect(*arguments), wanted, rtol=1e-5)
-    with pytest.warns(RuntimeWarning, match="geom.expect did not settle"):
+    with pytest.warns(RuntimeWarning, match="geom.expect did not converge"):
         assert np.isnan(stats.geom(0.25).expect(lambda k: 1.5**k, maxcount=4096))
 
 
@@ -76,7 +76,7 @@ def test_a_long_sum_grows_outside_a_trace_and_needs_maxcount_inside():
 def test_poles_heavy_tails_and_batches():
     d = stats.weibull_min([0.25, 3.0])
     assert_allclose(d.expect(jnp.log), -np.euler_gamma / np.array([0.25, 3]), rtol=1e-5)
-    with pytest.warns(RuntimeWarning, match="did not settle"):
+    with pytest.warns(RuntimeWarning, match="did not converge"):
         assert_allclose(stats.pareto([1.0, 2.5]).expect(), [np.nan, 2.5 / 1.5], rtol=1e-5)
 
 

@@ -1,6 +1,6 @@
-"""Vernal's distributions in NumPyro's models, and NumPyro's in Vernal's.
+"""Use Vernal's distributions in NumPyro's models, and NumPyro's distributions in Vernal's.
 
-It needs the extra `interop`. NumPyro is imported when one of these functions is first called.
+This needs the `interop` extra. NumPyro is imported when one of these functions is first called.
 """
 
 from vernal.interop.api import from_numpyro, to_numpyro

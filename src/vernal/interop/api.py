@@ -13,13 +13,14 @@ else:
 
 
 def to_numpyro(d: Distribution) -> NumPyroDistribution:
-    """One of Vernal's distributions as one of NumPyro's, for `numpyro.sample`.
+    """Wrap a Vernal distribution as a NumPyro distribution, for use in `numpyro.sample`.
 
-    It works under plates and masks, as a prior, a likelihood or a guide. It is a pytree, whose
-    `batch_shape` follows its arrays as that of `d` does.
+    The result works under plates and masks, as a prior, a likelihood or a guide. It is a pytree.
+    Like `d`, it computes its `batch_shape` from its arrays, so the shape stays correct under
+    `vmap`.
 
     Args:
-        d: Any distribution whose values are arrays.
+        d: Any distribution whose values are arrays, and not pytrees.
 
     >>> import numpyro
     >>> prior = vn.interop.to_numpyro(dist.Gamma(2.0, 1.0))
@@ -34,10 +35,11 @@ def to_numpyro(d: Distribution) -> NumPyroDistribution:
 
 
 def from_numpyro(d: NumPyroDistribution) -> Distribution:
-    """One of NumPyro's distributions as one of Vernal's, with the methods that NumPyro gives it.
+    """Wrap a NumPyro distribution as a Vernal distribution, using the methods that NumPyro has.
 
-    The result can be mapped, indexed, mixed and scored like any other, and be the template of an
-    `nn.Head` or the start of an `nn.Learnable`. Its parameters keep NumPyro's names.
+    The result can be vectorised, indexed, mixed and scored like any other distribution. It can be
+    the template of an `nn.Head`, or the initial value of an `nn.Learnable`. Its parameters keep
+    NumPyro's names.
 
     Args:
         d: An instance of `numpyro.distributions.Distribution`.

@@ -27,7 +27,7 @@ class Borrowed(Distribution):
 
     @abc.abstractmethod
     def _read(self, read: Callable[[Any], Any], event_copies: int) -> Array:
-        """`read(original)`, a statistic that has the axes of an event so many times."""
+        """`read(original)`: a statistic that has the event axes `event_copies` times."""
 
     def _log_prob(self, x: Floats) -> Floats:
         is_label = self._class_count is not None  # NumPyro indexes with those.

@@ -23,8 +23,8 @@ def exported(d: Any) -> "Exported":
         )
     if has_tree_values(d):
         raise TypeError(
-            f"A site of NumPyro holds one array, but the values of a {describe(d)} are pytrees. "
-            "Give each part of a Joint a site of its own. For observed values, write "
+            f"A NumPyro site holds one array, but the values of a {describe(d)} are pytrees. Give "
+            "each part of a Joint a site of its own. For observed values, write "
             "numpyro.factor(name, d.log_prob(y))."
         )
     return Exported(d, d.batch_shape)
@@ -33,8 +33,8 @@ def exported(d: Any) -> "Exported":
 class Exported(numpyro.distributions.Distribution):
     """It stores no shape, so an axis that `vmap` or `scan` adds is a batch axis here too.
 
-    A plate widens `_extent`, an empty array, and leaves the parameters as they are: work on one
-    that the plate shares is then done once.
+    A plate broadcasts `_extent`, an empty array, and leaves the parameters as they are. Work on a
+    parameter that the plate shares is then done once.
     """
 
     pytree_data_fields = ("_packed", "_extent")
@@ -131,8 +131,8 @@ class Exported(numpyro.distributions.Distribution):
     def enumerate_support(self, expand: bool = True) -> Any:
         if (possible := self._possible_values()) is None:
             raise NotImplementedError(
-                f"The values of this {describe(self._compact)} cannot be listed. That takes a "
-                "discrete scalar whose bounds are finite and not traced."
+                f"The support of this {describe(self._compact)} cannot be enumerated. Enumeration "
+                "needs a discrete scalar distribution whose bounds are finite and not traced."
             )
         shape = self.batch_shape
         values = jnp.arange(possible.start, possible.stop).reshape(-1, *[1] * len(shape))

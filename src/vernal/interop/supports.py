@@ -146,7 +146,10 @@ class Onto(transforms.Transform):
                 "sites that have densities."
             )
         if support.is_discrete:
-            raise NotImplementedError(f"No smooth map reaches what is {support.constraint}.")
+            raise NotImplementedError(
+                "No smooth map leads onto a discrete set, but the values of this site must be "
+                f"{support.constraint}."
+            )
         self._support = support
 
     @property
@@ -192,9 +195,9 @@ def _are_equal(one: Packed, other: Packed, static: bool) -> Any:
     if one.skeleton != other.skeleton:
         return False
     pairs = zip(one.arrays, other.arrays, strict=True)
-    if not (flags := [jnp.array_equal(a, b) for a, b in pairs if a is not b]):
+    if not (matches := [jnp.array_equal(a, b) for a, b in pairs if a is not b]):
         return True
-    answer = jnp.stack(flags).all()
+    answer = jnp.stack(matches).all()
     return not is_traced(answer) and bool(answer) if static else answer
 
 
@@ -250,8 +253,8 @@ class Foreign(Constraint):
             return transforms.biject_to(self.constraint)
         except NotImplementedError:
             raise ValueError(
-                f"NumPyro has no map from real numbers onto {self.constraint}, so nothing can be "
-                "learned in it. Put the parameter in fixed=."
+                f"NumPyro has no map from real numbers onto {self.constraint}, so a parameter with "
+                "that constraint cannot be learned. Put the parameter in fixed=."
             ) from None
 
     def _contains(self, x: Any) -> Any:

@@ -64,9 +64,10 @@ class NumPyroDistribution(Borrowed):
     @property
     def _never_learned(self) -> tuple[str, ...]:  # pyright: ignore
         raise TypeError(
-            f"The parameters of NumPyro's {self.family} cannot be found, so they cannot be "
-            "learned or predicted here. Build it in your own module, from arrays that the module "
-            "holds or computes, or use Vernal's own compound, such as dist.Transformed."
+            f"The parameters of NumPyro's {self.family} cannot be identified, so they cannot be "
+            "learned or predicted here. Build the distribution in your own module, from arrays "
+            "that the module holds or computes, or use one of Vernal's compound distributions, "
+            "such as dist.Transformed."
         )
 
     @property

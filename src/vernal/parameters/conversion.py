@@ -1,4 +1,4 @@
-"""Turning what a user passes into arrays of one float width."""
+"""Turning what a user passes into arrays of one float dtype."""
 
 import functools
 from typing import Any
@@ -37,30 +37,30 @@ def _is_real(dtype: Any) -> bool:
 
 
 def chosen_dtype(values: list[Any]) -> Any:
-    """The widest dtype among the float arrays, or None: numbers and lists have no width."""
-    widths = {x.dtype for x in jax.tree.leaves(values) if is_float(x) and not is_weak(x)}
-    return _widest(frozenset(widths), jax.enable_x64.value) if widths else None
+    """The promoted dtype of the float arrays, or None: numbers and lists have no dtype."""
+    dtypes = {x.dtype for x in jax.tree.leaves(values) if is_float(x) and not is_weak(x)}
+    return _promoted(frozenset(dtypes), jax.enable_x64.value) if dtypes else None
 
 
 def float_type(arrays: list[Any]) -> Any:
     """The dtype of a result that is computed from these float arrays."""
-    width = chosen_dtype(arrays)
-    return jnp.result_type(float) if width is None else width
+    dtype = chosen_dtype(arrays)
+    return jnp.result_type(float) if dtype is None else dtype
 
 
 @functools.cache
-def _widest(widths: frozenset[Any], _has_x64: bool) -> Any:
+def _promoted(dtypes: frozenset[Any], _has_x64: bool) -> Any:
     with standard_promotion():
-        return jnp.result_type(*map(jax.dtypes.canonicalize_dtype, widths))
+        return jnp.result_type(*map(jax.dtypes.canonicalize_dtype, dtypes))
 
 
-def as_float(numbers: Any, width: Any) -> Any:
-    """Cast the result of `as_numbers`. With no width chosen, scalars stay free to follow one."""
-    if width is None and not hasattr(numbers, "dtype"):
+def as_float(numbers: Any, chosen: Any) -> Any:
+    """Cast the result of `as_numbers`. If `chosen` is None, scalars stay weakly typed."""
+    if chosen is None and not hasattr(numbers, "dtype"):
         return float(numbers)
-    if width is None and is_float(numbers) and is_weak(numbers):
+    if chosen is None and is_float(numbers) and is_weak(numbers):
         return numbers
-    dtype = jnp.result_type(float) if width is None else width
+    dtype = jnp.result_type(float) if chosen is None else chosen
     if isinstance(numbers, jax.Array):
         return numbers if numbers.dtype == dtype and not is_weak(numbers) else numbers.astype(dtype)
     with np.errstate(over="ignore"):
@@ -75,7 +75,10 @@ def as_count(numbers: Any, name: str) -> Any:
     if isinstance(numbers, jax.Array):
         return numbers.astype(dtype) if numbers.dtype == bool else numbers
     if np.any((numbers < np.iinfo(dtype).min) | (numbers > np.iinfo(dtype).max)):
-        raise ValueError(f"{name} is {numbers}, which does not fit in {dtype}. Turn on x64.")
+        raise ValueError(
+            f"{name} is {numbers}, which does not fit in {dtype}. Turn on x64 with "
+            "jax.config.update('jax_enable_x64', True)."
+        )
     return np.asarray(numbers, dtype)
 
 
@@ -88,11 +91,11 @@ _is_floating = functools.cache(lambda dtype: jnp.issubdtype(dtype, jnp.floating)
 
 
 def as_argument(value: Any, name: str, float_type: Any) -> tuple[Any, Any]:
-    """A method's argument as floats, and its own width, without which it takes the family's."""
+    """A method's argument as floats, and its own dtype. If that is None, the family's applies."""
     numbers = as_numbers(value, name)
-    width = chosen_dtype([value if isinstance(value, list | tuple) else numbers])
+    chosen = chosen_dtype([value if isinstance(value, list | tuple) else numbers])
     # Half precision cannot hold a label or a count.
-    return as_float(numbers, at_least_float32(float_type) if width is None else width), width
+    return as_float(numbers, at_least_float32(float_type) if chosen is None else chosen), chosen
 
 
 def on_device(numbers: Any) -> jax.Array:

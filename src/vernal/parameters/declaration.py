@@ -60,11 +60,10 @@ class Declaration:
 
     @functools.cached_property
     def interior(self) -> tuple[float, float] | None:
-        """Two numbers between which all are valid, even once they are rounded to float32."""
-        low, high = self.constraint.bounds
-        is_plain = type(self.constraint) is Interval
-        if not (is_plain and all(isinstance(bound, int | float) for bound in (low, high))):
+        """An interval whose numbers are all valid, even after rounding to float32."""
+        if not (type(self.constraint) is Interval and self.constraint._has_plain_bounds):
             return None
+        low, high = self.constraint.bounds
         low, high = max(low, -_FLOAT32_MAX), min(high, _FLOAT32_MAX)
         return low + _EPS * abs(low) + _TINY, high - _EPS * abs(high) - _TINY
 
@@ -78,14 +77,17 @@ def parameter(
 ) -> Any:
     """Declare a field of a `Distribution` as a parameter.
 
+    The constructor then converts the value to an array, and validates it against the constraint.
+
     Args:
-        constraint: The valid values. Its `event_rank` is the parameter's core rank: 0 for a
-            scalar, 1 for a vector, 2 for a matrix.
-        default: The value if none is given.
-        predicted: A narrower domain for `nn.Head` to predict in.
-        alternative: Exactly one of a family's alternatives must be given, and the others are
-            None. `nn.Head` predicts the first. A leading underscore is not part of the name, which
-            leaves the name free for a property.
+        constraint: The set of valid values. Its `event_rank` is the number of the parameter's axes
+            that are not batch axes: 0 for a scalar, 1 for a vector, 2 for a matrix.
+        default: The value to use if none is given.
+        predicted: A narrower domain in which `nn.Head` predicts the parameter.
+        alternative: Whether this is one of several parameterisations, like `logits` and `probs`.
+            Exactly one of a family's alternatives must be given, and the others are None. `nn.Head`
+            predicts the first. A leading underscore on the field is not part of the parameter's
+            name, which leaves that name free for a property.
 
     >>> class Rayleigh(dist.Distribution):
     ...     scale: jax.Array = dist.parameter(constraints.positive, default=1.0)
@@ -110,7 +112,7 @@ def parameter(
 
 
 def _once_for_each_class(function: Callable[[type], _Fact]) -> Callable[[type], _Fact]:
-    """A type checker takes a class that defines `__hash__` for one that cannot be a key."""
+    """`functools.cache`. Type checkers wrongly take a class with `__hash__` to be unhashable."""
     return functools.cache(function)
 
 
@@ -158,7 +160,7 @@ def _in_use(family: type, given: frozenset[str]) -> dict[str, Declaration]:
 
 
 def alternatives_by_keyword(init: _Init) -> _Init:
-    """Name a family's alternatives if one is given by position, as other libraries allow."""
+    """Make an alternative that is passed by position raise an error that lists the keywords."""
     parameters = inspect.signature(init).parameters.values()
     keywords = [f"{p.name}=" for p in parameters if p.kind is p.KEYWORD_ONLY]
 

@@ -28,15 +28,19 @@ def free_domains(
         if name in fixed:
             raise ValueError(f"{name} is both fixed and given a constraint. Keep one of the two.")
         if name not in defaults:
-            raise ValueError(f"This {name_of_family} is not given by {name}, but by {[*defaults]}.")
+            raise ValueError(
+                f"This {name_of_family} is not parameterised by {name}, but by {[*defaults]}. Give "
+                "constraints for those parameters only."
+            )
         if not isinstance(override, Constraint):
             raise TypeError(
                 f"The constraint for {name} is {override!r}. Give one from vernal.constraints."
             )
         if override.event_rank != defaults[name].event_rank:
             raise ValueError(
-                f"{name} has {defaults[name].event_rank} axes of its own, but its constraint "
-                f"({override}) is for values with {override.event_rank}. Give one of equal rank."
+                f"{name} has event_rank {defaults[name].event_rank}, but its constraint "
+                f"({override}) has event_rank {override.event_rank}. Give a constraint of equal "
+                "rank."
             )
     domains = {name: overrides.get(name, d) for name, d in defaults.items() if name not in fixed}
     for name, domain in domains.items():
@@ -49,7 +53,7 @@ def free_domains(
         for bound in defaults[name]._named_bounds():
             if bound in domains and bound not in overrides:
                 raise ValueError(
-                    f"{name} is fixed, but must be {defaults[name]}, which is learned. Fix "
+                    f"{name} is fixed, but must be {defaults[name]}, and {bound} is learned. Fix "
                     f"{bound} too, or keep it in range with constraints={{{bound!r}: ...}}."
                 )
     return domains

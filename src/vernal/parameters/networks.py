@@ -92,7 +92,8 @@ def _padded(result: Any, rank: int) -> Any:
     if result.ndim > rank:
         raise ValueError(
             f"A hook returned shape {result.shape} where {rank} axes were expected. If its class "
-            "holds a module, a hook sees one event: return one value, and a scalar log-determinant."
+            "holds a module, a hook sees one event at a time. Return the result for that one "
+            "event, with a scalar log-determinant."
         )
     return jnp.expand_dims(result, range(rank - result.ndim))
 

@@ -37,7 +37,7 @@ from vernal.parameters.declaration import (
     ordinary_fields,
 )
 from vernal.parameters.networks import has_network
-from vernal.parameters.validation import is_readable, refuse_invalid
+from vernal.parameters.validation import is_readable, reject_invalid
 
 _HASHED_ENTRIES = 8
 _LISTS = (list, tuple)
@@ -47,10 +47,10 @@ class Parametrized(Batched):
     """A `Batched` value whose arrays are declared with `parameter`, or held in ordinary fields."""
 
     _held_ranks: HeldRanks = field(static=True, default=(), init=False, repr=False)
-    _never_learned: ClassVar[tuple[str, ...]] = ()  # Parameters that are facts about the data.
-    _kept_from_template: ClassVar[tuple[str, ...]] = ()  # Those that are, unless a user says not.
+    _never_learned: ClassVar[tuple[str, ...]] = ()  # Parameters that describe the data.
+    _kept_from_template: ClassVar[tuple[str, ...]] = ()  # Fixed too, unless given a constraint.
     _takes_batches: ClassVar[bool] = False  # Whether its hooks give a network many events at once.
-    # Where a flow's layer predicts parameters, if not where a head does.
+    # The domains in which a flow layer predicts parameters, if they differ from a head's.
     _domains_in_a_layer: ClassVar[tuple[tuple[str, Constraint], ...]] = ()
 
     def _declared(self) -> dict[str, Declaration]:
@@ -66,7 +66,11 @@ class Parametrized(Batched):
         return {d.field: d.rank for d in self._declared().values()}
 
     def replace(self, **fields: object) -> Self:
-        """Return a copy with these parameters changed, converted, validated and padded again."""
+        """Return a copy with some parameters changed.
+
+        As in the constructor, the values are converted to arrays and validated, and their batch
+        axes are aligned.
+        """
         declared = declarations(type(self))
         if (options := alternatives(type(self))).keys() & fields.keys():
             fields = dict.fromkeys(options) | fields
@@ -94,15 +98,16 @@ class Parametrized(Batched):
         self._check_sizes()
         # Under jit, converting a concrete array gives a tracer, so check what was given.
         readable = {n: (v, arrays[n].dtype) for n, v in numbers.items() if is_readable(v)}
-        refuse_invalid(type(self).__name__, declared, readable)
+        reject_invalid(type(self).__name__, declared, readable)
         for name, declaration in declared.items() if checks_enabled() else ():
             value = self._raise_if_invalid(getattr(self, declaration.field), name)
             object.__setattr__(self, declaration.field, value)
 
     def _held_fields(self, ordinary: list[str]) -> list[str]:
-        """Those whose arrays are for one event, and gain batch axes: all, beside a network.
+        """The fields whose arrays are unbatched and gain batch axes: all, if one is a network.
 
-        Any other array is left just as it was given, since it may have batch axes already.
+        Without a network, arrays are left as they were given, since they may have batch axes
+        already.
         """
         return ordinary if any(has_network(getattr(self, name)) for name in ordinary) else []
 
@@ -110,10 +115,10 @@ class Parametrized(Batched):
         return f"{type(self).__name__}: {name}"
 
     def _check_sizes(self) -> None:
-        """A hook: refuse parameters whose own axes do not fit together."""
+        """Override this to raise a `ValueError` if the sizes of the parameters do not match."""
 
     def _check_rows(self, vector: str, other: str, is_square: bool = False) -> None:
-        """Refuse a parameter that has not one row, or entry, for each coordinate of `vector`."""
+        """Raise unless `other` has one row, or entry, for each coordinate of `vector`."""
         cores = {public_name(name): core for name, _, core in self._parts()}
         size, shape = cores[vector], cores[other]
         if shape[:1] != size or (is_square and shape != size * 2):
@@ -136,12 +141,14 @@ class Parametrized(Batched):
 
     def _converted(self, numbers: dict[str, Any]) -> dict[str, Array]:
         reals = {n: getattr(self, d.field) for n, d in self._declared().items() if d.is_real}
-        width = chosen_dtype([v if isinstance(v, _LISTS) else numbers[n] for n, v in reals.items()])
-        if width is None and reals:  # Numbers and lists then follow a compound's base.
+        chosen = chosen_dtype(
+            [v if isinstance(v, _LISTS) else numbers[n] for n, v in reals.items()]
+        )
+        if chosen is None and reals:  # Numbers and lists then follow a compound's base.
             parts = (self._part(name) for name in self._core_ranks())
-            width = chosen_dtype([p._dtype_leaves() for p in parts if isinstance(p, Parametrized)])
+            chosen = chosen_dtype([p._dtype_leaves() for p in parts if isinstance(p, Parametrized)])
         return {
-            n: on_device(as_float(v, width) if n in reals else as_count(v, self._label(n)))
+            n: on_device(as_float(v, chosen) if n in reals else as_count(v, self._label(n)))
             for n, v in numbers.items()
         }
 
@@ -153,20 +160,20 @@ class Parametrized(Batched):
         is_invalid = ~self._is_in_domain(name)
         if not is_traced(is_invalid):
             return value
-        message = f"{type(self).__name__}: {name} must be {self._declared()[name].constraint}."
+        message = f"{self._label(name)} must be {self._declared()[name].constraint}."
         return raised_if(value, is_invalid, message)
 
     def _is_valid(self) -> Bool[Array, "..."]:
         """Where the parameters are in their domains. It broadcasts to `batch_shape`."""
-        flags = [jnp.asarray(True)]
+        masks = [jnp.asarray(True)]
         for name in self._declared():
-            flag = self._is_in_domain(name)
-            flags.append(self._raise_if_invalid(flag, name) if checks_enabled() else flag)
+            mask = self._is_in_domain(name)
+            masks.append(self._raise_if_invalid(mask, name) if checks_enabled() else mask)
         for name, _, consumed in self._parts():
             if isinstance(part := self._part(name), Parametrized):
-                flag = part._is_valid()
-                flags.append(flag.all(tuple(range(-min(len(consumed), flag.ndim), 0))))
-        return functools.reduce(jnp.logical_and, flags)
+                mask = part._is_valid()
+                masks.append(mask.all(tuple(range(-min(len(consumed), mask.ndim), 0))))
+        return functools.reduce(jnp.logical_and, masks)
 
     def _made_valid(self) -> Self:
         """Swap invalid parameters for valid ones, on which no sampler can hang."""
@@ -186,7 +193,7 @@ class Parametrized(Batched):
         return self._with_parts(fields)
 
     def _dtype_leaves(self) -> list[Any]:
-        """The arrays that decide the float width of results."""
+        """The arrays that decide the dtype of results."""
         return [leaf for leaf in jax.tree.leaves(self) if is_float(leaf)]
 
     @property
@@ -214,8 +221,8 @@ class Parametrized(Batched):
         """The argument of a method as floats, and the dtype of the result."""
         own = self._dtype_leaves()
         dtype = float_type(own)
-        x, width = as_argument(value, self._label(name), dtype)
-        return x, dtype if width is None or width == dtype else float_type([x, *own])
+        x, chosen = as_argument(value, self._label(name), dtype)
+        return x, dtype if chosen is None or chosen == dtype else float_type([x, *own])
 
     def _shape_with(self, x: Any, event_shape: Shape, name: str) -> Shape:
         """The batch axes of an argument, broadcast against those of this value."""
@@ -223,7 +230,7 @@ class Parametrized(Batched):
         if cut < 0 or x.shape[cut:] != event_shape:
             raise ValueError(
                 f"{self._label(name)} has shape {x.shape}, whose last axes are not the event_shape "
-                f"{event_shape}. Give whole events."
+                f"{event_shape}. Pass an array whose shape ends with the event_shape."
             )
         batch_shape = self.batch_shape
         try:

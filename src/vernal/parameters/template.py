@@ -55,7 +55,7 @@ class Template(Module):
 
 
 class _Predicted(Unconstrained):
-    """It is free in the forms and domains that `nn.Head` predicts for a class."""
+    """Uses the parameterisations and domains that `nn.Head` predicts for a class."""
 
     __init__ = Unconstrained.__init__  # A type checker would otherwise make one from the fields.
 
@@ -71,7 +71,7 @@ class _Predicted(Unconstrained):
 
 
 class _InLayer(_Predicted):
-    """It is free in the domains that a layer of a flow predicts."""
+    """Uses the domains that a flow layer predicts."""
 
     __init__ = Unconstrained.__init__
 

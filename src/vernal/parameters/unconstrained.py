@@ -1,4 +1,4 @@
-"""A distribution or bijector as free real numbers, and the way back to a valid value."""
+"""A distribution or bijector as unconstrained real numbers, and the way back to a valid value."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +23,7 @@ from vernal.parameters.parametrized import Parametrized
 
 
 class Unconstrained(Module):
-    """A value taken apart into what may be any real numbers, and the rest, which is frozen.
+    """A value split into unconstrained trainable arrays and a frozen remainder.
 
     Attributes:
         raw: The unconstrained arrays of the value's own parameters, by name.
@@ -41,7 +41,10 @@ class Unconstrained(Module):
         fixed, fixed_in = _sorted_by_part(value, fixed)
         constraints, constraints_in = _sorted_by_part(value, constraints)
         for name in fixed.keys() & (fixed_in.keys() | constraints_in.keys()):
-            raise ValueError(f"{name} is fixed as a whole. Drop the entries for its parameters.")
+            raise ValueError(
+                f"{name} is fixed as a whole, so its parameters cannot also be fixed or "
+                "constrained. Drop the entries for its parameters."
+            )
         listed = {name: part for name, part in fixed.items() if "[" in name}
         fields = {name: given for name, given in fixed.items() if name not in listed}
         start = value._with_parts(listed).replace(**fields)._widened()
@@ -78,7 +81,7 @@ class Unconstrained(Module):
         return start._with_parts(parts).replace(**values)
 
     def _path_in_revision_0(self, path: Path, has_moved: bool) -> Path:
-        """Then, `_start` held every array but the `raw` ones."""
+        """In revision 0 of the checkpoint layout, `_start` held every array but the `raw` ones."""
         field, key, *rest = path
         if field.name == "_weights":
             return (GetAttrKey("_start"), GetAttrKey(key.key), *rest)
@@ -154,7 +157,7 @@ def _unconstrained(start: Parametrized, name: str, domain: Constraint) -> Array:
     if not is_traced(raw) and not np.isfinite(raw).all():
         raise ValueError(
             f"{name} starts at {parameters[name]}, which is not strictly inside its domain "
-            f"({domain}) by 1e-18 and a few ULPs. Move it in, put it in fixed=, or give it another "
-            "domain in constraints=."
+            f"({domain}). It must be at least 1e-18 and a few ULPs from each bound. Move it "
+            "further inside, put it in fixed=, or give it another domain in constraints=."
         )
     return raw

@@ -15,7 +15,7 @@ def is_readable(value: Any) -> bool:
     return not is_traced(value) and getattr(value, "is_fully_addressable", True)
 
 
-def refuse_invalid(
+def reject_invalid(
     family: str, declared: Mapping[str, Declaration], values: Mapping[str, tuple[Any, Any]]
 ) -> None:
     """`values` holds each parameter that can be read, and the dtype that it is stored in."""
@@ -31,7 +31,7 @@ def refuse_invalid(
 
 
 def _is_well_inside(value: Any, dtype: Any, interior: tuple[float, float] | None) -> bool:
-    """Two reductions clear nearly every parameter. A NaN passes neither comparison."""
+    """A fast test, by two reductions, that nearly every valid parameter passes. NaN fails it."""
     if interior is None or dtype.itemsize < 4:
         return False
     array, (low, high) = np.asarray(value), interior

@@ -1,7 +1,8 @@
-"""The distributions under the names and conventions of `scipy.stats`.
+"""Distributions with the names and conventions of `scipy.stats`.
 
-Each name is a class. Called, it gives a frozen distribution, which is a pytree. A method called on
-the class itself takes the parameters after its own argument.
+Each name is a class. Calling it with parameters gives a frozen distribution, which is a pytree. As
+in SciPy, a method can also be called on the class itself, with the parameters after the method's
+own argument.
 
 >>> from vernal import stats
 >>> round(float(stats.norm.cdf(3.0, loc=1.0, scale=2.0)), 4)

@@ -1,4 +1,4 @@
-"""SciPy's von Mises distribution: a density that repeats, with the statistics of one turn."""
+"""SciPy's von Mises distribution: a periodic density, with the statistics of one period."""
 
 import math
 from typing import Any
@@ -60,8 +60,8 @@ class _OneTurn(dist.Distribution):
 class vonmises(Continuous):
     """The von Mises distribution of an angle, with concentration `kappa`.
 
-    As in SciPy, the density repeats, the cdf grows by 1 with each turn, draws lie from -pi to pi,
-    and quantiles and moments are those of the turn around `loc`.
+    As in SciPy, the density is periodic, the CDF grows by 1 over each period, and draws lie from
+    -pi to pi. Quantiles and moments are those of the one period that is centred on `loc`.
     """
 
     kappa: Numbers = parameter(nonnegative)
@@ -78,7 +78,7 @@ class vonmises(Continuous):
         return placed(_OneTurn(self.kappa), self.loc, self.scale)
 
     @property
-    def _width(self) -> Any:
+    def _scale_or_one(self) -> Any:
         return 1.0 if self.scale is None else self.scale
 
     def _of_family(self, method: str, *args: Any) -> list[Any]:
@@ -88,9 +88,9 @@ class vonmises(Continuous):
             return [jnp.where((q == 0) | (q == 1), end, super()._of_family(method, q)[0])]
         if not args:
             return super()._of_family(method)
-        z = (args[0] - self.loc) / self._width
+        z = (args[0] - self.loc) / self._scale_or_one
         if method.endswith("prob"):
-            log = dist.VonMises(0.0, self.kappa).log_prob(z) - jnp.log(self._width)
+            log = dist.VonMises(0.0, self.kappa).log_prob(z) - jnp.log(self._scale_or_one)
             return [log if method == "log_prob" else jnp.exp(log)]
         z = -z if method.endswith("sf") else z
         turns = jnp.where(jnp.isinf(z), 0, jnp.round(z / _TURN))
@@ -111,11 +111,11 @@ class vonmises(Continuous):
         return wrapped(x)
 
     def _average_over(self, function: Function, low: Any, high: Any, most: int | None) -> Average:
-        """A range of up to a turn overlaps two of those around `loc`."""
+        """A range of up to one period overlaps at most two of the periods aligned with `loc`."""
         if low is None and high is None:
             return super()._average_over(function, low, high, most)
         with standard_promotion():
-            turn = _TURN * self._width
+            turn = _TURN * self._scale_or_one
             low = self.loc - turn / 2 if low is None else low
             high = self.loc + turn / 2 if high is None else high
             first = turn * jnp.round((low - self.loc) / turn)

@@ -17,7 +17,7 @@ from vernal.stats.variable import Numbers, OptionalNumbers
 
 
 def placed(base: dist.Distribution, loc: Any, scale: Any = None) -> dist.Distribution:
-    """`base`, moved by whichever of `loc` and `scale` were given."""
+    """`base`, shifted and scaled by whichever of `loc` and `scale` are given."""
     if loc is None and scale is None:
         return base
     return dist.Transformed(
@@ -71,7 +71,7 @@ class logistic(Continuous):
 
 
 class gumbel_r(Continuous):
-    """The Gumbel distribution of maxima."""
+    """The right-skewed Gumbel distribution, which models the maximum of many draws."""
 
     loc: Numbers = parameter(real, default=0.0)
     scale: Numbers = parameter(positive, default=1.0)
@@ -111,7 +111,7 @@ class uniform(Continuous):
 
 
 class truncnorm(Continuous):
-    """The normal distribution between `loc + a * scale` and `loc + b * scale`."""
+    """The normal distribution, truncated to lie between `loc + a * scale` and `loc + b * scale`."""
 
     a: Numbers = parameter(lower_bound)
     b: Numbers = parameter(WithEndpoints(greater_than("a"), math.inf))
@@ -133,7 +133,7 @@ class truncnorm(Continuous):
 
 
 class lognorm(Continuous):
-    """The distribution of `loc + scale * exp(s * Z)`, for a standard normal Z."""
+    """The log-normal distribution: that of `loc + scale * exp(s * Z)`, for a standard normal Z."""
 
     s: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
@@ -224,7 +224,7 @@ class weibull_min(Continuous):
 
 
 class pareto(Continuous):
-    """The Pareto distribution, with tail index `b`, from `loc + scale` on."""
+    """The Pareto distribution, with tail index `b`. Its support starts at `loc + scale`."""
 
     b: Numbers = parameter(positive)
     loc: OptionalNumbers = parameter(real, default=None)
@@ -237,7 +237,7 @@ class pareto(Continuous):
 
 
 class halfnorm(Continuous):
-    """The upper half of a normal distribution."""
+    """The half-normal distribution: that of `loc + scale * abs(Z)`, for a standard normal Z."""
 
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
@@ -249,7 +249,7 @@ class halfnorm(Continuous):
 
 
 class halfcauchy(Continuous):
-    """The upper half of a Cauchy distribution."""
+    """The half-Cauchy distribution: that of `loc + scale * abs(Z)`, for a standard Cauchy Z."""
 
     loc: OptionalNumbers = parameter(real, default=None)
     scale: Numbers = parameter(positive, default=1.0)
@@ -326,7 +326,7 @@ class gompertz(Continuous):
 
 
 def _half_normals(data: np.ndarray) -> list[dict[str, float]]:
-    """Skew normals that are all but half normals, from either end of the data."""
+    """The skew normals that are nearly half-normal, starting at either end of the data."""
     limits = []
     for sign, end in ((1, data[0]), (-1, data[-1])):
         scale = float(np.sqrt(np.mean((data - end) ** 2)))
@@ -417,7 +417,7 @@ class triang(Continuous):
 
 
 class loguniform(Continuous):
-    """The log-uniform distribution from `a` to `b`, before `loc` and `scale` move it."""
+    """The log-uniform distribution from `a` to `b`, then scaled by `scale` and shifted by `loc`."""
 
     a: Numbers = parameter(positive)
     b: Numbers = parameter(greater_than("a"))

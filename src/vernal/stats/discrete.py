@@ -20,7 +20,7 @@ from vernal.stats.variable import Numbers, OptionalNumbers
 
 
 class bernoulli(Discrete):
-    """1 with probability `p`, and otherwise 0."""
+    """The Bernoulli distribution: 1 with probability `p`, and otherwise 0."""
 
     p: Numbers = parameter(unit_interval)
     loc: OptionalNumbers = parameter(whole, default=None)
@@ -31,7 +31,7 @@ class bernoulli(Discrete):
 
 
 class binom(Discrete):
-    """The successes in `n` trials."""
+    """The binomial distribution: the number of successes in `n` trials of probability `p`."""
 
     n: Numbers = parameter(nonnegative_integer)
     p: Numbers = parameter(unit_interval)
@@ -43,7 +43,7 @@ class binom(Discrete):
 
 
 class betabinom(Discrete):
-    """The successes in `n` trials that share a probability drawn from `beta(a, b)`."""
+    """The beta-binomial distribution: `binom(n, p)`, with `p` drawn from `beta(a, b)`."""
 
     n: Numbers = parameter(nonnegative_integer)
     a: Numbers = parameter(positive)
@@ -67,7 +67,10 @@ class poisson(Discrete):
 
 
 class geom(Discrete):
-    """The trials up to and including the first success, so at least 1."""
+    """The geometric distribution: the number of trials up to and including the first success.
+
+    Each trial succeeds with probability `p`. The count is at least 1, before `loc` is added.
+    """
 
     p: Numbers = parameter(probability_above_zero)
     loc: OptionalNumbers = parameter(whole, default=None)
@@ -78,7 +81,10 @@ class geom(Discrete):
 
 
 class nbinom(Discrete):
-    """The failures before `n` successes, each of which has probability `p`."""
+    """The negative binomial distribution: the number of failures before `n` successes.
+
+    Each trial succeeds with probability `p`.
+    """
 
     n: Numbers = parameter(positive)
     p: Numbers = parameter(probability_above_zero)
@@ -92,7 +98,10 @@ class nbinom(Discrete):
 
 
 class categorical(Discrete):
-    """Label i with probability `p[..., i]`. SciPy: `rv_discrete(values=(range(len(p)), p))`."""
+    """The categorical distribution, which gives the label i with probability `p[..., i]`.
+
+    SciPy: `rv_discrete(values=(range(len(p)), p))`.
+    """
 
     p: Numbers = parameter(simplex)
     loc: OptionalNumbers = parameter(whole, default=None)
@@ -103,7 +112,7 @@ class categorical(Discrete):
 
 
 class randint(Discrete):
-    """Each whole number from `low` up to, but not including, `high`."""
+    """The uniform distribution on the integers from `low` up to, but not including, `high`."""
 
     low: Numbers = parameter(whole)
     high: Numbers = parameter(integer_interval("low", math.inf).replace(is_open=True))
@@ -115,7 +124,10 @@ class randint(Discrete):
 
 
 class hypergeom(Discrete):
-    """The successes in `N` draws without replacement from `M` items, of which `n` are successes."""
+    """The hypergeometric distribution: the number of successes in draws without replacement.
+
+    `N` items are drawn from `M`, of which `n` count as successes.
+    """
 
     M: Numbers = parameter(nonnegative_integer)
     n: Numbers = parameter(integer_interval(0, "M"))

@@ -39,7 +39,7 @@ class _Scatter(Variable):
 
     @also_unfrozen
     def pdf(self, x: Numeric) -> Float[Array, "..."]:
-        """The density of the matrices along the *first* two axes of `x`, as in SciPy."""
+        """The density at x. As in SciPy, the *first* two axes of `x` hold the matrices."""
         return self._at("prob", self._matrices(x), "x")
 
     @also_unfrozen
@@ -49,12 +49,12 @@ class _Scatter(Variable):
 
     @also_unfrozen
     def mean(self) -> Float[Array, "..."]:
-        """The expected value; NaN where there is none."""
+        """The mean, which is NaN if it does not exist."""
         return self._statistic("mean", 2)
 
     @also_unfrozen
     def mode(self) -> Float[Array, "..."]:
-        """The most likely matrix; NaN where there is none."""
+        """The most likely matrix, which is NaN if it does not exist."""
         return self._statistic("mode", 2)
 
     @also_unfrozen
@@ -77,7 +77,12 @@ class _Scatter(Variable):
 
 
 class wishart(_Scatter):
-    """The sum of the outer products of `df` normal vectors with covariance `scale`."""
+    """The Wishart distribution, with `df` degrees of freedom and the scale matrix `scale`.
+
+    It is the distribution of the sum of the outer products of `df` centred normal vectors with
+    covariance `scale`. A scalar `scale` means a 1 by 1 matrix, and a vector means a diagonal
+    matrix.
+    """
 
     @property
     def distribution(self) -> dist.Wishart:
@@ -85,7 +90,7 @@ class wishart(_Scatter):
 
 
 class invwishart(_Scatter):
-    """The distribution of the inverse of a `wishart(df, inv(scale))` matrix."""
+    """The inverse Wishart distribution: that of the inverse of a `wishart(df, inv(scale))` draw."""
 
     @property
     def distribution(self) -> dist.InverseWishart:

@@ -54,7 +54,7 @@ class _OfCounts(_WithMoments):
 
 
 class multinomial(_OfCounts):
-    """How often each label comes up in `n` draws from `categorical(p)`."""
+    """The multinomial distribution: the count of each label in `n` draws from `categorical(p)`."""
 
     n: Numbers = parameter(constraints.nonnegative_integer)
     p: Numbers = parameter(constraints.simplex)
@@ -69,7 +69,7 @@ class multinomial(_OfCounts):
 
 
 class dirichlet_multinomial(_OfCounts):
-    """The counts of `multinomial(n, p)`, for shares `p` that are drawn from `dirichlet(alpha)`."""
+    """The Dirichlet-multinomial distribution: `multinomial(n, p)` with p ~ `dirichlet(alpha)`."""
 
     alpha: Numbers = parameter(domains.positive_vector)
     n: Numbers = parameter(constraints.nonnegative_integer)
@@ -84,7 +84,10 @@ class dirichlet_multinomial(_OfCounts):
 
 
 class dirichlet(_WithMoments):
-    """Shares that sum to 1. As in SciPy, `pdf` takes them along the *first* axis."""
+    """The Dirichlet distribution of proportions that sum to 1, with concentrations `alpha`.
+
+    As in SciPy, `pdf` takes the proportions along the *first* axis.
+    """
 
     alpha: Numbers = parameter(domains.positive_vector)
 
@@ -99,13 +102,13 @@ class dirichlet(_WithMoments):
     def _check_sizes(self) -> None:
         if self.alpha.shape[-1] < 2:
             raise ValueError(
-                f"dirichlet: alpha has shape {self.alpha.shape}. Give at least two shares, along "
-                "the last axis."
+                f"dirichlet: alpha has shape {self.alpha.shape}. Give at least two concentrations, "
+                "along the last axis."
             )
 
     @also_unfrozen
     def pdf(self, x: Any) -> Float[Array, "..."]:
-        """The density of the shares along the first axis of `x`. The last may be left out."""
+        """The density of the proportions along the first axis of `x`. The last may be omitted."""
         return self._density("prob", x)
 
     @also_unfrozen
@@ -118,12 +121,12 @@ class dirichlet(_WithMoments):
         if shares.shape[:1] not in ((size,), (size - 1,)):
             raise ValueError(
                 f"dirichlet: x has shape {shares.shape}, but its first axis must hold the {size} "
-                "shares, or all but the last. For draws of rvs, pass jnp.moveaxis(x, -1, 0)."
+                "proportions, or all but the last. For draws of rvs, pass jnp.moveaxis(x, -1, 0)."
             )
         xp = jnp if is_traced(shares) else np
         shares = xp.moveaxis(shares, 0, -1)
         if shares.shape[-1] < size:
-            # Shares that sum to 1 may round to just above it. The family refuses any larger excess.
+            # Shares that sum to 1 may round to just above it. The family rejects any larger excess.
             rest = xp.maximum(1 - shares.sum(-1, keepdims=True), 0).astype(shares.dtype)
             shares = xp.concatenate([shares, rest], -1)
         return self._at(method, shares, "x")
@@ -173,9 +176,10 @@ class _Elliptical(_OfVectors):
 
 
 class multivariate_normal(_Elliptical):
-    """The normal distribution of vectors. As in SciPy, `mean` and `cov` are arrays, not methods.
+    """The multivariate normal distribution, with mean `mean` and covariance `cov`.
 
-    A number as `cov` is a multiple of the identity, and a vector is the diagonal.
+    As in SciPy, `mean` and `cov` are arrays, not methods. A scalar `cov` means that multiple of the
+    identity, and a vector means a diagonal matrix.
     """
 
     mean: Numbers = parameter(constraints.real_vector, default=None)
@@ -187,9 +191,9 @@ class multivariate_normal(_Elliptical):
 
 
 class multivariate_t(_Elliptical):
-    """Student's t distribution of vectors, whose covariance is `shape * df / (df - 2)`.
+    """The multivariate Student's t distribution, whose covariance is `shape * df / (df - 2)`.
 
-    A number as `shape` is a multiple of the identity, and a vector is the diagonal.
+    A scalar `shape` means that multiple of the identity, and a vector means a diagonal matrix.
     """
 
     loc: Numbers = parameter(constraints.real_vector, default=None)
@@ -203,7 +207,7 @@ class multivariate_t(_Elliptical):
 
 
 class vonmises_fisher(_OfVectors):
-    """Unit vectors around the unit vector `mu`, with concentration `kappa`."""
+    """The von Mises-Fisher distribution on the sphere, with mode `mu` and concentration `kappa`."""
 
     mu: Numbers = parameter(constraints.sphere)
     kappa: Numbers = parameter(constraints.nonnegative, default=1.0)

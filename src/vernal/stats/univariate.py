@@ -1,4 +1,4 @@
-"""The methods of SciPy's distributions of one number."""
+"""The methods of SciPy's univariate distributions."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -29,7 +29,7 @@ _STATISTICS = {"m": "mean", "v": "variance", "s": "skewness", "k": "kurtosis"}
 class Univariate(Variable):
     @also_unfrozen
     def cdf(self, x: Any) -> Float[Array, "..."]:
-        """P(X <= x)."""
+        """The cumulative distribution function, P(X <= x)."""
         return self._at("cdf", x, "x")
 
     @also_unfrozen
@@ -39,7 +39,7 @@ class Univariate(Variable):
 
     @also_unfrozen
     def sf(self, x: Any) -> Float[Array, "..."]:
-        """P(X > x)."""
+        """The survival function, P(X > x)."""
         return self._at("sf", x, "x")
 
     @also_unfrozen
@@ -49,17 +49,17 @@ class Univariate(Variable):
 
     @also_unfrozen
     def ppf(self, q: Any) -> Float[Array, "..."]:
-        """The smallest x with cdf(x) >= q."""
+        """The quantile function: the smallest x for which cdf(x) >= q."""
         return self._at("icdf", q, "q")
 
     @also_unfrozen
     def isf(self, q: Any) -> Float[Array, "..."]:
-        """ppf(1 - q), without the subtraction."""
+        """The inverse survival function, ppf(1 - q). It stays accurate for very small q."""
         return self._at("isf", q, "q")
 
     @also_unfrozen
     def mean(self) -> Float[Array, "..."]:
-        """The expected value; NaN where there is none."""
+        """The mean, which is NaN if it does not exist."""
         return self._statistic("mean", 0)
 
     @also_unfrozen
@@ -74,12 +74,12 @@ class Univariate(Variable):
 
     @also_unfrozen
     def median(self) -> Float[Array, "..."]:
-        """ppf(0.5)."""
+        """The median, ppf(0.5)."""
         return self.ppf(0.5)
 
     @also_unfrozen
     def interval(self, confidence: Any) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-        """The ends of the central interval with this probability."""
+        """The lower and upper ends of the equal-tailed interval with probability `confidence`."""
         mass = as_numbers(confidence, self._label("confidence"))
         if not is_traced(mass) and not np.all((np.asarray(mass) >= 0) & (np.asarray(mass) <= 1)):
             raise ValueError(
@@ -88,21 +88,22 @@ class Univariate(Variable):
             )
         tail = (1 - mass) / 2  # Before rounding, so that a confidence of 1 - 1e-9 is not 1.
         if not is_traced(tail) and (isinstance(confidence, list | tuple) or not is_float(mass)):
-            tail = np.asarray(tail).tolist()  # Lists and integers have no float width of their own.
+            tail = np.asarray(tail).tolist()  # Lists and integers have no float dtype of their own.
         tail, dtype = self._checked_numbers(tail, "confidence")
         return self._pair("_central", dtype, tail)
 
     @also_unfrozen
     def support(self) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-        """The lowest and the highest value."""
+        """The lower and upper bounds of the support."""
         return self._pair("_bounds", self._float_type)
 
     @also_unfrozen
     def stats(self, moments: str = "mv") -> Float[Array, "..."] | tuple[Float[Array, "..."], ...]:
-        """Those of the mean, variance, skewness and excess kurtosis that are asked for, in order.
+        """Any of the mean, variance, skewness and excess kurtosis, always in that order.
 
         Args:
-            moments: Some of the letters "mvsk". One letter gives an array, and more a tuple.
+            moments: Some of the letters "mvsk", one for each statistic. One letter gives an array,
+                and several give a tuple.
 
         >>> from vernal import stats
         >>> [float(value) for value in stats.expon(scale=2.0).stats("mvsk")]
@@ -117,7 +118,10 @@ class Univariate(Variable):
 
     @also_unfrozen
     def moment(self, order: Count | float) -> Float[Array, "..."]:
-        """The mean of `X**order`, for a whole `order` of at least 0; not finite if there is none.
+        """The raw moment `E[X**order]`. The result is not finite if the moment does not exist.
+
+        Args:
+            order: A whole number that is at least 0.
 
         >>> from vernal import stats
         >>> float(stats.norm(1.0, 2.0).moment(2))
@@ -164,38 +168,45 @@ class Continuous(Univariate):
         ub: Numeric | None = None,
         conditional: bool = False,
     ) -> Float[Array, "..."]:
-        """The integral of `func` times the density, by a quadrature that adapts to jumps.
+        """The expectation of `func(X)`, by an adaptive quadrature that handles discontinuities.
 
-        Where it does not settle, the result is NaN, with a `RuntimeWarning` outside a trace.
-        Unfrozen, it is `expect(func, args, loc, scale, lb, ub, conditional)`.
+        If the quadrature does not converge, the result is NaN. Outside JAX's transformations there
+        is also a `RuntimeWarning`. Called on the class, the signature is
+        `expect(func, args, loc, scale, lb, ub, conditional)`.
 
         Args:
-            func: An elementwise function that JAX can trace. By default the identity.
-            lb: The lower end of the integral. By default that of the support.
-            ub: The upper end.
-            conditional: Whether to divide by the probability of that range.
+            func: An elementwise function that JAX can trace. The default is the identity.
+            lb: The lower limit of the integral. The default is the lower bound of the support.
+            ub: The upper limit of the integral. The default is the upper bound of the support.
+            conditional: Whether to condition on X lying between the limits, by dividing by the
+                probability of that range.
 
         >>> from vernal import stats
         >>> round(float(stats.expon(scale=2.0).expect(lb=3.0, conditional=True)), 3)
         5.0
         """
-        advice = "It may diverge, or func may jump too often. Split the range with lb and ub."
+        advice = (
+            "The integral may diverge, or func may have too many discontinuities. Split the range "
+            "with lb and ub."
+        )
         return expectation(self, func, (lb, ub), conditional, None, advice)
 
     @classmethod
     def fit(
         cls, data: Numeric, *guesses: Scalar, **options: Scalar | str | None
     ) -> tuple[float, ...]:
-        """The shape parameters, `loc` and `scale` of the highest likelihood, as Python floats.
+        """Estimate the parameters from data, by maximum likelihood.
 
-        It computes in float64 whatever JAX's setting is, and cannot be traced. A `RuntimeWarning`
-        says if the search did not converge, or if the likelihood has no maximum.
+        It returns the shape parameters, `loc` and `scale`, as Python floats. It computes in float64
+        whether or not x64 is on, and cannot be traced. It gives a `RuntimeWarning` if the search
+        does not converge, or if the likelihood has no maximum.
 
         Args:
-            data: The values, of any shape. They must be finite.
-            guesses: Values of the shape parameters to search from, beside the usual start.
-            options: `loc` and `scale` are guesses too. `floc` and `fscale` fix those two, and
-                `f0`, `fa` or `fix_a` fixes the first shape parameter, if it is named `a`.
+            data: The observations, in an array of any shape. They must be finite.
+            guesses: Initial values of the shape parameters, tried in addition to the default ones.
+            options: `loc` and `scale` give initial values for those parameters, and `floc` and
+                `fscale` fix them. `f0` fixes the first shape parameter, and so do `fa` and `fix_a`
+                if it is named `a`.
 
         >>> from vernal import stats
         >>> [round(value, 3) for value in stats.expon.fit([1.0, 2.0, 6.0], floc=0)]
@@ -205,7 +216,7 @@ class Continuous(Univariate):
 
     @also_unfrozen
     def pdf(self, x: Any) -> Float[Array, "..."]:
-        """The density."""
+        """The probability density function."""
         return self._at("prob", x, "x")
 
     @also_unfrozen
@@ -221,7 +232,7 @@ class Discrete(Univariate):
 
     @also_unfrozen
     def pmf(self, k: Any) -> Float[Array, "..."]:
-        """P(X = k)."""
+        """The probability mass function, P(X = k)."""
         return self._at("prob", k, "k")
 
     @also_unfrozen
@@ -238,24 +249,30 @@ class Discrete(Univariate):
         conditional: bool = False,
         maxcount: Count | None = None,
     ) -> Float[Array, "..."]:
-        """The sum of `func` times the probability, over whole numbers.
+        """The expectation of `func(X)`, as a sum over the integers.
 
-        Where it does not settle, the result is NaN, with a `RuntimeWarning` outside a trace.
-        Unfrozen, it is `expect(func, args, loc, lb, ub, conditional, maxcount)`.
+        If the sum does not converge, the result is NaN. Outside JAX's transformations there is also
+        a `RuntimeWarning`. Called on the class, the signature is
+        `expect(func, args, loc, lb, ub, conditional, maxcount)`.
 
         Args:
-            func: An elementwise function, which gets floats. By default the identity.
-            lb: The least value in the sum. By default that of the support.
-            ub: The greatest.
-            conditional: Whether to divide by the probability of that range.
-            maxcount: The number of terms. By default 4,096, and outside a trace more if needed.
+            func: An elementwise function, which receives floats. The default is the identity.
+            lb: The smallest value in the sum. The default is the lower bound of the support.
+            ub: The largest value in the sum. The default is the upper bound of the support.
+            conditional: Whether to condition on X lying between the limits, by dividing by the
+                probability of that range.
+            maxcount: The number of terms. The default is 4,096, and outside JAX's transformations
+                more terms are used if they are needed.
 
         >>> from vernal import stats
         >>> round(float(stats.binom(3, 0.5).expect(lambda k: k % 2)), 4)
         0.5
         """
         most = None if maxcount is None else count_from(1, maxcount, self._label("maxcount"))
-        advice = "It may diverge, or need a larger maxcount, or x64 for counts past 2**24."
+        advice = (
+            "The sum may diverge. If it does not, raise maxcount, or turn on x64 for counts above "
+            "2**24."
+        )
         return expectation(self, func, (lb, ub), conditional, most, advice)
 
     def _of_family(self, method: str, *args: Any) -> list[Any]:

@@ -35,7 +35,7 @@ class Variable(Parametrized):
     @property
     @abc.abstractmethod
     def distribution(self) -> Distribution:
-        """The same distribution, as one of `vernal.distributions`."""
+        """The equivalent distribution from `vernal.distributions`."""
 
     @property
     def _exact(self) -> Distribution:
@@ -56,9 +56,12 @@ class Variable(Parametrized):
 
     @also_unfrozen
     def rvs(self, size: ShapeLike | None = None, random_state: KeyLike | None = None) -> Array:
-        """Independent draws, from the JAX key `random_state`.
+        """Draw independent samples.
 
-        `size` is the whole shape, less the axis of a vector. By default it is the parameters'.
+        Args:
+            size: The shape of the result, without the event axes of a vector or matrix. The batch
+                shape of the parameters must broadcast to it, and is the default.
+            random_state: A JAX random key. It is required, since JAX has no global random state.
         """
         key, batch = self._checked_key(random_state), self.batch_shape
         size = batch if size is None else as_shape(size)
@@ -66,8 +69,9 @@ class Variable(Parametrized):
         cut = len(shape) - len(batch)
         if any(own not in (1, asked) for own, asked in zip(batch, shape[cut:], strict=True)):
             raise ValueError(
-                f"{self._label('size')} is {size}, which the parameters' shape {batch} does not "
-                f"broadcast to. It is the whole shape: pass size={size + batch}."
+                f"{self._label('size')} is {size}, but the parameters' shape {batch} does not "
+                "broadcast to it. As in SciPy, size includes the batch axes: pass "
+                f"size={size + batch}."
             )
         x = evaluation.refuse_large_counts(self, *_draw(self, key, shape))
         return x.reshape(size + self._event_shape)
@@ -78,7 +82,7 @@ class Variable(Parametrized):
         return self._statistic("entropy", 0)
 
     def _as_drawn(self, x: Array) -> Array:
-        """A hook: what `rvs` makes of the family's draws."""
+        """A hook that post-processes the family's draws for `rvs`."""
         return x
 
     def _given_arrays(self) -> dict[str, Any]:
@@ -106,7 +110,7 @@ class Variable(Parametrized):
             ) from None
 
     def _at(self, method: str, value: Any, name: str) -> Floats:
-        """Call a method of the family that takes events or levels, named `name` in errors."""
+        """Call a method of the family on events or probabilities, called `name` in errors."""
         x, dtype = self._argument(value, name)
         self._shape_with(x, self._event_shape, name)
         return _evaluate(self, dtype, 0, "_of_family", method, x)[0]

@@ -1,1 +1,1 @@
-"""The average of a function that may jump, as `expect` takes it."""
+"""Expectations of functions that may be discontinuous, for `expect`."""

@@ -12,7 +12,7 @@ Function = Callable[[Floats], Any]
 
 
 class Average(NamedTuple):
-    """That of a function over a range."""
+    """The average of a function over a range."""
 
     mean: Any  # Given that the variable lies in the range. It is 0 if it cannot.
     log_mass: Any
@@ -27,22 +27,26 @@ def tolerance(like: Floats) -> float:
 def values_of(function: Function, x: Floats) -> Floats:
     values = jnp.asarray(function(x))
     if jnp.iscomplexobj(values):
-        raise TypeError("expect: func must be real. Average its real and imaginary parts apart.")
+        raise TypeError(
+            "expect: func must be real-valued, but it returned complex numbers. Take the "
+            "expectations of its real and imaginary parts separately."
+        )
     if values.shape not in (x.shape, ()):
         raise ValueError(
-            f"expect: func must give one number for each element, but it took shape {x.shape} to "
-            f"{values.shape}. For several functions, use jax.vmap, or give the parameters an axis."
+            f"expect: func must return one number for each element, but it mapped shape {x.shape} "
+            f"to {values.shape}. For several functions, use jax.vmap, or give the parameters a "
+            "batch axis."
         )
     return jnp.broadcast_to(values.astype(x.dtype), x.shape)
 
 
 def normalised(logs: Floats) -> tuple[Floats, Floats]:
     """Shares that sum to 1 along the first axis, or are all 0, and the log of their total."""
-    peak = stop_gradient(logs.max(0))
-    peak = jnp.where(peak == -jnp.inf, 0, peak)
-    weights = jnp.exp(logs - peak)
+    shift = stop_gradient(logs.max(0))
+    shift = jnp.where(shift == -jnp.inf, 0, shift)
+    weights = jnp.exp(logs - shift)
     total = weights.sum(0)
-    return weights / jnp.where(total == 0, 1, total), peak + log_or_minus_inf(total)
+    return weights / jnp.where(total == 0, 1, total), shift + log_or_minus_inf(total)
 
 
 def weighted(shares: Floats, values: Floats) -> Floats:
@@ -51,7 +55,7 @@ def weighted(shares: Floats, values: Floats) -> Floats:
 
 
 def joined(first: Average, second: Average) -> Average:
-    """Over the union of two ranges."""
+    """The average over the union of two disjoint ranges."""
     shares, log_mass = normalised(jnp.stack([first.log_mass, second.log_mass]))
     mean = weighted(shares, jnp.stack([first.mean, second.mean])).sum(0)
     return Average(mean, log_mass, first.is_settled & second.is_settled)

@@ -1,4 +1,4 @@
-"""`expect`: from its arguments to a result in the right width, or to NaN and a warning."""
+"""`expect`: from its arguments to a result in the right dtype, or to NaN and a warning."""
 
 import warnings
 from typing import Any
@@ -35,7 +35,7 @@ def expectation(
         average = frozen._average_over(func or _identity, given.get("lb"), given.get("ub"), most)
     result, has_failed = _finished(frozen, average, is_ordered, bool(conditional), dtype)
     if not is_traced(has_failed) and has_failed:
-        message = f"{label} did not settle, and gives NaN there. {advice}"
+        message = f"{label} did not converge, so the affected results are NaN. {advice}"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     return result
 

@@ -33,7 +33,7 @@ from vernal.stats.expectations.averages import (
 _EDGES = 2048  # About 600 cover a density. A jump takes 15 more in float32, and 30 in float64.
 _MOST_ROUNDS = 200
 _DEGREE = 8
-_LARGEST_SHARE = 1 / 256  # Of a panel, so that a narrow feature of the function meets a point.
+_LARGEST_SHARE = 1 / 256  # Of the probability in a panel, so that no narrow feature is missed.
 _LARGEST_FALL = 2.0  # Of the log of a tail across a panel.
 _AIM = 1e-4  # A panel is halved while its error is above this share of the tolerance.
 # Logs of a tail's share: where it is cut off, and from where on it must add nothing to the result.
@@ -75,14 +75,14 @@ def integrated(d: Distribution, function: Function, low: Floats, high: Floats) -
         edges, has_changed = _halved(panels, values_of(function, panels.x))
         return _Search(edges, has_changed, state.round + 1)
 
-    def goes_on(state: _Search) -> Any:
+    def continues(state: _Search) -> Any:
         return state.has_changed & (state.round < _MOST_ROUNDS)
 
     # A loop of JAX's would compile again for each new function.
     state = _Search(edges, np.True_, 0)
-    while not is_traced(state.edges) and goes_on(state):
+    while not is_traced(state.edges) and continues(state):
         state = refine(state)
-    edges = while_loop(goes_on, refine, state).edges if is_traced(state.edges) else state.edges
+    edges = while_loop(continues, refine, state).edges if is_traced(state.edges) else state.edges
     panels = _measured(d, edges, low, high)
     return _total(panels, values_of(function, panels.x))
 

@@ -1,4 +1,4 @@
-"""The average over counts, term by term. The families' own rule puts points between them."""
+"""Expectations over counts, term by term. The families' quadrature uses non-integer points."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def _over(d: Distribution, function: Function, low: Floats, high: Floats, length
 
 @numeric_kernel
 def _window(d: Distribution, low: Floats, high: Floats, length: int) -> tuple[Any, ...]:
-    """Counts around the mean, their log masses, those near a cut, and whether they hold it all."""
+    """Counts near the mean, their log masses, which are near a cut, and whether they suffice."""
     shape, fixed = shape_of(d, low, high), stop_gradient(Packed(d)).unpack()
     first, last = fixed.support.bounds
     low, high = stop_gradient(

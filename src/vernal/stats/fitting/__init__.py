@@ -1,1 +1,1 @@
-"""Maximum likelihood for the continuous names. It runs on the host, in float64."""
+"""Maximum likelihood for the continuous distributions. It runs on the host, in float64."""

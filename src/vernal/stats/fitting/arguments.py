@@ -11,7 +11,7 @@ from vernal.core.placement import is_in_trace
 from vernal.core.trees import is_traced
 from vernal.parameters.conversion import as_numbers
 from vernal.parameters.declaration import declarations
-from vernal.parameters.validation import refuse_invalid
+from vernal.parameters.validation import reject_invalid
 
 
 class Request(NamedTuple):
@@ -20,7 +20,7 @@ class Request(NamedTuple):
     data: np.ndarray  # Sorted.
     fixed: dict[str, float]
     guesses: dict[str, float]
-    is_single: bool  # Whether the result will meet the data in float32.
+    is_single: bool  # Whether the result will be evaluated in float32.
 
 
 def read(family: Any, data: Any, guesses: Sequence[Any], options: Mapping[str, Any]) -> Request:
@@ -33,11 +33,11 @@ def read(family: Any, data: Any, guesses: Sequence[Any], options: Mapping[str, A
             "nn.Learnable of `.distribution`."
         )
     if str(options.pop("method", "mle")).lower() != "mle":
-        raise ValueError(f"{label} has only the method 'MLE'. Leave `method` out.")
+        raise ValueError(f"{label} supports only the method 'MLE'. Leave `method` out.")
     if len(guesses) > len(names) - 2:
         raise TypeError(
-            f"{label} takes a guess by position for each of its {len(names) - 2} shape parameters, "
-            f"but got {len(guesses)}. Guess the others as loc= and scale=."
+            f"{label} takes at most {len(names) - 2} initial guesses by position, one for each "
+            f"shape parameter, but got {len(guesses)}. Pass the other guesses as loc= and scale=."
         )
     guessed = dict(zip(names, guesses, strict=False)) | {
         n: options.pop(n, None) for n in names[-2:]
@@ -71,7 +71,7 @@ def _numbers(family: Any, label: str, given: dict[str, Any]) -> dict[str, float]
         if array.ndim:
             raise ValueError(f"{label}: {name} has shape {array.shape}. Give one number.")
     with jax.enable_x64(True):
-        refuse_invalid(label, declarations(family), {n: (a, a.dtype) for n, a in arrays.items()})
+        reject_invalid(label, declarations(family), {n: (a, a.dtype) for n, a in arrays.items()})
     return {name: float(array) for name, array in arrays.items()}
 
 

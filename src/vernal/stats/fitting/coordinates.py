@@ -1,7 +1,7 @@
-"""Unconstrained coordinates, free of units, in which the support always holds the data.
+"""Unconstrained, dimensionless coordinates in which the support always contains the data.
 
-There is one for each parameter. Those of `scale` and `loc` range over what the data leave them, so
-a search meets no wall where an end of the support reaches the least or the greatest value.
+There is one for each parameter. Those of `scale` and `loc` cover only the values that the data
+allow, so a search meets no barrier where an end of the support reaches an extreme of the data.
 """
 
 import math
@@ -16,7 +16,7 @@ from vernal.stats.fitting.form import Form
 
 _IMAGINARY_STEP = 1e-30
 _EPS = float(np.finfo(float).eps)
-# A share of the data's spread. It stands for a rounding of 0, which would be subnormal.
+# A share of the data's spread. It stands for one ULP at 0, which would be subnormal.
 _LEAST_GAP = 1e-35
 
 # What a parameter may range over: the ends, and for a side without one a centre and a unit.
@@ -31,10 +31,10 @@ class Coordinates:
         self.centre = self.fixed.get("loc", float(np.median(data)))
         distances = abs(data - self.centre)
         if self.form.is_circular:
-            width = self.fixed["scale"]
-            turns = np.exp(1j * data / width)
-            self.centre = self.fixed.get("loc", width * float(np.angle(turns.mean())))
-            distances = width * abs(np.angle(turns * np.exp(-1j * self.centre / width)))
+            scale = self.fixed["scale"]
+            turns = np.exp(1j * data / scale)
+            self.centre = self.fixed.get("loc", scale * float(np.angle(turns.mean())))
+            distances = scale * abs(np.angle(turns * np.exp(-1j * self.centre / scale)))
         self.unit = float(np.median(distances) or distances.mean() or self.fixed.get("scale", 0))
         if not self.unit:
             raise ValueError(
@@ -42,15 +42,15 @@ class Coordinates:
                 "data that vary, or fix fscale."
             )
         self.extremes = np.array([data[0], data[-1]])
-        self.roundings = np.maximum(np.spacing(abs(self.extremes)), _LEAST_GAP * self.unit)
+        self.ulps = np.maximum(np.spacing(abs(self.extremes)), _LEAST_GAP * self.unit)
         self.low, self.high, self._ends = self.form.low, self.form.high, []
         if self.form.has_ends_as_shapes:
             self.low, self.high = map(self.fixed.get, self.names, (self.low, self.high))
             self._ends = self.names[:2]
         self.is_free = np.array([n not in self.fixed and n not in self._ends for n in self.names])
-        self._refuse_outsiders(request.label)
+        self._check_support_can_hold_data(request.label)
 
-    def _refuse_outsiders(self, label: str) -> None:
+    def _check_support_can_hold_data(self, label: str) -> None:
         (least, most), (lowest, highest) = self.extremes, self._scales(self.extremes)
         scale = self.fixed.get("scale")
         fits = lowest <= highest and highest > 0 and lowest < math.inf
@@ -98,7 +98,7 @@ class Coordinates:
         return 0.0 if self._is_positive[name] else None, None, 0.0, 1.0
 
     def parameters(self, point: np.ndarray, margins: Any = (0, 0)) -> np.ndarray:
-        """Those at a point, with the support holding the data and these margins around them."""
+        """The parameters at a point. The support contains the data, with these margins."""
         extremes, known = self.extremes + np.multiply([-1, 1], margins), {}
         for name, coordinate in reversed(list(zip(self.names, point, strict=True))):
             if name in self.fixed:
@@ -117,9 +117,9 @@ class Coordinates:
     def with_jacobian(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By the complex step of Squire and Trapp (1998), which is exact and compiles nothing.
 
-        The least value stays a rounding clear of the support's end, where there may be a pole.
+        The least value stays one ULP clear of the support's end, where there may be a pole.
         """
-        margins = (self.roundings[0] * ("loc" not in self.fixed), 0)
+        margins = (self.ulps[0] * ("loc" not in self.fixed), 0)
         found = self.parameters(point[:, None] + 1j * _IMAGINARY_STEP * np.eye(len(point)), margins)
         return np.real(found)[:, 0], np.imag(found) / _IMAGINARY_STEP
 

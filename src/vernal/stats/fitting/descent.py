@@ -20,14 +20,14 @@ _SIZE = 4  # Every point is padded to this, so that all families share the optim
 _LONGEST_STEP = 2.0
 _ARMIJO, _WOLFE = 1e-4, 0.9
 _WALL = 1e-6  # With an infinite loss this close, a search has been stopped, and has not converged.
-TOLERANCE = 1e-13  # Hundreds of roundings of a loss near 1.
+TOLERANCE = 1e-13  # Hundreds of ULPs of a loss near 1.
 
 
 class Found(NamedTuple):
     point: np.ndarray
     value: float
     has_converged: bool
-    slope: float = math.inf  # The largest that is left.
+    slope: float = math.inf  # The largest entry of the final gradient, in absolute value.
 
 
 def descend(

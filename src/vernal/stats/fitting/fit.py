@@ -1,4 +1,4 @@
-"""`fit`: from its arguments to parameters whose support holds the data, or to a complaint."""
+"""`fit`: from its arguments to parameters whose support contains the data, or to an error."""
 
 import math
 import warnings
@@ -35,8 +35,8 @@ def fit(family: Any, request: Request) -> tuple[float, ...]:
     if is_unbounded:
         _warn(
             f"{request.label}: the likelihood has no maximum, since the density is infinite at an "
-            f"end of the support. The result ({shown}) puts that end next to the data. If it is "
-            "known, fix it, as with floc=0."
+            f"end of the support. The result ({shown}) puts that end next to the data. If you know "
+            "where the support ends, fix that parameter, as with floc=0."
         )
     elif not found.has_converged:
         _warn(
@@ -57,8 +57,8 @@ def _holding_the_data(
     extremes, margins = coordinates.extremes, np.zeros(2)
     *shapes, loc, scale = coordinates.parameters(point)
     ends = np.array(shapes if family._form.has_ends_as_shapes else family._form[:2])
-    rounding = np.fmax(coordinates.roundings, np.spacing(abs(scale * ends)))
-    is_on = abs((extremes - loc) / scale - ends) * scale <= 2**_DOUBLINGS * rounding
+    ulp = np.fmax(coordinates.ulps, np.spacing(abs(scale * ends)))
+    is_on = abs((extremes - loc) / scale - ends) * scale <= 2**_DOUBLINGS * ulp
     if not is_on.any():
         return coordinates.parameters(point), False
 
@@ -76,12 +76,12 @@ def _holding_the_data(
         is_held &= family._form.has_ends_as_shapes | (gaps > 0) | (gaps == 0) & ~has_pole
         if is_held.all():
             break
-        margins = np.where(is_held, margins, 2**doubling * rounding)
+        margins = np.where(is_held, margins, 2**doubling * ulp)
     for doubling in range(_DOUBLINGS if request.is_single else 0):
         parameters = coordinates.parameters(point, margins)
         is_lost = is_on & (log_densities(parameters, extremes, np.float32) == -math.inf)
-        rounding = np.spacing(np.float32(np.maximum(abs(extremes), abs(extremes - loc))))
-        wider = np.where(is_lost, margins + 2**doubling * rounding / 2, margins)
+        ulp = np.spacing(np.float32(np.maximum(abs(extremes), abs(extremes - loc))))
+        wider = np.where(is_lost, margins + 2**doubling * ulp / 2, margins)
         if not is_lost.any() or not wider.max() <= _MOST_MARGIN * np.ptp(extremes):
             break
         margins = wider

@@ -8,7 +8,7 @@ import numpy as np
 
 
 class Form(NamedTuple):
-    """That of the standard variable, whose `loc` is 0 and whose `scale` is 1."""
+    """It describes the standardised variable, whose `loc` is 0 and whose `scale` is 1."""
 
     # The ends of its support, where no shape parameter moves them.
     low: float = -math.inf

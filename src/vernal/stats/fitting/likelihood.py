@@ -15,7 +15,7 @@ from vernal.stats.fitting.coordinates import Coordinates
 # about as much as so many rows do.
 _CHUNK = 1024
 _ULPS = 4
-# A smaller scale, in the data's unit, has collapsed onto tied values. Its slope would underflow.
+# A smaller scale, in the data's unit, has collapsed onto tied values. Its gradient would underflow.
 _LEAST_SCALE = 1e-100
 
 
@@ -44,7 +44,7 @@ class Loss:
         total = np.sum([np.asarray(part) for part in parts], 0)
         value = total[0] + np.log(parameters[-1] / self._coordinates.unit)
         total[-1] += 1 / parameters[-1]
-        # The slope in a parameter that stays put may be infinite.
+        # The derivative in a fixed parameter may be infinite.
         gradient = np.where(jacobian == 0, 0, total[1:, None] * jacobian).sum(0)
         is_finite = np.isfinite(value) and np.isfinite(gradient).all()
         is_finite &= parameters[-1] > _LEAST_SCALE * self._coordinates.unit

@@ -14,7 +14,7 @@ from vernal.stats.fitting.likelihood import Loss
 # Coordinates: past the first an end of the support is close to the data, and at the second on them.
 _NEAR_END, _ON_END = 8.0, 800.0
 _MOST_WIDENINGS = 30
-_LEVEL = 1e-2  # A slope. One that is left at a true maximum is below 1e-5.
+_FLAT = 1e-2  # The largest final gradient that is accepted. At a true maximum it is below 1e-5.
 # In nats over all the data. Past a drop this deep, the likelihood is taken not to rise again.
 _VALLEY = 3.0
 
@@ -25,12 +25,12 @@ def search(loss: Loss, coordinates: Coordinates, request: Request) -> Found:
         for start in _starts(loss, coordinates, request)
     ]
     best = min(results, key=lambda found: found.value)
-    peak = coordinates.form.peak
-    if peak and peak not in request.fixed and best.value < math.inf:
-        best = _over_peaks(loss, coordinates, request, best, request.names.index(peak))
-    # Only at a kink may a maximum have a slope. Elsewhere rounding has ended the search.
-    is_level = peak is not None or best.slope < _LEVEL
-    return best._replace(has_converged=best.has_converged and is_level)
+    kink = coordinates.form.peak
+    if kink and kink not in request.fixed and best.value < math.inf:
+        best = _over_kinks(loss, coordinates, request, best, request.names.index(kink))
+    # Only at a kink may the gradient at a maximum be nonzero. Elsewhere rounding ended the search.
+    is_flat = kink is not None or best.slope < _FLAT
+    return best._replace(has_converged=best.has_converged and is_flat)
 
 
 def _starts(loss: Loss, coordinates: Coordinates, request: Request) -> Iterator[np.ndarray]:
@@ -85,10 +85,10 @@ def _onto_ends(loss: Loss, coordinates: Coordinates, found: Found) -> Found:
     return found
 
 
-def _over_peaks(
+def _over_kinks(
     loss: Loss, coordinates: Coordinates, request: Request, best: Found, index: int
 ) -> Found:
-    """Any datum may be a local maximum for the peak. Try ever farther ones, from each new best."""
+    """Any datum may be a local maximum for the kink. Try ever farther ones, from each new best."""
     places = (np.unique(request.data) - coordinates.centre) / coordinates.unit
     is_free = coordinates.is_free & (np.arange(len(best.point)) != index)
     tried: dict[int, float] = {}
