@@ -43,7 +43,7 @@ def test_the_tails_of_a_narrow_angle_match_an_integral():
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("size", [2, 200])
-def test_directions_have_the_mean_cosine_and_its_slope_in_any_dimension(size, key):
+def test_directions_have_the_mean_cosine_and_its_derivative_in_any_dimension(size, key):
     concentration, mode = np.float32([0.5, 30, 1e4]), -np.eye(size, dtype=np.float32)[0]
 
     def cosines(c):
@@ -71,10 +71,10 @@ def test_an_interval_of_angles_may_cross_pi():
     assert_allclose(found, -np.log(masses).mean(), rtol=1e-5)
 
 
-def test_compounds_on_a_line_refuse_what_would_cut_an_angle():
+def test_compounds_on_a_line_reject_what_would_cut_an_angle():
     with pytest.raises(ValueError, match="Give bounds between those"):
         dist.Truncated(dist.VonMises(4.0, 4.0), 2.0, 5.0)
-    with pytest.raises(ValueError, match="is of angles"):
+    with pytest.raises(ValueError, match="is a distribution of angles"):
         dist.ZeroInflated(dist.VonMises(4.0, 4.0), gate=0.1)
 
 

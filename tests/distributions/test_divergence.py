@@ -152,7 +152,7 @@ def test_a_users_pair_can_be_registered():
         (dist.Categorical(probs=[1]), dist.Categorical(probs=[1, 1]), "1 labels but q has 2"),
     ],
 )
-def test_pairs_that_do_not_match_are_refused(p, q, message):
+def test_pairs_that_do_not_match_are_rejected(p, q, message):
     with pytest.raises(ValueError, match=message):
         kl_divergence(p, q)
 

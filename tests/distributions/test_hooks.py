@@ -52,7 +52,7 @@ def test_a_missing_formula_names_the_family_and_a_way_out(call):
         call(Binomial(3, 0.5))
 
 
-def test_a_sampler_that_shares_noise_is_refused(key):
+def test_a_sampler_that_shares_noise_is_rejected(key):
     class Shared(Exponential):
         def _sample(self, key, shape):
             return jax.random.exponential(key) / self.rate

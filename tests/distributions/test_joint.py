@@ -162,7 +162,7 @@ def test_a_part_is_replaced_by_its_name_and_the_given_tree_is_not_shared():
         ({"a": {"b": 0.0}, "n": 1}, r"x\['a'\] must be real numbers"),
     ],
 )
-def test_a_value_of_another_structure_is_refused(x, message):
+def test_a_value_of_another_structure_is_rejected(x, message):
     for d in pair(), dist.Mixture(dist.Categorical(probs=[1]), [pair()]):
         with pytest.raises((TypeError, ValueError), match=message):
             d.log_prob(x)
@@ -183,7 +183,7 @@ def test_a_value_of_another_structure_is_refused(x, message):
         (lambda: mixed(pair(), pair().replace(a=dist.Dirichlet([1, 1]))), "kinds of value"),
     ],
 )
-def test_what_makes_no_joint_is_refused(make, message):
+def test_what_makes_no_joint_is_rejected(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
 
@@ -211,7 +211,7 @@ def test_impossible_missing_and_invalid_inputs_are_marked(key):
 
 
 @exhaustive
-def test_results_keep_the_float_width_in_strict_modes(key, x64):
+def test_results_keep_their_dtype_in_strict_modes(key, x64):
     dtype = jnp.float16
     d = dist.Joint([dist.Normal(jnp.zeros(2, dtype), 1.0), dist.Bernoulli(probs=dtype(0.5))])
 

@@ -109,7 +109,7 @@ def test_half_precision_logits_draw_their_noise_in_float32(key):
     assert_allclose(share, 0.00091, atol=4 * (0.00091 / 400_000) ** 0.5)
 
 
-def test_x64_keeps_the_width_of_arrays(x64, key):
+def test_x64_keeps_the_dtype_of_arrays(x64, key):
     assert_allclose(Normal(0.0, 1.0).log_prob(np.float64(0.1)), -0.9239385332046727, rtol=3e-16)
     assert Normal(np.float32(0), 1.0).sample(key).dtype == np.float32
 
@@ -152,7 +152,7 @@ def test_outside_the_support_of_a_gamma_or_a_poisson():
         (lambda: dist.Geometric(probs=0), "Geometric: probs must be .* above 0"),
         (lambda: dist.Uniform(1, 1), "high must be finite and above low"),
         (lambda: dist.TruncatedNormal(0, 1, inf, inf), "low must be finite, or -inf"),
-        (lambda: dist.Dirichlet([1.0]), "at least two shares"),
+        (lambda: dist.Dirichlet([1.0]), "at least two concentrations"),
         (lambda: dist.Dirichlet([1, 2]).log_prob([0.2, 0.3, 0.5]), r"not the event_shape \(2,\)"),
     ],
 )

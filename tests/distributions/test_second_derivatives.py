@@ -22,7 +22,7 @@ def test_negative_binomial_on_its_way_to_a_poisson():
     np.testing.assert_allclose(expected, [4.61e-5, 8.48e-7], rtol=2e-3)
     modes = jax.vmap(lambda t: (jax.hessian(log_prob)(t), jax.grad(jax.grad(log_prob))(t)))
     for found in run(modes, np.float32([10, 14])):
-        # A few float32 roundings of terms of size 10.
+        # A few float32 ULPs of terms of size 10.
         np.testing.assert_allclose(found, expected, rtol=0, atol=4e-6)
 
 

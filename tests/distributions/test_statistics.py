@@ -39,19 +39,19 @@ def test_a_result_is_what_algebra_gives(family, known):
 
 
 @pytest.mark.exhaustive
-def test_entropies_of_counts_match_the_full_sum_at_every_width():
+def test_entropies_of_counts_match_the_full_sum_at_every_spread():
     rates = np.float32([0, 1e-6, 0.3, 63, 65, 5000, 9999, 10001, 3e5])
-    trials, chances = (
+    trials, probs = (
         np.int32([0, 5, 5, 300, 10**5, 10**5]),
         np.float32([0.3, 0, 1, 0.5, 1e-5, 0.4]),
     )
     found = run(
-        lambda: [dist.Poisson(rates).entropy(), dist.Binomial(trials, probs=chances).entropy()]
+        lambda: [dist.Poisson(rates).entropy(), dist.Binomial(trials, probs=probs).entropy()]
     )
     k = np.arange(400_000)[:, None]
     masses = [
         stats.poisson.pmf(k, rates.astype(float)),
-        stats.binom.pmf(k, trials, chances.astype(float)),
+        stats.binom.pmf(k, trials, probs.astype(float)),
     ]
     for entropy, mass in zip(found, masses, strict=True):
         assert_allclose(entropy, special.entr(mass).sum(0), rtol=1e-5)

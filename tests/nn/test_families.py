@@ -44,7 +44,7 @@ def test_a_head_gives_valid_parameters_from_the_class_and_a_learnable_starts_at_
 
 @pytest.mark.parametrize(
     ("family", "message"),
-    [(dist.OrderedLogistic, "to Head num_classes="), (dist.LKJCholesky, "Give event_size=")],
+    [(dist.OrderedLogistic, "Pass num_classes=K to Head"), (dist.LKJCholesky, "Give event_size=")],
 )
 def test_a_size_that_the_class_leaves_open_is_asked_for(family, message):
     with pytest.raises(ValueError, match=message):

@@ -1,7 +1,8 @@
-"""Averages over any distribution of numbers, by one quadrature.
+"""Expectations under any scalar distribution, by one quadrature.
 
-A density is integrated over its levels, by the tanh-sinh rule of Takahasi and Mori (1974), which
-no scale, singularity or heavy tail upsets. Counts are summed. A compound joins its parts' rules.
+A density is integrated over its quantile levels, by the tanh-sinh rule of Takahasi and Mori (1974),
+which copes with any scale, singularity or heavy tail. Counts are summed. A compound joins its
+parts' rules.
 """
 
 import math
@@ -30,8 +31,8 @@ from vernal.special.sums import summation_rule
 
 _DEPTH = 80.0  # The log odds of the outermost level, which is still a float32.
 _MOST_COUNTS = 2.0**31
-# With this share of a moment in the far points it is unknown, and with the next it diverges: a
-# quarter of the depth is far, and holds a quarter of what diverges as slowly as a logarithm.
+# A moment is unknown if the far points hold the first fraction of it, and diverges at the second.
+# The outer quarter of the depth is far, and holds a quarter of a logarithmic divergence.
 _UNSETTLED, _DIVERGENT = 1e-4, 0.2
 _LOST_MASS = 2e-3
 
@@ -122,7 +123,7 @@ def _levels(dtype: Any, rank: int) -> list[Any]:
 
 
 def over_counts(d: Any, low: Any, high: Any) -> Rule:
-    """The same for whole numbers. Far from the median and the ends, points lie between them."""
+    """The rule for counts. Far from the median and the ends, its points need not be whole."""
     dtype, shape = d._float_type, shape_of(d, low, high)
     if count := d._class_count:
         labels = jnp.arange(count, dtype=dtype).reshape(count, *[1] * len(shape))
@@ -146,7 +147,7 @@ def over_counts(d: Any, low: Any, high: Any) -> Rule:
 
 
 class Moments:
-    """Those of a whole distribution. They are NaN where its rule cannot settle them."""
+    """The moments of a distribution. They are NaN where its quadrature does not converge."""
 
     def __init__(self, d: Any) -> None:
         points, logs, self._is_far = d._quadrature(-math.inf, math.inf).full(d.batch_shape)
@@ -169,21 +170,23 @@ class Moments:
     def mean(self) -> Floats:
         return self._moment(self.points, 1)
 
-    def _gaps(self) -> tuple[Floats, Floats]:
-        """The distances from the mean in units of their own mean size, and that unit."""
+    def _deviations(self) -> tuple[Floats, Floats]:
+        """The deviations from the mean in units of the mean absolute deviation, and that unit."""
         mean = self.mean()
-        gaps = self.points - jnp.where(jnp.isfinite(mean), mean, 0)
-        unit = stop_gradient(jnp.where(self._counts, jnp.exp(self._logs) * abs(gaps), 0).sum(0))
+        deviations = self.points - jnp.where(jnp.isfinite(mean), mean, 0)
+        unit = stop_gradient(
+            jnp.where(self._counts, jnp.exp(self._logs) * abs(deviations), 0).sum(0)
+        )
         unit = jnp.where((unit > 0) & (unit < jnp.inf), unit, 1)
-        return divide(gaps, unit), unit
+        return divide(deviations, unit), unit
 
     def stddev(self) -> Floats:
-        gaps, unit = self._gaps()
-        return unit * sqrt_or_zero(self._moment(gaps, 2))
+        deviations, unit = self._deviations()
+        return unit * sqrt_or_zero(self._moment(deviations, 2))
 
     def skewness_and_kurtosis(self) -> tuple[Floats, Floats]:
-        gaps = self._gaps()[0]
-        second, third, fourth = (self._moment(gaps, order) for order in (2, 3, 4))
+        deviations = self._deviations()[0]
+        second, third, fourth = (self._moment(deviations, order) for order in (2, 3, 4))
         return third / second**1.5, fourth / second**2 - 3
 
     def entropy(self, log_probs: Floats) -> Floats:

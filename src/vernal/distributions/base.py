@@ -22,13 +22,13 @@ from vernal.parameters.declaration import parameter as parameter  # For the pack
 
 
 class Distribution(DistributionHooks):
-    """A batch of probability distributions of one family.
+    """The base class of all distributions. An instance is a batch of them, of one family.
 
     A draw has shape `sample_shape + batch_shape + event_shape`. Arguments broadcast against the
-    batch axes. Results are NaN (integers: -1) where a traced parameter is invalid.
+    batch axes. Where a traced parameter is invalid, results are NaN, or -1 if they are integers.
 
-    A family declares its parameters and its support, and writes `_log_prob` and whichever other
-    hooks it has formulas for:
+    To write a family, declare its parameters and its support, and define `_log_prob` and any other
+    hooks that you have formulas for:
 
     >>> class Exponential(dist.Distribution):
     ...     rate: jax.Array = dist.parameter(constraints.positive)
@@ -71,7 +71,7 @@ class Distribution(DistributionHooks):
         return not self._is_discrete
 
     def sample(self, key: KeyLike, shape: ShapeLike = ()) -> Array:
-        """Independent draws, of shape `shape + batch_shape + event_shape`.
+        """Draw independent samples, of shape `shape + batch_shape + event_shape`.
 
         Args:
             key: One random key, typed or legacy.
@@ -83,14 +83,17 @@ class Distribution(DistributionHooks):
         return evaluation.draw(self, checked_key(key), as_shape(shape), False)
 
     def sample_and_log_prob(self, key: KeyLike, shape: ShapeLike = ()) -> tuple[Array, Array]:
-        """The draws of `sample`, and their log density before they were rounded."""
+        """Draw the same samples as `sample`, and return them with their log density.
+
+        The density is that of each draw before it is rounded to `dtype`.
+        """
         return evaluation.draw(self, checked_key(key), as_shape(shape), True)
 
     def log_prob(self, x: Numeric) -> Float[Array, "..."]:
-        """The log density or log mass; -inf outside the support.
+        """The log density or log probability mass at `x`. It is -inf outside the support.
 
         Args:
-            x: Values, whose last axes are those of one event. The others broadcast against the
+            x: Values, whose last axes are those of one event. The other axes broadcast against the
                 batch axes, here and in every method that takes an `x` or a `q`.
 
         >>> print(dist.Exponential(1.0).log_prob([2.0, -2.0]))
@@ -99,27 +102,32 @@ class Distribution(DistributionHooks):
         return self._run(evaluation.density, *self._event_or_array(x), True)
 
     def prob(self, x: Numeric) -> Float[Array, "..."]:
-        """The density or mass."""
+        """The density or probability mass at `x`."""
         return self._run(evaluation.density, *self._event_or_array(x), False)
 
     def cdf(self, x: Numeric) -> Float[Array, "..."]:
-        """P(X <= x), in every coordinate at once if there are several."""
+        """The cumulative distribution function, P(X <= x).
+
+        For a vector, it is the probability that this holds in every coordinate at once.
+        """
         return by_rows(evaluation.tail, self, *self._event_or_array(x), "_cdf")
 
     def log_cdf(self, x: Numeric) -> Float[Array, "..."]:
-        """The log of `cdf`, accurate where that underflows or rounds to 1."""
+        """The log of `cdf`, which stays accurate where `cdf` underflows or rounds to 1."""
         return by_rows(evaluation.tail, self, *self._event_or_array(x), "_log_cdf")
 
     def sf(self, x: Numeric) -> Float[Array, "..."]:
-        """1 - cdf(x), without the subtraction."""
+        """The survival function, 1 - cdf(x), computed without cancellation."""
         return by_rows(evaluation.tail, self, *self._event_or_array(x), "_sf")
 
     def log_sf(self, x: Numeric) -> Float[Array, "..."]:
-        """The log of `sf`, accurate where that underflows or rounds to 1."""
+        """The log of `sf`, which stays accurate where `sf` underflows or rounds to 1."""
         return by_rows(evaluation.tail, self, *self._event_or_array(x), "_log_sf")
 
     def icdf(self, q: Numeric) -> Float[Array, "..."]:
-        """The smallest x with cdf(x) >= q; for a vector, that of each coordinate by itself.
+        """The quantile function: the smallest x with cdf(x) >= q.
+
+        For a vector, it gives the marginal quantile of each coordinate.
 
         Args:
             q: Probabilities. 0 and 1 give the ends of the support, and any other q outside (0, 1)
@@ -131,11 +139,11 @@ class Distribution(DistributionHooks):
         return self._quantiles(q, "_icdf")[0]
 
     def isf(self, q: Numeric) -> Float[Array, "..."]:
-        """icdf(1 - q), without the subtraction."""
+        """The inverse survival function, icdf(1 - q), which stays accurate for a tiny `q`."""
         return self._quantiles(q, "_isf")[0]
 
     def interval(self, mass: Numeric) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-        """The ends of the central interval, for each coordinate.
+        """The lower and upper ends of the equal-tailed interval of each coordinate.
 
         Args:
             mass: The probability of the interval, such as 0.9.
@@ -150,16 +158,16 @@ class Distribution(DistributionHooks):
         if is_traced(tail):
             tail = jnp.where(numbers < 0, jnp.nan, tail)
         elif isinstance(mass, list | tuple) or not is_float(numbers):
-            tail = np.asarray(tail).tolist()  # Lists and integers have no float width of their own.
+            tail = np.asarray(tail).tolist()  # Lists and integers set no precision.
         low, high = self._quantiles(tail, "_interval")
         return low, high
 
     def median(self) -> Float[Array, "..."]:
-        """icdf(0.5)."""
+        """The median of each coordinate, which is `icdf(0.5)`."""
         return self.icdf(0.5)
 
     def mean(self) -> Float[Array, "..."]:
-        """The expected value; NaN where there is none."""
+        """The expected value. It is NaN where the mean is undefined."""
         return self._run(evaluation.summary, None, "_mean")
 
     def variance(self) -> Float[Array, "..."]:
@@ -171,11 +179,11 @@ class Distribution(DistributionHooks):
         return self._run(evaluation.summary, None, "_stddev")
 
     def covariance(self) -> Float[Array, "..."]:
-        """The covariance of each pair of coordinates: the event axes appear twice."""
+        """The covariance of each pair of coordinates. The event axes appear twice in its shape."""
         return self._run(evaluation.summary, None, "_covariance")
 
     def skewness(self) -> Float[Array, "..."]:
-        """The third standardised moment of each coordinate; not finite where there is none.
+        """The third standardised moment of each coordinate. It is not finite where undefined.
 
         >>> print(dist.Exponential(5.0).skewness(), dist.Exponential(5.0).kurtosis())
         2.0 6.0
@@ -187,7 +195,7 @@ class Distribution(DistributionHooks):
         return self._run(evaluation.summary, None, "_kurtosis")
 
     def mode(self) -> Array:
-        """The most likely value."""
+        """The value with the highest density or probability mass."""
         return self._run(evaluation.summary, None, "_mode")
 
     def entropy(self) -> Float[Array, "..."]:
@@ -198,7 +206,7 @@ class Distribution(DistributionHooks):
         """Treat batch axes as axes of one event, whose coordinates are independent.
 
         Args:
-            n: How many of the last batch axes to join. By default all.
+            n: How many of the last batch axes to join. By default all of them are joined.
 
         >>> dist.Normal(jnp.zeros((5, 3)), 1.0).to_event(1).event_shape
         (3,)
@@ -249,7 +257,7 @@ def checked_distribution(value: Any, owner: str, is_scalar: bool = False) -> Dis
         )
     if is_scalar and value.event_shape:
         raise ValueError(
-            f"{owner} takes a distribution of numbers, but this {type(value).__name__} has "
+            f"{owner} takes a scalar distribution, but this {type(value).__name__} has "
             f"event_shape {value.event_shape}. Apply it to each coordinate, and then call to_event."
         )
     return value

@@ -1,7 +1,7 @@
-"""The log probability of an interval, ends included, for a distribution of numbers.
+"""The log probability of an interval, ends included, for a scalar distribution.
 
-It is a difference of two tails, on the side where they are small. Where they nearly cancel, the
-density is integrated, or the masses are summed, from three points.
+It is a difference of two values of the CDF or of the survival function, whichever is smaller. Where
+they nearly cancel, the density is integrated, or the masses are summed, from three points.
 """
 
 from typing import Any
@@ -120,12 +120,12 @@ def used_only(d: Any, is_used: Any) -> Any:
     def guarded(array: Any, is_held: bool) -> Any:
         if is_held or not jnp.issubdtype(array.dtype, jnp.floating):
             return array  # A network's weights would be copied for each element.
-        flags = is_used.reshape(is_used.shape + (1,) * (array.ndim - is_used.ndim))
-        return jnp.where(flags, array, stop_gradient(array))
+        mask = is_used.reshape(is_used.shape + (1,) * (array.ndim - is_used.ndim))
+        return jnp.where(mask, array, stop_gradient(array))
 
     return skeleton.join(map(guarded, arrays, held_flags(d))) if d._is_movable() else d
 
 
-def _stored(flags: Any) -> Any:
-    """The same flags. A reduction ends a kernel; XLA would compute them again at each use."""
-    return jnp.stack([flags, jnp.zeros_like(flags)]).any(0)
+def _stored(mask: Any) -> Any:
+    """The same mask. A reduction ends a kernel, or XLA would compute it again at each use."""
+    return jnp.stack([mask, jnp.zeros_like(mask)]).any(0)

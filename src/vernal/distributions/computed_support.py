@@ -1,11 +1,11 @@
-"""`ComputedSupport`: a family of numbers whose bounds are worked out from its parameters."""
+"""`ComputedSupport`: a scalar family whose bounds are computed from its parameters."""
 
 from vernal.core.batched import Shape
 from vernal.distributions.base import Distribution
 
 
 class ComputedSupport(Distribution):
-    """Its shape and kind are known without `support`, which the leaves of `eval_shape` refuse."""
+    """Its shape and kind are known without `support`, which fails on `eval_shape`'s leaves."""
 
     @property
     def event_shape(self) -> Shape:

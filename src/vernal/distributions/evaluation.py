@@ -21,7 +21,7 @@ from vernal.parameters.networks import over_batch
 from vernal.special.elementary import Floats
 from vernal.special.partials import by_partials
 
-# The value of each tail function below the support, and above it.
+# The value of each form of the CDF below the support, and above it.
 _TAIL_LIMITS = {
     "_cdf": (0.0, 1.0),
     "_sf": (1.0, 0.0),
@@ -37,12 +37,12 @@ def in_working_precision(d: Any, dtype: Any) -> tuple[Any, Any]:
 
 
 def finish(d: Any, result: Any, shape: Shape, event_rank: int, dtype: Any) -> Array:
-    """Broadcast and cast a result, and spoil it where the parameters are invalid."""
+    """Broadcast and cast a result, and make it NaN (or -1) where the parameters are invalid."""
     is_valid = jnp.expand_dims(d._is_valid(), range(-event_rank, 0))
     result = jnp.broadcast_to(result, shape)
     if jnp.issubdtype(dtype, jnp.integer):
         return jnp.where(is_valid, result.astype(dtype), -1)
-    # A product, unlike `where`, spoils the gradient too.
+    # A product, unlike `where`, makes the gradient NaN too.
     return (result * jnp.where(is_valid, 1.0, jnp.nan)).astype(dtype)
 
 
@@ -62,7 +62,7 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     d, working = in_working_precision(d, dtype)
     if log and d._masks_itself:
         return d._hooks._log_prob(x).astype(dtype)
-    # Before the cast: how nearly a vector must sum to 1 depends on the width that it came in.
+    # Before the cast: how nearly a vector must sum to 1 depends on its original dtype.
     support = d.support
     x, is_inside = x.astype(working), support.contains(x)
     keep = jnp.expand_dims(is_inside, range(-support.event_rank, 0))
@@ -72,7 +72,7 @@ def density(d: Any, x: Any, dtype: Any, log: bool) -> Floats:
     if is_valid.size != 1 and any(array.ndim > is_valid.ndim for array in split(d)[0]):
         # Below, each kernel of a gradient would check every row's vectors again.
         return _finish_at(d, jnp.where(is_inside, result, outside), x, dtype)
-    # A product spoils the gradient too. With the choice last, XLA stores one array for a sum.
+    # A product carries NaN to the gradient. With the choice last, XLA stores one array for a sum.
     result = jnp.where(
         (is_inside & ~is_nan) | ~is_valid,
         result * jnp.where(is_valid, 1.0, jnp.nan),
@@ -108,7 +108,7 @@ def log_tails(d: Any, x: Floats) -> tuple[Floats, Floats]:
 
 
 def _inside_support(d: Any, x: Floats, dtype: Any) -> tuple[Floats, Callable[..., Floats]]:
-    """Where to call a tail's hook, and what makes the tail at x of its result and its name."""
+    """A safe argument for a CDF hook, and a function that finishes that hook's result at x."""
     support = d.support
     low, high = support.bounds
     is_below, is_above = (x < low) if d._has_atoms else (x <= low), x >= high
@@ -192,7 +192,7 @@ def draw(d: Any, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
 def refuse_large_counts(d: Any, result: Any, is_too_large: Any) -> Any:
     message = (
         f"{type(d).__name__}: a count is past {2**31 - 1:,}, the largest that int32 holds. For "
-        "counts so large, draw from a Normal or a Gamma of the same mean and variance instead."
+        "counts this large, draw from a Normal or a Gamma of the same mean and variance instead."
     )
     if is_traced(is_too_large):
         return raised_if(result, is_too_large, message) if checks_enabled() else result

@@ -53,11 +53,11 @@ def tail_from_log_cdf(log_cdf: Floats, is_upper: Any) -> Floats:
 
 
 class DistributionHooks(Parametrized):
-    """The private half of `Distribution`.
+    """The hooks of `Distribution`, and their defaults.
 
-    A hook sees parameters in at least float32 and arguments inside the support. Its result need
-    only broadcast to the right shape. Parameters are not broadcast: compute on them as they are.
-    Call the hooks of a part through its `_hooks`, since it may hold a network.
+    A hook receives parameters in at least float32, and arguments inside the support. Its result
+    need only broadcast to the right shape. Parameters are not broadcast, so compute on them as they
+    are. Call the hooks of an inner distribution through its `_hooks`, since it may hold a network.
     """
 
     # A `Constraint`: a class attribute or a property.
@@ -80,7 +80,7 @@ class DistributionHooks(Parametrized):
 
     @classmethod
     def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self | None:
-        """What a head that is given the class follows, if the class leaves sizes open."""
+        """The template that a head uses when given the class, if the class leaves sizes open."""
         return None
 
     @property
@@ -96,7 +96,7 @@ class DistributionHooks(Parametrized):
         return is_marked and is_plain and not (self._held_ranks or self.support.event_rank)
 
     def _point_masses(self) -> Sequence[Any]:
-        """For a scalar that is not discrete: the values at which `_log_prob` is a log mass."""
+        """The values at which `_log_prob` is a log probability, for a continuous scalar."""
         return ()
 
     def _atoms(self) -> Sequence[Any]:
@@ -110,11 +110,11 @@ class DistributionHooks(Parametrized):
 
     @property
     def _has_likelihood(self) -> bool:
-        """Whether `log_prob` judges a new value fairly. That of a set of draws does not."""
+        """Whether `log_prob` is a fair likelihood of new data. An `Empirical`'s is not."""
         return all(part._has_likelihood for part in self._wrapped())
 
     def _atom_count(self, x: Floats) -> Any:
-        """In how many coordinates of a possible x the value of `log_prob` is a mass."""
+        """The number of coordinates of a possible x in which `log_prob` is a log probability."""
         if self._is_discrete:
             return math.prod(x.shape[x.ndim - self.support.event_rank :])
         return 1 * functools.reduce(operator.or_, (x == place for place in self._atoms()), False)
@@ -136,7 +136,7 @@ class DistributionHooks(Parametrized):
 
     @property
     def _has_labels(self) -> bool:
-        """Whether the values name classes. Those without a mean or a cdf are taken to."""
+        """Whether the values name classes. They are assumed to if there is no mean or CDF."""
         if parts := self._wrapped():
             return all(part._has_labels for part in parts)
         return not self._defines("_mean", *_TAILS) and self._class_count is not None
@@ -149,21 +149,22 @@ class DistributionHooks(Parametrized):
 
     def _inside(self, draws: Array, dtype: Any = None) -> Array:
         """Move draws that overflow, or round onto a bound, to the nearest float inside."""
-        if self._has_atoms:  # It is for the part that has a density to move its own.
+        if self._has_atoms:  # The part that has a density moves its own draws.
             return draws
         return moved_inside(draws, self.support.bounds, dtype or draws.dtype, is_finite=True)
 
     @abc.abstractmethod
-    def _log_prob(self, x: Floats) -> Floats: ...
+    def _log_prob(self, x: Floats) -> Floats:
+        """The log density or log probability mass, at an x inside the support."""
 
     def _prob(self, x: Floats) -> Floats:
         return jnp.exp(self._log_prob(x))
 
     def _scaled(self, factor: Floats) -> Self:
-        """The distribution of `factor * X`, for a factor above 0. A count's mean grows by it.
+        """The distribution of `factor * X`, for a factor above 0. For counts, it scales the mean.
 
-        Bounds of censoring and truncation stay, here and in `_shifted`: they are given in the
-        units of the data.
+        The bounds of censoring and truncation do not change, here or in `_shifted`, because they
+        are given in the units of the data.
         """
         raise self._no_formula("change of scale", "Change the units of the data instead.")
 
@@ -181,7 +182,7 @@ class DistributionHooks(Parametrized):
 
     @property
     def _sums_events(self) -> bool:
-        """Whether a longer exposure holds more events, and so is itself a surer measurement."""
+        """Whether a longer exposure holds more events, and so gives a more precise rate."""
         if parts := self._wrapped():
             return all(part._sums_events for part in parts)
         return self._is_discrete or self._defines("_exposed")
@@ -193,7 +194,7 @@ class DistributionHooks(Parametrized):
         return Units.SHIFT_AND_SCALE if self._defines("_shifted") else Units.SCALE
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Array:
-        """Independent draws of shape `shape + event_shape`; `shape` ends with the batch axes."""
+        """Independent draws of shape `shape + event_shape`. `shape` ends with the batch axes."""
         if self.support.event_rank or not self._defines("_icdf", *_TAILS):
             raise self._no_formula("sampler", "Define _sample, or for scalars a cdf to invert.")
         tail, is_upper = random.uniform_tail(key, shape, self._float_type)
@@ -209,7 +210,7 @@ class DistributionHooks(Parametrized):
         x = self._sample(key, shape)
         return x, self._log_prob(self._inside(x).astype(self._float_type))
 
-    # Any one of the four tail functions gives the others. Write both logs for accurate far tails.
+    # Any one of these four gives the others. Define both logs for accuracy far in the tails.
 
     def _cdf(self, x: Floats) -> Floats:
         return jnp.exp(self._log_cdf(x))
@@ -224,7 +225,7 @@ class DistributionHooks(Parametrized):
         return self._derive_log_tail(x, "_sf", "_cdf")
 
     def _log_tails(self, x: Floats) -> tuple[Floats, Floats]:
-        """Both logs, for a family that gets them from one computation."""
+        """The log CDF and the log survival function, if one computation gives both."""
         return self._log_cdf(x), self._log_sf(x)
 
     @property
@@ -245,7 +246,7 @@ class DistributionHooks(Parametrized):
 
     @property
     def _log_cdf_gives_sf(self) -> bool:
-        """Whether `log_cdf` is known to keep its digits near 0, and so gives the upper tail too."""
+        """Whether `log_cdf` is known to be accurate near 0, so that `sf` follows from it."""
         return False
 
     def _tail_mass(self, x: Floats, is_upper: Any) -> Floats:
@@ -267,14 +268,16 @@ class DistributionHooks(Parametrized):
         return between.log_probability(self, low, high)
 
     def _no_cdf(self) -> NotImplementedError:
-        return self._no_formula("cdf", "Estimate it as the share of draws that are at most x.")
+        return self._no_formula("cdf", "Estimate it as the fraction of draws that are at most x.")
 
     def _icdf(self, q: Floats) -> Floats:
+        """The quantile function, for 0 < q < 1. The default searches the CDF."""
         if self.support.is_discrete:
             return self._first_integer(lambda k: self._cdf(k) >= on_step(q, -1), q)
         return self._search_quantile(jnp.log(q) - log1p(-q), self._rough_quantile(q, False))
 
     def _isf(self, q: Floats) -> Floats:
+        """The inverse survival function, for 0 < q < 1."""
         if self._defines("_icdf") and not self._defines(*_TAILS):
             return self._icdf(1 - q)
         if self.support.is_discrete:
@@ -315,7 +318,7 @@ class DistributionHooks(Parametrized):
         return with_value(x, abs(x) <= jnp.finfo(x.dtype).tiny, 0.0)  # The root has underflowed.
 
     def _odds_and_slope(self, x: Floats, target: Floats, by_sf: bool) -> tuple[Floats, Floats]:
-        """log(cdf / sf), accurate near `target` at least, and its slope: -1 where it is flat."""
+        """log(cdf / sf), accurate near `target` at least, and its derivative, or -1 if flat."""
         if self._defines("_log_tails"):  # Both stay finite, even where one has rounded to 0.
             lower, upper = self._log_tails(x)
         else:
@@ -352,6 +355,7 @@ class DistributionHooks(Parametrized):
         raise self._no_formula("covariance", "Estimate it with jnp.cov of d.sample(key, n).")
 
     def _skewness_and_kurtosis(self) -> Standardized:
+        """The skewness and the excess kurtosis. For a scalar, the default uses quadrature."""
         if self.support.event_rank:
             return self._marginals()._skewness_and_kurtosis()
         if not self._defines("_quadrature", "_icdf", *_TAILS):
@@ -373,22 +377,22 @@ class DistributionHooks(Parametrized):
         )
 
     def _spread(self) -> Floats:
-        """A measure of width in the units of x. A family whose variance may be infinite has one."""
+        """A scale in the units of x. Define it if the standard deviation may be infinite."""
         return evaluation.statistic(self, "_stddev", (), self._float_type)
 
     def _partial_moments(self, low: Floats, high: Floats) -> tuple[Any, Any, Any, Any]:
-        """The log probability of low < X < high, and the mean, variance and entropy given that.
+        """The log probability of low < X < high, and the conditional mean, variance and entropy.
 
-        The bounds may be infinite, and the entropy None.
+        The bounds may be infinite. Return None for the entropy if it has no formula.
         """
         raise self._no_formula("partial moments", "Estimate them from d.sample(key, n).")
 
     def _log_mass_ratio(self, k: Floats) -> Floats:
-        """The log of P(k + 1) / P(k), for a count with a single peak."""
+        """The log of P(k + 1) / P(k), for a unimodal distribution of counts."""
         raise self._no_formula("ratio of masses", "Subtract two values of log_prob.")
 
     def _corners(self) -> Sequence[Any]:
-        """Where the density of a scalar bends so sharply that a quadrature must stop there."""
+        """The values at which a scalar's density has a kink, where quadrature must be split."""
         return ()
 
     def _quadrature(self, low: Any, high: Any) -> averaging.Rule:

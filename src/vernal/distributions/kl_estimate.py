@@ -16,14 +16,15 @@ from vernal.distributions.kl_registry import common_batch_shape
 def kl_monte_carlo(
     p: Distribution, q: Distribution, key: KeyLike, num_samples: Count = 1
 ) -> Float[Array, "..."]:
-    """An estimate of KL(p || q) for any pair: the mean log ratio over draws from `p`.
+    """Estimate KL(p || q) for any pair, as the mean log density ratio over draws from `p`.
 
-    It is unbiased, except that a draw that rounds onto a bound counts as the nearest float inside.
-    So is its gradient if `p.reparameterized`, and otherwise only in `q`.
+    The estimate is unbiased, except that a draw that rounds onto a bound counts as the nearest
+    float inside the support. Its gradient with respect to `q` is unbiased too. Its gradient with
+    respect to `p` is unbiased only if `p.reparameterized`.
 
     Args:
-        p: The distribution that is drawn from.
-        q: One with the same event shape. The batch shapes broadcast.
+        p: The distribution to draw from.
+        q: A distribution with the same event shape. The batch shapes broadcast.
         key: One random key.
         num_samples: The number of draws for each element of the result.
 

@@ -21,10 +21,11 @@ _REDUCTIONS: set[Rule] = set()
 
 
 def register_kl(first: type[Distribution], second: type[Distribution]) -> Callable[[Rule], Rule]:
-    """Decorate a function `rule(p, q)` that gives KL(p || q) for two families and their subclasses.
+    """Register a formula for KL(p || q) between two families and their subclasses.
 
-    Like a family's hooks, it sees parameters in at least float32, and need not broadcast its
-    result. Register it before anything that uses the pair is compiled.
+    It returns a decorator for a function `rule(p, q)`. Like a family's hooks, the function receives
+    parameters in at least float32, and need not broadcast its result. Register it before compiling
+    anything that uses the pair.
 
     Args:
         first: The class of `p`.
@@ -56,11 +57,13 @@ def reduction(rule: Rule) -> Rule:
 
 
 def kl_divergence(p: Distribution, q: Distribution) -> Float[Array, "..."]:
-    """KL(p || q) in closed form, in nats.
+    """The Kullback-Leibler divergence KL(p || q) in nats, from a formula for the pair.
+
+    A pair without a formula raises `NotImplementedError`. Use `kl_monte_carlo` for those.
 
     Args:
         p: The distribution that the log ratio is averaged over.
-        q: One with the same event shape. The batch shapes broadcast.
+        q: A distribution with the same event shape. The batch shapes broadcast.
 
     >>> float(dist.kl_divergence(dist.Normal(0.0, 1.0), dist.Normal(3.0, 1.0)))
     4.5
@@ -75,12 +78,13 @@ def common_batch_shape(p: Any, q: Any) -> Shape:
     if p.event_shape != q.event_shape:
         raise ValueError(
             f"p has event_shape {p.event_shape} but q has {q.event_shape}. Give both the same "
-            "one, with to_event if need be."
+            "event shape, with to_event if necessary."
         )
     if (p._is_discrete and not q._has_atoms) or (q._is_discrete and not p._has_atoms):
         raise ValueError(
             f"Of {type(p).__name__} and {type(q).__name__}, one has a mass and the other a "
-            "density, so their ratio means nothing. Compare two of one kind."
+            "density, so their divergence is undefined. Compare two discrete distributions, or "
+            "two continuous ones."
         )
     try:
         return jnp.broadcast_shapes(p.batch_shape, q.batch_shape)

@@ -1,6 +1,7 @@
-"""Quantiles of a distribution of numbers, given that it lies in an interval.
+"""Quantiles of a scalar distribution, given that it lies in an interval.
 
-Levels are carried as logs, so the interval may lie so far out that its probability underflows.
+Probabilities are carried as logs, so the interval may lie so far out that its probability
+underflows.
 """
 
 import math
@@ -16,7 +17,7 @@ from vernal.special.bounded import just_below
 from vernal.special.elementary import Floats, clip, select
 from vernal.special.roots import first_integer, invert_increasing, on_level
 
-# Nearer to a bound of the support, or further out, the slope of the cdf is out of range.
+# Nearer to a bound of the support, or further out, the derivative of the CDF is out of range.
 _LEAST_GAP, _FURTHEST = 1e-30, 1e30
 _LEVEL_DENSITY = 0.02  # A log density that changes by less is summed by the midpoint rule.
 
@@ -39,7 +40,7 @@ class Window(NamedTuple):
         return Window(low, high, below[0], inside, above[1])
 
     def log_tails(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """Those of the whole distribution, where those within the window are as given."""
+        """The log CDF and log survival function of `d`, from those within the window."""
         below = jnp.logaddexp(self.below, lower + self.inside)
         return below, jnp.logaddexp(self.above, upper + self.inside)
 
@@ -84,7 +85,7 @@ def _search(d: Any, window: Window, log_odds: Floats, guess: Floats, is_skipped:
 
 
 def _beside_an_end(d: Any, window: Window, lower: Floats, upper: Floats, x: Floats) -> Floats:
-    """Next to an end the tails barely change, and the density gives the distance more exactly."""
+    """Next to an end the CDF barely changes, and the density gives the distance more exactly."""
     outside_low = jnp.minimum(window.below, jnp.logaddexp(window.inside, window.above))
     outside_high = jnp.minimum(window.above, jnp.logaddexp(window.inside, window.below))
     side, end, share, outside = select(

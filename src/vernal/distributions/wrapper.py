@@ -12,11 +12,11 @@ from vernal.special.elementary import Floats
 
 
 class Wrapper(Distribution):
-    """A distribution that is made from another one, `base`, whose batch axes it shares.
+    """The base class for a distribution that is built from another one, `base`.
 
-    `support`, `event_shape` and `reparameterized` are those of `base` unless a subclass says
-    otherwise. Hooks call the public methods of `base`. `nn.Head` and `nn.Learnable` reach its
-    parameters too.
+    It shares the batch axes of `base`. Its `support`, `event_shape` and `reparameterized` are those
+    of `base` unless a subclass overrides them. A subclass's hooks call the public methods of
+    `base`. `nn.Head` and `nn.Learnable` predict or learn the parameters of `base` too.
 
     Attributes:
         base: The distribution that is wrapped.

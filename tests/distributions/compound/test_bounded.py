@@ -153,12 +153,12 @@ def test_a_hurdle_replaces_the_mass_of_its_base_at_zero_and_leaves_a_density_alo
         (lambda: dist.Truncated(dist.Gamma(2.0), high=-1.0), "no probability between low and high"),
         (lambda: dist.Truncated(dist.Poisson(2.0), low=0.5), "low must be a whole number"),
         (lambda: dist.Truncated(dist.Normal(), 2.0, 1.0), "high must be finite and above low"),
-        (lambda: dist.Truncated(dist.Dirichlet([1, 1])), "takes a distribution of numbers"),
+        (lambda: dist.Truncated(dist.Dirichlet([1, 1])), "takes a scalar distribution"),
         (lambda: dist.Quantized(dist.Normal(), high=2.5), "high must be a whole number"),
         (lambda: dist.Hurdle(dist.DiscreteUniform(-2, 2), gate=0.5), "must be at least 0"),
     ],
 )
-def test_what_makes_no_distribution_is_refused(make, message):
+def test_what_makes_no_distribution_is_rejected(make, message):
     with pytest.raises(ValueError, match=message):
         make()
 

@@ -23,14 +23,14 @@ def model(start=START, moves=MOVES, locs=LOCS, steps=4):
 
 
 def every_path(x, start=START, moves=MOVES, locs=LOCS):
-    """All paths, and the joint density of each with x. NaN marks a gap."""
+    """All paths, and the joint density of each with x. NaN marks a missing value."""
     paths = np.array(list(itertools.product(range(3), repeat=len(x))))
     start, moves = start / start.sum(), moves / moves.sum(1, keepdims=True)
     prior = start[paths[:, 0]] * moves[paths[:, :-1], paths[:, 1:]].prod(1)
     return paths, prior * np.nanprod(stats.norm.pdf(x, locs[paths]), 1)
 
 
-def test_inference_matches_enumeration_with_gaps_and_padding():
+def test_inference_matches_enumeration_with_missing_values_and_padding():
     xs = np.array([X, [0.25, nan, 1.25, 2.0], [0.25, 0.0, nan, nan]])
 
     def infer(xs):
@@ -112,7 +112,7 @@ def test_vector_observations_have_the_covariance_of_the_paths():
         (lambda: model(steps=0), "num_steps must be at least 1"),
         (lambda: model().log_prob(X[:3]), r"not the event_shape \(4,\)"),
         (lambda: model().viterbi(X, mask=3), "From lengths"),
-        (lambda: model().log_prob([X, X], np.ones((3, 4), bool)), "one row for each"),
+        (lambda: model().log_prob([X, X], np.ones((3, 4), bool)), "one row of the mask for each"),
         (lambda: dist.kl_divergence(model(), model()), "kl_monte_carlo"),
     ],
 )

@@ -15,7 +15,7 @@ def test_to_event_joins_the_last_axes():
     assert (twice.batch_shape, twice.event_shape) == ((2,), (3, 4))
 
 
-def test_wrong_parts_are_refused():
+def test_wrong_parts_are_rejected():
     for n in (-1, 2):
         with pytest.raises(ValueError, match="from 0 to the number of batch axes"):
             Independent(Normal([0, 1]), n)

@@ -11,7 +11,7 @@ from vernal.distributions import Categorical, Mixture, Normal, StudentT
 EVEN = Categorical(probs=[1, 1])
 
 
-def test_wrong_parts_are_refused():
+def test_wrong_parts_are_rejected():
     with pytest.raises(TypeError, match="must be a Categorical"):
         Mixture([0.5, 0.5], Normal([0, 1]))
     with pytest.raises(TypeError, match="takes a distribution"):

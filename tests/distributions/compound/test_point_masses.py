@@ -133,7 +133,7 @@ def test_learnable_reaches_listed_parts_and_leaves_the_censoring_bounds():
     [
         (lambda: ZeroInflated(Normal()), "exactly one of gate_logits, gate"),
         (lambda: ZeroInflated(Normal(), 1.5), "gate must be"),
-        (lambda: ZeroInflated(Normal([0, 0]).to_event(), 0.5), "a distribution of numbers"),
+        (lambda: ZeroInflated(Normal([0, 0]).to_event(), 0.5), "a scalar distribution"),
         (lambda: Censored(Normal(), 2, 1), "high must be finite and above low"),
         (lambda: Censored(dist.Poisson(1), high=2.5), "high must be a whole number"),
         (lambda: Censored(dist.Laplace(), 0).mode(), "no formula for its mode"),

@@ -21,7 +21,7 @@ from vernal.bijectors import (
 from vernal.distributions import Normal, Transformed, kl_divergence
 
 
-def test_a_decreasing_map_swaps_the_tails():
+def test_a_decreasing_bijector_swaps_cdf_and_sf():
     x, levels = np.float32([[-2], [0.5], [7]]), np.float32([[0], [0.1], [1]])
 
     def compute(scale):
@@ -146,7 +146,10 @@ def test_a_divergence_sees_through_nesting_and_takes_affine_maps_into_a_normal()
         (lambda: Transformed(Normal(), Inverse(Exp())), "outside the domain"),
         (lambda: Transformed(Normal(), StickBreaking()), r"base\.expand"),
         (lambda: Transformed(dist.Dirichlet([1, 1]), Exp()), "with a sum of 1"),
-        (lambda: Transformed(Normal([0]).to_event(), Affine(TRIPLE)), r"\(3,\), line up with"),
+        (
+            lambda: Transformed(Normal([0]).to_event(), Affine(TRIPLE)),
+            r"\(3,\), which does not broadcast to the event axes",
+        ),
         (lambda: Transformed(Normal(), Exp()).mean(), "no formula for its mean"),
         (
             lambda: kl_divergence(*(Transformed(dist.Gumbel(), Affine(m)) for m in (0, 1))),

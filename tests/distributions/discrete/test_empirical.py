@@ -23,7 +23,7 @@ def test_a_level_on_a_step_belongs_to_it_from_both_sides():
     assert d.icdf(counts / 100).tolist() == d.isf(1 - counts / 100).tolist() == counts.tolist()
 
 
-def test_no_draws_or_a_missing_one_is_refused():
+def test_no_draws_or_a_missing_one_is_rejected():
     with pytest.raises(ValueError, match="samples is empty"):
         dist.Empirical([])
     with pytest.raises(ValueError, match="samples must be finite"):

@@ -68,7 +68,7 @@ def test_a_shared_matrix_is_factored_and_solved_once_in_full_precision(name, key
 
 
 @pytest.mark.parametrize("fault", INVALID)
-def test_an_invalid_concrete_matrix_is_refused_with_its_place(fault):
+def test_an_invalid_concrete_matrix_is_rejected_with_its_place(fault):
     name, matrix = INVALID[fault]
     with pytest.raises(
         ValueError, match=rf"(?s)MultivariateNormal: {name} must be .* index \(1,\)"
@@ -115,12 +115,12 @@ def test_a_matrix_inverted_in_float32_counts_as_symmetric():
         (np.zeros(3), None, "exactly one of scale_tril, covariance_matrix, precision_matrix"),
     ],
 )
-def test_sizes_that_do_not_fit_are_refused(loc, matrix, message):
+def test_sizes_that_do_not_fit_are_rejected(loc, matrix, message):
     with pytest.raises(ValueError, match=message):
         MultivariateNormal(loc, scale_tril=matrix)
 
 
-def test_a_size_changed_by_tree_at_is_refused_on_use():
+def test_a_size_changed_by_tree_at_is_rejected_on_use():
     d = eqx.tree_at(lambda d: d.loc, MultivariateNormal(TRIPLE, scale_tril=ROOT), np.zeros(1))
     with pytest.raises(ValueError, match="loc has 1 coordinates"):
         d.mean()
@@ -171,7 +171,7 @@ def test_a_change_of_units_scales_rows_and_columns(name):
 
 
 def test_there_is_no_joint_cdf():
-    with pytest.raises(NotImplementedError, match="share of draws"):
+    with pytest.raises(NotImplementedError, match="fraction of draws"):
         MultivariateNormal(TRIPLE, scale_tril=ROOT).cdf(TRIPLE)
 
 

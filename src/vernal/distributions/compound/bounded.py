@@ -40,7 +40,7 @@ class Bounded(Demanding):
         if not self._is_of_angles:
             return {}
         is_beyond = (jnp.isfinite(end) & (abs(end) > math.pi) for end in (self.low, self.high))
-        fault = "is cut at -pi and pi. Give bounds between those, with the angles turned to suit."
+        fault = "wraps at -pi and pi. Give bounds between those, and rotate the angles to fit."
         return {fault: ~jnp.logical_or(*is_beyond)}
 
     def _declared(self) -> dict[str, Declaration]:
@@ -87,7 +87,7 @@ class Bounded(Demanding):
             raise self._no_formula("entropy", "Sum it over the counts that matter.")
         return self.base._hooks._log_prob(clip(x, *self.base.support.bounds))
 
-    # The bounds are facts about the data, and so are in its units already.
+    # The bounds are given in the units of the data, so they do not change.
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(base=self.base._scaled(factor))
@@ -102,7 +102,7 @@ class Bounded(Demanding):
 class Coarsened(Bounded):
     """Values of the base are reported less exactly, and none is left out.
 
-    So at a possible value between the bounds, which is all that the hooks see, the tails are the
+    So at a possible value between the bounds, which is all that the hooks see, the CDF is the
     base's.
     """
 

@@ -15,15 +15,15 @@ from vernal.special.rows import log_sum_exp
 
 
 class Censored(Coarsened):
-    """The distribution of `clip(X, low, high)`, for a scalar X ~ `base`.
+    """A censored distribution: that of `clip(X, low, high)`, for a scalar X ~ `base`.
 
-    At a bound, `log_prob` is the log of the mass there and beyond: the likelihood of a censored
-    observation. Over a `Normal` it is the tobit model.
+    At a bound, `log_prob` is the log probability of a value there or beyond, which is the
+    likelihood of a censored observation. A censored `Normal` is the tobit model.
 
     Args:
-        base: A distribution of numbers.
-        low: Lower values are reported as this. Over a discrete base it is a whole number.
-        high: The same for higher values.
+        base: A scalar distribution.
+        low: Lower values are reported as this bound. For a discrete base it is a whole number.
+        high: Higher values are reported as this bound, with the same rule for a discrete base.
 
     >>> print(dist.Censored(dist.Exponential(2.0), high=5.0).log_prob([1.0, 5.0]).round(4))
     [ -1.3069 -10.    ]
@@ -35,7 +35,7 @@ class Censored(Coarsened):
         return make(*map(self._clip, self.base.support.bounds))
 
     def _log_masses(self) -> tuple[Floats, Floats]:
-        """Of X <= low, and of X >= high."""
+        """The log probabilities of X <= low and of X >= high."""
         if self.base._is_discrete:
             return self.base.log_cdf(self.low), self.base.log_sf(self.high - 1)
         above = self.base.log_sf(self.high)

@@ -1,4 +1,4 @@
-"""`Demanding`: a wrapper of numbers that asks more of its base than valid parameters."""
+"""`Demanding`: a wrapper that asks more of its scalar base than valid parameters."""
 
 import functools
 from typing import Any
@@ -13,10 +13,10 @@ from vernal.distributions.wrapper import Wrapper
 
 
 class Demanding(Wrapper):
-    """A requirement that fails is an error if it can be read, and spoils the results if not."""
+    """A failed requirement raises if its value is concrete, and gives NaN if it is traced."""
 
     def _requirements(self) -> dict[str, Any]:
-        """Where each holds, by what is wrong with the base where it does not."""
+        """A mask of where each requirement holds, keyed by its error message."""
         return {}
 
     def _prepare(self) -> None:

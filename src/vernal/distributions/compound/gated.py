@@ -38,7 +38,10 @@ class Gated(Demanding):
         return self.base.support._including(0)
 
     def _requirements(self) -> dict[str, Any]:
-        fault = "is of angles, which have no mean on a line. Wrap it in Truncated to cut it at pi."
+        fault = (
+            "is a distribution of angles, which have no mean on the real line. Wrap it in "
+            "Truncated to cut the circle at pi."
+        )
         return {fault: False} if self._is_of_angles else {}
 
     @property
@@ -56,11 +59,11 @@ class Gated(Demanding):
 
     @property
     def gate_logits(self) -> Float[Array, "..."]:
-        """`log(gate / (1 - gate))`."""
+        """The log odds of `gate`, `log(gate / (1 - gate))`."""
         return evaluation.statistic(self, "_log_odds", (), self._float_type)
 
     def _probabilities(self) -> tuple[Positive, Positive]:
-        """Those of an extra zero and of a draw from the base."""
+        """The probabilities of an extra zero and of a draw from the base."""
         return sigmoids(self._gate_logits) if self._gate is None else and_complement(self._gate)
 
     def _gate_value(self) -> Floats:

@@ -29,15 +29,16 @@ from vernal.special.logs import Positive
 
 
 class HiddenMarkov(Distribution):
-    """A sequence of `num_steps` observations, each drawn given the state of a Markov chain.
+    """A hidden Markov model of `num_steps` observations, each drawn given a hidden state.
 
-    A `mask` of shape `(..., num_steps)` is True where a step was observed. The other steps may
-    hold anything, so it serves for padding and for gaps alike.
+    The methods that take a `mask` expect shape `(..., num_steps)`, with True where a step was
+    observed. The other steps may hold anything, so a mask serves both for padding and for missing
+    values.
 
     Args:
         initial: The distribution of the first state.
-        transition: Along its last batch axis, the distribution of the state after each state.
-        emission: Along its last batch axis, the distribution of each state's observation.
+        transition: The distribution of the next state. Its last batch axis is the current state.
+        emission: The distribution of an observation. Its last batch axis is the current state.
         num_steps: The length of a sequence.
 
     >>> stay = dist.Categorical(probs=[[0.9, 0.1], [0.1, 0.9]])
@@ -122,17 +123,18 @@ class HiddenMarkov(Distribution):
         return _infer(self, *self._observed(x, mask), "log_prob")
 
     def posterior_marginals(self, x: Numeric, mask: Numeric | None = None) -> Categorical:
-        """Each state given all observed steps, with the steps as last batch axis.
+        """The posterior of each state given all observed steps, by forward-backward.
 
-        The probabilities are NaN for a sequence that cannot occur.
+        The steps form its last batch axis. The probabilities are NaN for a sequence that cannot
+        occur.
         """
         logits = _infer(self, *self._observed(x, mask), "marginals")
         return copy_with(self.initial, {"_logits": logits, "_probs": None})
 
     def viterbi(self, x: Numeric, mask: Numeric | None = None) -> Int[Array, "..."]:
-        """The most likely path of states. It is -1 after the last observed step.
+        """The most likely sequence of states, by the Viterbi algorithm.
 
-        It is -1 throughout for a sequence that cannot occur.
+        It is -1 after the last observed step, and -1 throughout for a sequence that cannot occur.
         """
         return _infer(self, *self._observed(x, mask), "path")
 
@@ -153,7 +155,7 @@ class HiddenMarkov(Distribution):
         except ValueError:
             raise ValueError(
                 f"HiddenMarkov: mask has shape {mask.shape}, which does not broadcast against the "
-                f"{batch} sequences. Give one row for each."
+                f"{batch} sequences. Give one row of the mask for each sequence."
             ) from None
         return x, mask, dtype
 

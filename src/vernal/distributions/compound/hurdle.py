@@ -29,15 +29,15 @@ class _AboveZero(Truncated):
 
 
 class Hurdle(Gated):
-    """0 with probability `gate`, and otherwise a draw from `base` that is not 0.
+    """A hurdle model: 0 with probability `gate`, and otherwise a nonzero draw from `base`.
 
-    Unlike in a `ZeroInflated`, `gate` is the whole probability of 0, which may be below the base's.
-    Over a base with no mass at 0 the two are the same.
+    Unlike in a `ZeroInflated`, `gate` is the whole probability of 0, so it may be lower than the
+    base's. If the base has no point mass at 0, the two are the same.
 
     Args:
-        base: A distribution of numbers. If it has point masses, it has no negative values.
+        base: A scalar distribution. If it has point masses, it must have no negative values.
         gate: The probability of 0.
-        gate_logits: Its log odds, in place of `gate`.
+        gate_logits: The log odds of a zero, in place of `gate`.
 
     >>> [round(float(p), 4) for p in dist.Hurdle(dist.Poisson(1.0), gate=0.25).prob([0, 1])]
     [0.25, 0.4365]
@@ -59,7 +59,7 @@ class Hurdle(Gated):
             return self.base
         dtype, shape = self._float_type, (1,) * len(self.batch_shape)
         low = jnp.full(shape, 1 if self._is_discrete else jnp.finfo(dtype).tiny, dtype)
-        # Not through the constructor, which would refuse a NaN.
+        # Not through the constructor, which would reject a NaN.
         fields = {"base": self.base, "low": low, "high": jnp.full(shape, jnp.inf, dtype)}
         return copy_with(_AboveZero(Exponential()), fields)
 

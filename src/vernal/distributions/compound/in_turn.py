@@ -1,6 +1,6 @@
 """Averaging a long formula over the few components of a mixture, one after another.
 
-On a CPU, XLA vectorises neither along a short last axis nor inside a sum, and a tail function then
+On a CPU, XLA vectorises neither along a short last axis nor inside a sum, and a CDF then
 takes five times as long. In a loop over the components it runs along the rows instead.
 """
 

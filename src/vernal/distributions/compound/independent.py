@@ -18,7 +18,7 @@ from vernal.distributions.wrapper import Wrapper
 from vernal.special.elementary import Floats, log1mexp
 from vernal.special.rows import log_sum_exp, row_max, row_sum
 
-# Above this log cdf, 1 - cdf is the sum of the coordinates' tails to within float64 rounding.
+# Above this log cdf, 1 - cdf is the sum of the coordinates' sf, to within float64 rounding.
 _NEARLY_CERTAIN = -1e-17
 
 
@@ -51,7 +51,7 @@ class Independent(Wrapper):
         checked_distribution(self.base, "Independent")
         if not isinstance(self.n, int):
             raise TypeError(
-                f"n counts the batch axes to join, so it is an integer, not {self.n!r}."
+                f"n counts the batch axes to join, so it must be an integer, not {self.n!r}."
             )
 
     def _prepare(self) -> None:

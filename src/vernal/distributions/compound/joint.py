@@ -30,14 +30,14 @@ from vernal.special.elementary import Floats
 
 
 class Joint(TreeValued):
-    """Independent distributions in a pytree, such as those of a dict of actions or of targets.
+    """The joint distribution of a pytree of independent parts, such as a dict of actions.
 
-    A value is a pytree of that structure, and its `log_prob` is the sum over the parts. Draws,
-    moments and quantiles are such pytrees too, as are `event_shape`, `dtype` and `support`. A
-    `Mixture` of joints makes the parts depend on each other.
+    A value is a pytree of the same structure, and its `log_prob` is the sum over the parts. Draws,
+    moments and quantiles are such pytrees too, as are `event_shape`, `dtype` and `support`. For
+    parts that depend on each other, use a `Mixture` of joints.
 
-    For `replace`, and for `fixed=` of `nn.Head` and `nn.Learnable`, a part is named by its keys or
-    positions, joined by dots: "speed", "arm.0".
+    In `replace`, and in `fixed=` of `nn.Head` and `nn.Learnable`, name a part by its keys or
+    positions joined by dots, such as "speed" or "arm.0".
 
     Args:
         tree: Distributions in dicts, tuples, lists or named tuples, nested to any depth. Their
@@ -69,7 +69,7 @@ class Joint(TreeValued):
                     "distributions. Wrap a constant in dist.Delta, and one of NumPyro's in "
                     "vn.interop.from_numpyro."
                 )
-        # This copies the containers too, which the caller may go on to change.
+        # This copies the containers too, which the caller may change later.
         flat = map_parts(lambda part: part.tree if isinstance(part, Joint) else part, self.tree)
         object.__setattr__(self, "tree", flat)
         super()._prepare()

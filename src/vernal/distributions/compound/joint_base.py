@@ -29,7 +29,7 @@ def is_distribution(node: Any) -> bool:
 
 
 def map_parts(function: Callable[..., Any], parts: Any, *values: Any) -> Any:
-    """`jax.tree.map` over a pytree of distributions. Each of `values` is cut at those."""
+    """`jax.tree.map` over a pytree of distributions. A distribution counts as a leaf."""
     return jax.tree.map(function, parts, *values, is_leaf=is_distribution)
 
 
@@ -64,7 +64,7 @@ class TreeValued(Distribution):
 
     @abc.abstractmethod
     def _covariance_of(self, first: int, second: int) -> Floats:
-        """That of two parts, given by their places among the leaves."""
+        """The covariance of two parts, given by their positions among the leaves."""
 
     @property
     def event_shape(self) -> PyTree:
@@ -141,7 +141,10 @@ class TreeValued(Distribution):
         return self._of_each("kurtosis")
 
     def covariance(self) -> PyTree:
-        """A pytree of pytrees, as from `jax.hessian`: `["a"]["b"]` is that of parts a and b."""
+        """The covariances of all pairs of parts, as a pytree of pytrees like `jax.hessian`'s.
+
+        `covariance()["a"]["b"]` is the covariance of parts a and b.
+        """
         return _covariances(self)
 
     def entropy(self) -> Float[Array, "..."]:
@@ -232,7 +235,7 @@ class TreeValued(Distribution):
             listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
             raise ValueError(
                 f"{type(self).__name__}: the batch axes of x do not broadcast: {listed}. Give "
-                "each part as many values."
+                "each part the same number of values."
             ) from None
 
 
@@ -282,18 +285,18 @@ def _evaluate(both: Any, _: None, dtypes: tuple[Any, ...], hook: str) -> Floats:
 @functools.partial(numeric_kernel, new_axes=lambda d, key, sample_shape, _: len(sample_shape))
 def _draws(d: TreeValued, key: Any, sample_shape: Shape, with_log_prob: bool) -> Any:
     """The draws with their log density or None, and for counts whether any is too large."""
-    shape, flags = sample_shape + d.batch_shape, []
+    shape, overflows = sample_shape + d.batch_shape, []
     x, log_prob = d._draw(key, shape, with_log_prob)
 
     def finished(part: Distribution, own: Array) -> Array:
         if (is_too_large := part._is_too_large(own)) is not None:
-            flags.append(is_too_large.any(tuple(range(len(shape), own.ndim))) & d._is_valid())
+            overflows.append(is_too_large.any(tuple(range(len(shape), own.ndim))) & d._is_valid())
         return evaluation.finish(d, own, own.shape, len(part.event_shape), part.dtype)
 
     x = map_parts(finished, d.parts, x)
     if with_log_prob:
         log_prob = evaluation.finish(d, log_prob, shape, 0, d._float_type)
-    return (x, log_prob), jnp.stack(flags).any() if flags else None
+    return (x, log_prob), jnp.stack(overflows).any() if overflows else None
 
 
 @numeric_kernel

@@ -41,7 +41,7 @@ class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMe
 
     @property
     def parts(self) -> PyTree:
-        """The marginal of each array in a value: a mixture that has lost the dependence."""
+        """The marginal of each array in a value: a mixture, without the dependence between them."""
 
         def mixed(*each: Distribution) -> Distribution:
             return spread(Mixture(self.mixing, each if self._is_listed else each[0]), shape)
@@ -120,7 +120,7 @@ class JointMixture(TreeValued, Mixture):  # pyright: ignore[reportIncompatibleMe
         return map_parts(marked, self.parts, d.parts, x), log_prob
 
     def _covariance_of(self, first: int, second: int) -> Floats:
-        """The mean of the components' own, and that of their means."""
+        """The mean of the components' covariances, plus the covariance of their means."""
         one, other = (listed_parts(self.parts)[place] for place in (first, second))
         if first != second and (one.support._is_periodic or other.support._is_periodic):
             raise self._no_formula("covariance with an angle", "Estimate what you need from draws.")

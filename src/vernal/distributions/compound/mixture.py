@@ -27,16 +27,17 @@ from vernal.special.elementary import Floats
 
 
 class Mixture(Distribution):
-    """Draw k from `mixing`, then x from component k.
+    """A finite mixture, which draws an index k from `mixing` and then a value from component k.
 
-    Moments, tails and quantiles are exact. Where a component has a point mass, that outweighs the
-    densities of the others.
+    Its moments, CDF, survival function and quantiles are exact. At a value where a component has a
+    point mass, `log_prob` counts only point masses, and ignores the densities of the other
+    components.
 
     Args:
         mixing: The weights of the components.
-        components: One distribution whose last batch axis is mixed over, or a list of any families.
-            For a `Joint`, or a list of them, values and statistics are pytrees as they are for
-            that, and `parts` holds the marginal of each part.
+        components: One distribution whose last batch axis indexes the components, or a list of
+            distributions of any families. For a `Joint`, or a list of them, values and statistics
+            are pytrees, and `parts` holds the marginal of each part.
 
     >>> d = dist.Mixture(dist.Categorical(probs=[1, 1]), dist.Normal([-3.0, 3.0], 4.0))
     >>> float(d.mean()), float(d.stddev())
@@ -75,8 +76,9 @@ class Mixture(Distribution):
                 checked_distribution(component, "Mixture")
             if has_tree_values(component) != has_tree_values(self):
                 raise TypeError(
-                    f"{type(self).__name__}: it cannot mix pytrees with arrays, or change from one "
-                    "to the other. Make a new dist.Mixture, of joints alone or of no joint."
+                    f"{type(self).__name__} cannot mix pytrees with arrays, or change from one to "
+                    "the other. Make a new dist.Mixture in which all or none of the components "
+                    "are joints."
                 )
 
     def _prepare(self) -> None:
@@ -147,7 +149,7 @@ class Mixture(Distribution):
 
     @property
     def probs(self) -> Float[Array, "..."]:
-        """For a mixture of labels or ranks, such as an ensemble's: the probability of each."""
+        """The probability of each class, for a mixture of categorical or ordinal distributions."""
         return self._as_categorical().probs
 
     @property
@@ -185,7 +187,7 @@ class Mixture(Distribution):
         return self.mixing[(..., *[None] * rank)]
 
     def _average(self, values: Floats, rank: int) -> Floats:
-        """Average over the components values that have `rank` axes after the component's."""
+        """Average over the components. `values` has `rank` axes after the component's."""
         return self._mixing_over(rank)._average(jnp.moveaxis(values, -1 - rank, -1))
 
     def _log_probs(self, x: Floats) -> tuple[Floats, Any]:
@@ -205,7 +207,7 @@ class Mixture(Distribution):
 
     def _inside(self, draws: Array, dtype: Any = None) -> Array:
         if self._is_discrete or dtype in (None, draws.dtype):
-            return draws  # Each component has moved its own, at this width.
+            return draws  # Each component has moved its own, in this dtype.
         moved = self._stacked._inside(self._for_each_component(draws), dtype)
         return pick(moved, self._log_probs(draws)[0].argmax(-1))
 
@@ -249,7 +251,7 @@ class Mixture(Distribution):
         )
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
-        """By component, since between two modes the mixture's own tails cancel."""
+        """By component, since between two modes two values of the mixture's CDF cancel."""
         if mixes_measures(self):
             return super()._log_between(low, high)
         ends = map(self._for_each_component, (low, high))
@@ -264,7 +266,7 @@ class Mixture(Distribution):
         return self._averages(tail, x, is_upper)[0]
 
     def _odds_and_slope(self, x: Floats, target: Floats, by_sf: bool) -> tuple[Floats, Floats]:
-        """From sums of the tails themselves, which compile to half as much as sums in logs."""
+        """From plain sums of probabilities, which compile to half as much as sums in logs."""
         if self._has_atoms:
             return super()._odds_and_slope(x, target, by_sf)
 

@@ -18,13 +18,13 @@ _TOO_LARGE = int(np.iinfo(np.int32).min)  # Marks a draw, where -1 is a value li
 
 
 class Quantized(Coarsened):
-    """The distribution of `clip(ceil(X), low, high)`, for a scalar X ~ `base`.
+    """A distribution rounded up to integers: that of `clip(ceil(X), low, high)`, X ~ `base`.
 
-    The probability of k is that of k - 1 < X <= k, and each bound also gets all that lies beyond
-    it. To round to the nearest whole number, lower the base by 1/2.
+    The probability of k is that of k - 1 < X <= k, and each bound also gets all the probability
+    beyond it. To round to the nearest whole number, shift the base down by 1/2.
 
     Args:
-        base: A distribution of numbers that has a cdf.
+        base: A scalar distribution that has a CDF.
         low: The lowest value, a whole number or -inf.
         high: The highest value, a whole number or inf.
 

@@ -36,13 +36,15 @@ from vernal.special.elementary import Floats, select
 class Transformed(Wrapper):
     """The distribution of `bijector.forward(X)`, for a continuous X ~ `base`.
 
-    Tails and quantiles need an elementwise bijector; moments, the mode and the entropy need an
-    affine one. A normal that splines have reshaped has moments too, by quadrature.
+    The CDF, the survival function and the quantiles need an elementwise bijector. The moments, the
+    mode and the entropy need an affine one, except that a normal transformed by splines has moments
+    by quadrature.
 
     Args:
         base: A distribution without point masses.
-        bijector: An elementwise one acts on each coordinate, and its last batch axes line up with
-            the event's. One of vectors joins the last batch axis of a scalar `base` into an event.
+        bijector: The transformation. An elementwise bijector acts on each coordinate, and its last
+            batch axes line up with the event axes. A bijector of vectors joins the last batch axis
+            of a scalar `base` into an event.
 
     >>> d = dist.Transformed(dist.Normal(0.0, 2.0), bijectors.Exp())
     >>> float(d.median())
@@ -138,7 +140,7 @@ class Transformed(Wrapper):
 
     @property
     def support(self) -> constraints.Constraint:
-        """For a map of vectors this is its whole codomain, which the draws may not fill."""
+        """For a bijector of vectors this is its whole codomain, which the draws may not fill."""
         if not self._is_monotone or self._is_onto_all():
             return self._map.codomain
         with standard_promotion():
@@ -202,10 +204,10 @@ class Transformed(Wrapper):
             return False
         if self._is_monotone:
             (low, high), ends = self.base.support.bounds, self._ends()
-            flags = (jnp.isinf(low) & (y == ends[0])) | (jnp.isinf(high) & (y == ends[1]))
+            is_on_bound = (jnp.isinf(low) & (y == ends[0])) | (jnp.isinf(high) & (y == ends[1]))
         else:
-            flags = y == self._map.codomain.bounds[0]
-        return flags.any(tuple(range(-len(self.event_shape), 0)))
+            is_on_bound = y == self._map.codomain.bounds[0]
+        return is_on_bound.any(tuple(range(-len(self.event_shape), 0)))
 
     def _log_prob(self, x: Floats) -> Floats:
         if self._is_monotone:

@@ -20,14 +20,14 @@ from vernal.special.rows import log_sum_exp
 
 
 class Truncated(Bounded):
-    """The distribution of a scalar X ~ `base`, given that low <= X <= high.
+    """A truncated distribution: that of a scalar X ~ `base`, given that low <= X <= high.
 
-    All is computed from the logs of the base's tails, so the interval may lie far out in one.
-    For a normal, `TruncatedNormal` is faster.
+    Everything is computed from the base's log CDF and log survival function, so the interval may
+    lie far out in a tail. For a normal, `TruncatedNormal` is faster.
 
     Args:
-        base: A distribution of numbers, continuous or discrete, that has a cdf.
-        low: The lowest value, which may be -inf. Over a discrete base it is a whole number.
+        base: A scalar distribution, continuous or discrete, that has a CDF.
+        low: The lowest value, which may be -inf. For a discrete base it is a whole number.
         high: The highest value, which may be inf.
 
     >>> round(float(dist.Truncated(dist.Exponential(2.0), low=500.0).mean()), 2)
@@ -98,7 +98,7 @@ class Truncated(Bounded):
         return within.quantile(self.base, self._window(), lower, upper)
 
     def _icdf(self, q: Floats) -> Floats:
-        if self._is_discrete:  # The window's own tails resolve a narrow one far better.
+        if self._is_discrete:  # The truncated CDF resolves a narrow window far better.
             return super()._icdf(q)
         return self._quantile(q, False)
 
@@ -147,7 +147,7 @@ class Truncated(Bounded):
             labels, log_masses, _ = self._quadrature(-math.inf, math.inf)
             return jnp.take_along_axis(labels, log_masses.argmax(0)[None], 0)[0]
         if self.base._wrapped() or (self._has_atoms and not self._is_discrete):
-            return super()._mode()  # It may have several peaks.
+            return super()._mode()  # It may have several modes.
         # A density with a trough is highest at an end, and its own mode is NaN.
         places = jnp.stack(jnp.broadcast_arrays(self._clip(self.base.mode()), *self.support.bounds))
         heights = jnp.nan_to_num(self.base.log_prob(places), nan=-jnp.inf)

@@ -29,15 +29,15 @@ def _log_prob(gap: Floats, scale: Floats, asymmetry: Floats) -> Sloped:
 
 
 class AsymmetricLaplace(LocationScaleUnits):
-    """Two exponential tails of unequal widths, whose likelihood is that of the pinball loss.
+    """The asymmetric Laplace distribution, whose likelihood is that of the pinball loss.
 
-    The width is scale * asymmetry below `loc`, and scale / asymmetry above it.
-    SciPy: `laplace_asymmetric(asymmetry, loc, scale)`.
+    It has two exponential tails. The one below `loc` has the scale `scale * asymmetry`, and the one
+    above has `scale / asymmetry`. SciPy: `laplace_asymmetric(asymmetry, loc, scale)`.
 
     Args:
         loc: The mode, which is the quantile at asymmetry^2 / (1 + asymmetry^2).
-        scale: The width, above 0.
-        asymmetry: Above 1 the lower tail is the longer one, and between 0 and 1 the upper.
+        scale: The scale, above 0.
+        asymmetry: Above 1 the lower tail is the longer one, and between 0 and 1 the upper tail is.
 
     >>> round(float(dist.AsymmetricLaplace(0.0, 1.0, 2.0).cdf(0.0)), 4)
     0.8
@@ -51,7 +51,7 @@ class AsymmetricLaplace(LocationScaleUnits):
     def _log_prob(self, x: Floats) -> Floats:
         return _log_prob(self.loc - x, self.scale, self.asymmetry)
 
-    def _widths(self) -> tuple[Floats, Floats]:
+    def _scales(self) -> tuple[Floats, Floats]:
         return self.scale * self.asymmetry, divide(self.scale, self.asymmetry)
 
     def _shares(self) -> tuple[Positive, Positive]:
@@ -59,12 +59,12 @@ class AsymmetricLaplace(LocationScaleUnits):
         return sigmoids(2 * jnp.log(self.asymmetry))
 
     def _log_tails(self, x: Floats) -> Tails:
-        is_lower, (below, above), (left, right) = x < self.loc, self._shares(), self._widths()
+        is_lower, (below, above), (left, right) = x < self.loc, self._shares(), self._scales()
         fall = divide(x - self.loc, jnp.where(is_lower, left, -right))
         return both_tails(jnp.where(is_lower, below.log, above.log) + fall, is_lower)
 
     def _at_tails(self, lower: Floats, upper: Floats) -> Floats:
-        (below, above), (left, right) = self._shares(), self._widths()
+        (below, above), (left, right) = self._shares(), self._scales()
         is_lower = lower - upper < below.log - above.log
         return self.loc + jnp.where(
             is_lower, left * (lower - below.log), right * (above.log - upper)
@@ -80,14 +80,14 @@ class AsymmetricLaplace(LocationScaleUnits):
         return (self.loc,)
 
     def _mean(self) -> Floats:
-        left, right = self._widths()
+        left, right = self._scales()
         return self.loc + (right - left)
 
     def _stddev(self) -> Floats:
-        return hypot(*self._widths())
+        return hypot(*self._scales())
 
     def _skewness_and_kurtosis(self) -> Standardized:
-        left, right = (width / self._stddev() for width in self._widths())
+        left, right = (scale / self._stddev() for scale in self._scales())
         return 2 * (right**3 - left**3), 6 * (right**4 + left**4)
 
     def _mode(self) -> Floats:
@@ -102,14 +102,14 @@ def _kl(p: AsymmetricLaplace, q: AsymmetricLaplace) -> Floats:
     """Mirrored so that q's mode is the higher one. Each term is 0 where they are equal."""
     gap = q.loc - p.loc
     (left, right), (other_left, other_right) = (
-        select(gap < 0, d._widths()[::-1], d._widths()) for d in (p, q)
+        select(gap < 0, d._scales()[::-1], d._scales()) for d in (p, q)
     )
     below, above = select(gap < 0, p._shares()[::-1], p._shares())
     z = divide(jnp.where(gap < 0, -gap, gap), right)
     downward, upward = right / other_left, right / other_right
     shift = above.value * (downward + upward) * expm1_minus_x(-z)
     shift += z * (below.value * downward - above.value * upward)
-    widths = below.value * expm1_minus_x(log_ratio(left, other_left))
-    widths += above.value * expm1_minus_x(log_ratio(right, other_right))
+    scales = below.value * expm1_minus_x(log_ratio(left, other_left))
+    scales += above.value * expm1_minus_x(log_ratio(right, other_right))
     others = select(gap < 0, q._shares()[::-1], q._shares())
-    return shift + widths + between_rates(below, others[0]) + between_rates(above, others[1])
+    return shift + scales + between_rates(below, others[0]) + between_rates(above, others[1])

@@ -18,14 +18,14 @@ from vernal.special.saddle import beta_log_prob, log_beta_density
 
 
 class Beta(Distribution):
-    """The beta distribution, which models a share or a probability.
+    """The beta distribution, which models a proportion or a probability.
 
-    p(x) ∝ x^(concentration1 - 1) (1 - x)^(concentration0 - 1). The mode is NaN where there is no
-    single one. SciPy: `beta(a, b)`.
+    p(x) ∝ x^(concentration1 - 1) (1 - x)^(concentration0 - 1). The mode is NaN where it is not
+    unique. SciPy: `beta(a, b)`.
 
     Args:
-        concentration1: SciPy's a, above 0. It draws the mass towards 1.
-        concentration0: SciPy's b, above 0. It draws the mass towards 0.
+        concentration1: SciPy's a, above 0. Larger values move the mass towards 1.
+        concentration0: SciPy's b, above 0. Larger values move the mass towards 0.
 
     >>> round(float(dist.Beta(1.0, 3.0).prob(0.0)), 4)
     3.0

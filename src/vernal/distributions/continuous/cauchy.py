@@ -37,7 +37,7 @@ class Cauchy(LocationScale):
 
     Args:
         loc: The centre, which is the median.
-        scale: The width, above 0.
+        scale: The scale, above 0.
 
     >>> round(float(dist.Cauchy(0.0, 1.0).log_cdf(-1e9)), 3)
     -21.868

@@ -24,10 +24,10 @@ class Chi2(GammaBase):
 
     @property
     def concentration(self) -> Float[Array, "..."]:
-        """That of the equal `Gamma`."""
+        """The concentration of the equivalent `Gamma`, df / 2."""
         return self.df / 2
 
     @property
     def rate(self) -> Float[Array, "..."]:
-        """That of the equal `Gamma`."""
+        """The rate of the equivalent `Gamma`, 1/2."""
         return jnp.full((), 0.5, self.df.dtype)

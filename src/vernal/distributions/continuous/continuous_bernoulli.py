@@ -23,7 +23,7 @@ def _log_total(logits: Floats) -> Floats:
 
 
 def _cumulant(order: int, logits: Floats) -> Floats:
-    """That of x - 1/2."""
+    """A cumulant of x - 1/2."""
     function = log_sinh_over_x
     for _ in range(order):
         function = derivative(function)
@@ -43,14 +43,15 @@ def _log_prob(logits: Floats, x: Floats) -> Sloped:
 
 
 class ContinuousBernoulli(ProbsOrLogits):
-    """A density on [0, 1] whose log is the binary cross-entropy, normalised: a model of a pixel.
+    """The continuous Bernoulli distribution on [0, 1], which models values such as pixels.
 
-    p(x) ∝ probs^x (1 - probs)^(1 - x), by Loaiza-Ganem and Cunningham (2019). It is smooth through
-    a `probs` of 1/2, where it is uniform.
+    p(x) ∝ probs^x (1 - probs)^(1 - x), by Loaiza-Ganem and Cunningham (2019). Its negative log
+    density is the binary cross-entropy plus a normalising constant. It is smooth in `probs` at 1/2,
+    where it is uniform.
 
     Args:
-        probs: Between 0 and 1. It is not the mean. Give this or `logits`, by name.
-        logits: Its log odds, which are the slope of the log density.
+        probs: Between 0 and 1. It is not the mean. Give either this or `logits`, by keyword.
+        logits: The log odds of `probs`, which are the derivative of the log density.
 
     >>> round(float(dist.ContinuousBernoulli(probs=0.5).cdf(0.25)), 4)
     0.25
@@ -80,7 +81,7 @@ class ContinuousBernoulli(ProbsOrLogits):
         return both_tails(jnp.where(below < above, below, above), below < above)
 
     def _at(self, below: Floats, above: Floats) -> Floats:
-        """The x with these tails: exp(logits x) = above + below exp(logits)."""
+        """The x with this CDF and survival function: exp(logits x) = above + below exp(logits)."""
         logits = self._log_odds()
         is_steep = logits > _STEEP
         slope = expm1_over_x(jnp.where(is_steep, 0, logits))

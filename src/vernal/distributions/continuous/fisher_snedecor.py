@@ -27,12 +27,12 @@ from vernal.special.saddle import log_beta_density
 class FisherSnedecor(Distribution):
     """The F distribution, of the ratio of two independent estimates of one variance.
 
-    The mean is infinite for a `df2` of at most 2, and the variance for one of at most 4.
+    The mean is infinite for df2 <= 2, and the variance is infinite for df2 <= 4.
     SciPy: `f(df1, df2)`.
 
     Args:
         df1: The degrees of freedom of the numerator, above 0.
-        df2: Those of the denominator.
+        df2: The degrees of freedom of the denominator, above 0.
 
     >>> round(float(dist.FisherSnedecor(2.0, 2.0).cdf(3.0)), 4)
     0.75

@@ -16,16 +16,17 @@ _log_prob = log_density(is_maximum=True)
 
 
 class GeneralizedExtremeValue(TailIndexed):
-    """The limit of the maximum of many draws, such as a year's highest flood.
+    """The generalised extreme value distribution, of maxima such as a year's highest flood.
 
-    The cdf is exp(-(1 + concentration z)^(-1 / concentration)), z = (x - loc) / scale. It is smooth
-    through a concentration of 0, where it is a `Gumbel`. The mean is infinite from a concentration
-    of 1, and the variance from 1/2. SciPy: `genextreme(-concentration, loc, scale)`.
+    The CDF is exp(-(1 + concentration z)^(-1 / concentration)), z = (x - loc) / scale. It is smooth
+    in the concentration at 0, where it is a `Gumbel`. The mean is infinite for concentration >= 1,
+    and the variance is infinite for concentration >= 1/2.
+    SciPy: `genextreme(-concentration, loc, scale)`.
 
     Args:
-        loc: The place where the cdf is 1 / e.
-        scale: The width, above 0.
-        concentration: The shape. Above 0 the upper tail is heavy, and below 0 it ends.
+        loc: The location, at which the CDF is 1 / e.
+        scale: The scale, above 0.
+        concentration: The shape. Above 0 the upper tail is heavy, and below 0 it is bounded.
 
     >>> round(float(dist.GeneralizedExtremeValue(0.0, 1.0, -0.5).icdf(1.0)), 4)
     2.0

@@ -22,7 +22,7 @@ from vernal.special.saddle import log_factorial_rest
 
 
 def _log_peak(power: Floats) -> Floats:
-    """That of the standard density."""
+    """The log of the standard density at its mode."""
     return (jnp.log(power) + 1) / power - log_factorial_rest(1 / power) - LOG_2
 
 
@@ -48,8 +48,9 @@ class GeneralizedNormal(LocationScaleUnits):
 
     Args:
         loc: The centre.
-        scale: The width, above 0.
-        power: The shape, above 0. 1 gives a Laplace, 2 a normal, and a large one nearly a uniform.
+        scale: The scale, above 0.
+        power: The shape, above 0. 1 gives a Laplace, 2 a normal, and a large power nearly a
+            uniform.
 
     >>> round(float(dist.GeneralizedNormal(0.0, 1.0, 2.0).variance()), 4)
     0.5
@@ -91,7 +92,7 @@ class GeneralizedNormal(LocationScaleUnits):
         return (self.loc,)
 
     def _log_moment(self, order: int) -> Floats:
-        """Of |z|."""
+        """The log of a moment of |z|."""
         return log_rising(1 + 1 / self.power, order / self.power) - math.log(order + 1)
 
     def _mean(self) -> Floats:

@@ -18,17 +18,18 @@ _log_prob = log_density(is_maximum=False)
 
 
 class GeneralizedPareto(TailIndexed):
-    """The limit of the excess over a high threshold, as in a model of peaks over a threshold.
+    """The generalised Pareto distribution, which models peaks over a high threshold.
 
-    sf(x) = (1 + concentration z)^(-1 / concentration), z = (x - loc) / scale. It is smooth through
-    a concentration of 0, where it is an exponential. The mean is infinite from a concentration of
-    1, and the variance from 1/2. SciPy: `genpareto(concentration, loc, scale)`.
+    sf(x) = (1 + concentration z)^(-1 / concentration), z = (x - loc) / scale. It is smooth in the
+    concentration at 0, where it is an exponential. The mean is infinite for concentration >= 1, and
+    the variance is infinite for concentration >= 1/2.
+    SciPy: `genpareto(concentration, loc, scale)`.
 
     Args:
         loc: The threshold, which is the lowest value. It is never learned or predicted, so give
             a head a template if it is not 0.
-        scale: The width, above 0.
-        concentration: The shape. Above 0 the tail is heavy, and below 0 it ends.
+        scale: The scale, above 0.
+        concentration: The shape. Above 0 the tail is heavy, and below 0 it is bounded.
 
     >>> round(float(dist.GeneralizedPareto(0.0, 1.0, 1.0).sf(3.0)), 4)
     0.25
@@ -87,7 +88,7 @@ class GeneralizedPareto(TailIndexed):
     def _entropy(self) -> Floats:
         return jnp.log(self.scale) + self.concentration + 1
 
-    # The threshold is a fact about the data, and so is in its units already.
+    # The threshold is given in the units of the data, so it does not change.
 
     @property
     def _units(self) -> Units:

@@ -28,13 +28,13 @@ def _log_prob(concentration: Floats, rate: Floats, x: Floats) -> Sloped:
 
 
 class Gompertz(Distribution):
-    """The Gompertz distribution, of a lifetime whose risk grows exponentially with age.
+    """The Gompertz distribution, of a lifetime whose hazard grows exponentially with age.
 
     sf(x) = exp(-concentration (exp(rate x) - 1)). SciPy: `gompertz(concentration, 0, 1 / rate)`.
 
     Args:
-        concentration: The risk at birth, over `rate`. It is above 0.
-        rate: How fast the log of the risk grows, above 0.
+        concentration: The hazard at age 0, divided by `rate`. It is above 0.
+        rate: How fast the log of the hazard grows, above 0.
 
     >>> round(float(dist.Gompertz(2.0, 1.0).log_sf(1.0)), 4)
     -3.4366

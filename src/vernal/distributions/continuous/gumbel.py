@@ -31,11 +31,11 @@ def _log_prob(gap: Floats, scale: Floats) -> Sloped:
 class Gumbel(LocationScale):
     """The Gumbel distribution, which models the maximum of many draws.
 
-    The cdf is exp(-exp(-z)), z = (x - loc) / scale. SciPy: `gumbel_r(loc, scale)`.
+    The CDF is exp(-exp(-z)), z = (x - loc) / scale. SciPy: `gumbel_r(loc, scale)`.
 
     Args:
         loc: The mode.
-        scale: The width, above 0.
+        scale: The scale, above 0.
 
     >>> float(dist.Gumbel(0.0, 1.0).log_sf(500.0))
     -500.0

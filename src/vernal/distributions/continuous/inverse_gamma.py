@@ -20,10 +20,10 @@ from vernal.special.saddle import inverse_gamma_log_prob, log_gamma_density
 
 
 class InverseGamma(Distribution):
-    """The distribution of 1 / Y, for Y ~ Gamma(concentration, rate): a usual prior for a variance.
+    """The distribution of 1 / Y, for Y ~ Gamma(concentration, rate): a common prior for a variance.
 
-    The mean is infinite for a concentration of at most 1, and the variance for one of at most 2.
-    SciPy: `invgamma(concentration, 0, rate)`.
+    The mean is infinite for concentration <= 1, and the variance is infinite for
+    concentration <= 2. SciPy: `invgamma(concentration, 0, rate)`.
 
     Args:
         concentration: The shape, above 0.

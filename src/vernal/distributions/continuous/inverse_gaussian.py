@@ -48,7 +48,7 @@ def _log_prob(loc: Floats, concentration: Floats, x: Floats) -> Sloped:
 
 
 class InverseGaussian(Distribution):
-    """The inverse Gaussian, or Wald, distribution: the time a drifting walk takes to a barrier.
+    """The inverse Gaussian, or Wald, distribution, of the first passage time of a drifting walk.
 
     p(x) ∝ x^(-3/2) exp(-concentration (x - loc)^2 / (2 loc^2 x)).
     SciPy: `invgauss(loc / concentration, 0, concentration)`.

@@ -43,13 +43,13 @@ def _log_prob(a: Floats, b: Floats, x: Floats) -> Sloped:
 
 
 class Kumaraswamy(Distribution):
-    """A distribution of a share, like a `Beta` but with a cdf and quantiles in closed form.
+    """The Kumaraswamy distribution, which is like a `Beta` with a closed-form CDF and quantiles.
 
-    sf(x) = (1 - x^concentration1)^concentration0. The mode is NaN where there is no single one.
+    sf(x) = (1 - x^concentration1)^concentration0. The mode is NaN where it is not unique.
 
     Args:
-        concentration1: Above 0. It draws the mass towards 1.
-        concentration0: Above 0. It draws the mass towards 0.
+        concentration1: Above 0. Larger values move the mass towards 1.
+        concentration0: Above 0. Larger values move the mass towards 0.
 
     >>> round(float(dist.Kumaraswamy(2.0, 1.0).cdf(0.5)), 4)
     0.25
@@ -68,7 +68,7 @@ class Kumaraswamy(Distribution):
         return hazard_tails(Positive(-log1mexp(log_power), log_power).times(self.concentration0))
 
     def _logs_at(self, hazard: Floats) -> tuple[Floats, Floats]:
-        """Those of x, and of 1 - x^concentration1."""
+        """The logs of x, and of 1 - x^concentration1."""
         own = Positive.of(hazard).times(1 / self.concentration0)
         log_power, log_rest = hazard_tails(own)
         return divide(log_power, self.concentration1), log_rest

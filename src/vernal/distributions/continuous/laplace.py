@@ -16,7 +16,7 @@ from vernal.special.ratios import log_ratio
 @with_partials
 def _log_prob(gap: Floats, scale: Floats) -> Sloped:
     z, inverse, log_scale = standardized(gap, scale, jnp.log(scale))
-    side = jnp.sign(gap)  # The slope at the peak is 0.
+    side = jnp.sign(gap)  # The derivative at the mode is 0.
     partials = (lambda: -side * inverse, lambda: (side * z - 1) * inverse)
     return Sloped(-abs(z) - (log_scale + LOG_2), partials)
 
@@ -28,7 +28,7 @@ class Laplace(LocationScale):
 
     Args:
         loc: The centre, which is the median.
-        scale: The width, above 0.
+        scale: The scale, above 0.
 
     >>> float(dist.Laplace(0.0, 3.0).variance())
     18.0

@@ -18,14 +18,14 @@ from vernal.special.logs import Positive, Tails, smaller_side
 
 
 class LogLogistic(Distribution):
-    """The distribution of exp(Y), for Y ~ Logistic(loc, scale): a usual model of survival times.
+    """The distribution of exp(Y), for Y ~ Logistic(loc, scale): a common model of survival times.
 
-    The mean is infinite from a scale of 1, and the variance from 1/2.
+    The mean is infinite for scale >= 1, and the variance is infinite for scale >= 1/2.
     SciPy: `fisk(1 / scale, 0, exp(loc))`.
 
     Args:
         loc: The log of the median.
-        scale: The width of the log, above 0.
+        scale: The scale of the log, above 0.
 
     >>> round(float(dist.LogLogistic(0.0, 1.0).cdf(3.0)), 4)
     0.75

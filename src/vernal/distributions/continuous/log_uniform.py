@@ -16,7 +16,7 @@ from vernal.special.ratios import log_ratio
 
 
 class LogUniform(Distribution):
-    """A distribution whose log is uniform: a usual prior for a scale or a learning rate.
+    """A distribution whose log is uniform: a common prior for a scale or a learning rate.
 
     p(x) = 1 / (x log(high / low)). SciPy: `loguniform(low, high)`.
 

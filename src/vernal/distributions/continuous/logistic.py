@@ -38,11 +38,11 @@ def _log_prob(gap: Floats, scale: Floats) -> Sloped:
 class Logistic(LocationScale):
     """The logistic distribution, which is like a normal with heavier tails.
 
-    The cdf is sigmoid(z), z = (x - loc) / scale. SciPy: `logistic(loc, scale)`.
+    The CDF is sigmoid(z), z = (x - loc) / scale. SciPy: `logistic(loc, scale)`.
 
     Args:
         loc: The centre, which is the median.
-        scale: The width, above 0.
+        scale: The scale, above 0.
 
     >>> float(dist.Logistic(0.0, 1.0).log_sf(500.0))
     -500.0
@@ -56,7 +56,7 @@ class Logistic(LocationScale):
         return log_sigmoid(z), log_sigmoid(-z)
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
-        if type(self) is not Logistic:  # A subclass may have changed its tails.
+        if type(self) is not Logistic:  # A subclass may have changed its CDF.
             return super()._log_between(low, high)
         is_wide = low < high
         start, end = select(is_wide, (low, high), (-jnp.inf, jnp.inf))

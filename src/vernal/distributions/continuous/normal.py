@@ -83,7 +83,7 @@ class Normal(LocationScale):
         return jnp.log(self.scale) + (HALF_LOG_2PI + 0.5)
 
     def _partial_moments(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        # Not through the constructor, which would refuse a NaN.
+        # Not through the constructor, which would reject a NaN.
         fields = {"loc": self.loc, "scale": self.scale, "low": low, "high": high}
         between = copy_with(TruncatedNormal(), fields)
         return between._log_mass(), between._mean(), between._variance(), between._entropy()

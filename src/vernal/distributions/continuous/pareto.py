@@ -18,8 +18,8 @@ from vernal.special.ratios import log_ratio
 class Pareto(Distribution):
     """The Pareto distribution, a power law, which models large losses, incomes and sizes.
 
-    sf(x) = (scale / x)^alpha from `scale` on. The mean is infinite for an `alpha` of at most 1, and
-    the variance for one of at most 2. SciPy: `pareto(alpha, 0, scale)`.
+    sf(x) = (scale / x)^alpha for x >= scale. The mean is infinite for alpha <= 1, and the variance
+    is infinite for alpha <= 2. SciPy: `pareto(alpha, 0, scale)`.
 
     Args:
         scale: The lowest value, above 0.

@@ -29,7 +29,7 @@ def _log_prob(scale: Floats, x: Floats) -> Sloped:
 
 
 class Rayleigh(Distribution):
-    """The Rayleigh distribution, of the length of a normal vector in a plane, such as a wind's.
+    """The Rayleigh distribution, of the length of a 2D normal vector, such as a wind speed.
 
     sf(x) = exp(-x^2 / (2 scale^2)). SciPy: `rayleigh(0, scale)`.
 

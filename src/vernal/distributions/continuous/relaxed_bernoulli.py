@@ -40,14 +40,15 @@ def _log_prob(temperature: Floats, logits: Floats, x: Floats) -> Sloped:
 
 
 class RelaxedBernoulli(Relaxed, ProbsOrLogits):
-    """The binary concrete distribution: a number in (0, 1) that stands in for a `Bernoulli` trial.
+    """The binary concrete distribution on (0, 1), a differentiable relaxation of a `Bernoulli`.
 
-    It is that of sigmoid((logits + L) / temperature) for a logistic L, so draws have gradients.
+    A draw is sigmoid((logits + L) / temperature), for standard logistic noise L, so it has a
+    gradient.
 
     Args:
         temperature: Above 0. The lower it is, the nearer draws lie to 0 and 1.
-        probs: The probability of a draw above 1/2. Give this or `logits`, by name.
-        logits: Its log odds.
+        probs: The probability of a draw above 1/2. Give either this or `logits`, by keyword.
+        logits: The log odds of that probability.
         straight_through: If true, draws are rounded to 0.0 or 1.0 but keep their gradient, which
             is then biased. Every other method is that of the `Bernoulli`.
 

@@ -23,15 +23,16 @@ _ARCSINH_2 = math.asinh(2)
 
 
 class SinhArcsinh(LocationScaleUnits):
-    """A normal whose skew and tails are reshaped, after Jones and Pewsey (2009).
+    """The sinh-arcsinh distribution of Jones and Pewsey (2009), with adjustable skew and tails.
 
-    It is that of loc + scale c sinh((arcsinh(Z) + skewness) tailweight), for a standard normal Z.
-    As in TFP, c = 2 / sinh(arcsinh(2) tailweight), which keeps the width near `scale`.
+    A draw is loc + scale c sinh((arcsinh(Z) + skewness) tailweight), for a standard normal Z. As in
+    TensorFlow Probability, c = 2 / sinh(arcsinh(2) tailweight), which keeps the spread near
+    `scale`.
 
     Args:
-        loc: The place, which is the median only if there is no skew.
-        scale: The width, above 0.
-        skewness: The lean, any number. It is not the moment `skewness()`.
+        loc: The location, which is the median only if there is no skew.
+        scale: The scale, above 0.
+        skewness: The asymmetry, any real number. It is not the moment `skewness()`.
         tailweight: Above 1 the tails are heavier than a normal's, and below 1 lighter.
 
     >>> round(float(dist.SinhArcsinh(0.0, 1.0, 0.0, 3.0).cdf(2.0)), 4)

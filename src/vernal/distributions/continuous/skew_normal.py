@@ -47,15 +47,15 @@ def _log_thin_tail(z: Floats, a: Floats) -> Floats:
 class SkewNormal(LocationScaleUnits):
     """The skew normal distribution of Azzalini (1985), which leans to one side.
 
-    p(x) = 2 φ(z) Φ(skewness z) / scale, z = (x - loc) / scale, for the normal density φ and cdf Φ.
+    p(x) = 2 φ(z) Φ(skewness z) / scale, z = (x - loc) / scale, for the normal density φ and CDF Φ.
     SciPy: `skewnorm(skewness, loc, scale)`.
 
-    The likelihood is flat in `skewness` at 0, so training stalls there. Start it on the side that
-    the data lean to, or use `SinhArcsinh`, which has no such point.
+    The likelihood is flat in `skewness` at 0, so training stalls there. Initialise it with the sign
+    of the data's skew, or use `SinhArcsinh`, which has no such point.
 
     Args:
-        loc: The place, which is the mean only if there is no skew.
-        scale: The width, above 0.
+        loc: The location, which is the mean only if there is no skew.
+        scale: The scale, above 0.
         skewness: The shape, any number. 0 gives a normal. It is not the moment `skewness()`.
 
     >>> round(float(dist.SkewNormal(0.0, 1.0, 1.0).cdf(0.0)), 4)

@@ -18,19 +18,20 @@ from vernal.special.elementary import HALF_LOG_2PI, Floats, divide
 
 
 class Spline(LocationScaleUnits):
-    """A distribution of numbers that can take nearly any shape: skewed, flat or with many peaks.
+    """A flexible scalar distribution, which can be skewed, flat or multimodal.
 
-    It is that of loc + scale * f(Z), for a standard normal Z and a `RationalQuadraticSpline` f on
-    [-4, 4], so its far tails are those of `Normal(loc, scale)`. The cdf and the quantiles are
-    exact, and the moments and the entropy come from quadrature. By default it is that normal.
+    A draw is loc + scale * f(Z), where Z is standard normal and f is a `RationalQuadraticSpline` on
+    [-4, 4], so the far tails are those of `Normal(loc, scale)`. The CDF and the quantiles are
+    exact, and the moments and the entropy come from quadrature. With the default bins, it equals
+    that normal.
 
     Args:
         loc: The middle of the interval that the spline reshapes.
-        scale: An eighth of its length, above 0.
+        scale: An eighth of that interval's length, above 0.
         widths: The relative sizes of the K bins in Z, all above 0.
-        heights: The same in x.
+        heights: The relative sizes of the K bins in x, all above 0.
         slopes: The derivatives of f at the K - 1 inner knots, all above 0.
-        bins: K, if no parameter gives it. By default 8.
+        bins: The number of bins K, if no parameter gives it. The default is 8.
 
     >>> print(dist.Spline(0.0, 1.0, widths=[1, 1], heights=[3, 1]).median())
     2.0
@@ -71,7 +72,7 @@ class Spline(LocationScaleUnits):
 
     @property
     def _spline(self) -> RationalQuadraticSpline:
-        # Not through the constructor, which would refuse a NaN.
+        # Not through the constructor, which would reject a NaN.
         fields = {"widths": self.widths, "heights": self.heights, "slopes": self.slopes}
         return copy_with(RationalQuadraticSpline(), fields)
 
@@ -131,6 +132,6 @@ class Spline(LocationScaleUnits):
         return [self._from_normal(knot) for knot in jnp.unstack(self._spline._knots(), axis=-1)]
 
     def _spread(self) -> Floats:
-        """The quartiles, since `scale` may be far wider than the distribution."""
+        """From the quartiles, since `scale` may be far wider than the distribution."""
         quartile = jnp.asarray(0.6745, self.loc.dtype)
         return (self._from_normal(quartile) - self._from_normal(-quartile)) / (2 * quartile)

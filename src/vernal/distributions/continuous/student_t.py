@@ -60,9 +60,9 @@ class StudentT(LocationScaleUnits):
     variance is infinite for df <= 2, and NaN for df <= 1. SciPy: `t(df, loc, scale)`.
 
     Args:
-        df: The degrees of freedom, above 0. The fewer, the heavier the tails.
+        df: The degrees of freedom, above 0. Smaller values give heavier tails.
         loc: The centre, which is the median.
-        scale: The width, above 0.
+        scale: The scale, above 0.
 
     >>> print(dist.StudentT(4.0).icdf(0.975).round(3))
     2.776

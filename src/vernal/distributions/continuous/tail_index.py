@@ -26,7 +26,7 @@ def _off_the_end(z: Floats, concentration: Floats, is_on_bound: Any) -> tuple[An
 
 
 def log_density(is_maximum: bool) -> Callable[..., Floats]:
-    """That of a Gumbel Y if `is_maximum`, and else of an exponential one."""
+    """The log density of a `TailIndexed`, whose Y is Gumbel if `is_maximum`, else exponential."""
 
     @with_partials
     def formula(gap: Floats, scale: Floats, concentration: Floats, slack: Floats) -> Sloped:

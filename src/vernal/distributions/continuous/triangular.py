@@ -38,7 +38,7 @@ def _log_prob(low: Floats, high: Floats, peak: Floats, x: Floats) -> Sloped:
 
 
 class Triangular(Distribution):
-    """A density that rises in a straight line to a peak, and falls in another.
+    """The triangular distribution, whose density rises linearly to the mode and then falls.
 
     SciPy: `triang((peak - low) / (high - low), low, high - low)`.
 

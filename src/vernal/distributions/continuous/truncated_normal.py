@@ -45,8 +45,8 @@ def _log_density(x: Floats, peak: Floats, slope: Floats, scale: Floats, log_peak
 class TruncatedNormal(Distribution):
     """A normal distribution that is restricted to an interval.
 
-    All is measured from the highest point inside the bounds, so nothing cancels however far out or
-    narrow they are. SciPy: `truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)`.
+    It is computed relative to its mode, so it stays accurate for an interval that is very narrow or
+    far out in a tail. SciPy: `truncnorm((low - loc) / scale, (high - loc) / scale, loc, scale)`.
 
     Args:
         loc: The mean before truncation.
@@ -99,7 +99,7 @@ class TruncatedNormal(Distribution):
         return by_partials(_log_density, x, whole.peak, whole.slope, self.scale, log_peak)
 
     def _log_mass(self) -> Floats:
-        """What the whole normal has between the bounds."""
+        """The log probability that the whole normal gives to values between the bounds."""
         whole = self._stretch(self.low, self.high)
         return jnp.log(whole.mass()) - whole.slope**2 / 2 - HALF_LOG_2PI
 
@@ -157,7 +157,7 @@ class TruncatedNormal(Distribution):
         fall = whole.slope * mean + (variance + mean**2) / 2
         return fall + jnp.log(whole.mass()) + jnp.log(self.scale)
 
-    # The bounds are facts about the data, and so are in its units already.
+    # The bounds are given in the units of the data, so they do not change.
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(loc=factor * self.loc, scale=factor * self.scale)

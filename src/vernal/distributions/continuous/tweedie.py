@@ -26,10 +26,11 @@ _AWAY_FROM_POISSON = constraints.interval(1.05, 1.99)  # Nearer to 1, the densit
 
 
 class Tweedie(Distribution):
-    """A Poisson number of gamma amounts, summed: the cost of insurance claims, or rainfall.
+    """The Tweedie, or compound Poisson-gamma, distribution, which models claim costs or rainfall.
 
-    The variance is dispersion * mean^power. `log_prob(0)` is the log probability of no claim,
-    and elsewhere it is the exact density, with a gradient in every parameter.
+    A draw is the sum of a Poisson number of gamma amounts. The variance is dispersion * mean^power.
+    `log_prob(0)` is the log probability of exactly 0. Elsewhere `log_prob` is the exact log
+    density, with a gradient in every parameter.
 
     Args:
         mean: The mean, above 0.
@@ -85,7 +86,7 @@ class Tweedie(Distribution):
         return select(is_lost(x), hazard_tails(claims.expected)[::-1], tweedie.log_tails(claims))
 
     def _rough_quantile(self, q: Floats, upper: bool) -> Floats:
-        """That of the gamma with the same mean and variance."""
+        """The quantile of the gamma with the same mean and variance."""
         shape = self._count_for(self._mean_).value * (2 - self.power)
         return rough_gamma_quantile(shape, q, upper) / shape * self._mean_
 

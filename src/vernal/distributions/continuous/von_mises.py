@@ -66,15 +66,16 @@ def _log_arc(concentration: Floats, start: Floats, end: Floats) -> Floats:
 
 
 class VonMises(Distribution):
-    """The von Mises distribution, which is to an angle what the normal is to a number.
+    """The von Mises distribution, the analogue of the normal for an angle.
 
     p(x) ∝ exp(concentration cos(x - loc)), at any angle in radians. Draws lie from -pi to pi, and
-    the cdf and the quantiles start at -pi. The mean and the variance are the circular ones: `loc`,
-    and 1 less the mean of cos(x - loc). SciPy: `vonmises(concentration, loc)`.
+    the CDF and the quantiles start at -pi. The mean and the variance are the circular ones: `loc`,
+    and 1 minus the mean of cos(x - loc). SciPy: `vonmises(concentration, loc)`.
 
     Args:
         loc: The mean direction.
-        concentration: At least 0, which gives a uniform angle. A large one is 1 / variance.
+        concentration: How tightly draws cluster, at least 0. At 0 the angle is uniform, and a large
+            concentration is close to the precision of a normal.
 
     >>> round(float(dist.VonMises(0.0, 4.0).cdf(0.0)), 4)
     0.5
@@ -105,7 +106,7 @@ class VonMises(Distribution):
         return log_sigmoid(below - above), log_sigmoid(above - below)
 
     def _log_between(self, low: Floats, high: Floats) -> Floats:
-        """Of the arc, however its ends are written. An infinite end stands for -pi or pi."""
+        """The log probability of an arc between any angles. An infinite end is -pi or pi."""
         start, end = (jnp.where(jnp.isinf(a), jnp.sign(a) * math.pi, a) for a in (low, high))
         length = jnp.where(start < end, jnp.minimum(end - start, 2 * math.pi), 1)
         first, length, _ = jnp.broadcast_arrays(

@@ -32,7 +32,7 @@ class Weibull(Distribution):
 
     Args:
         scale: The time by which 63% have failed, above 0.
-        concentration: The shape, above 0. Above 1, the risk of failure grows with time.
+        concentration: The shape, above 0. Above 1, the hazard grows with time.
 
     >>> round(float(dist.Weibull(2.0, 3.0).log_sf(4.0)), 4)
     -8.0
@@ -72,7 +72,7 @@ class Weibull(Distribution):
         return self._at_hazard(-jnp.log(q))
 
     def _log_moment(self, order: int) -> Floats:
-        """Of x / scale."""
+        """The log of a moment of x / scale."""
         return log_rising(jnp.ones_like(self.concentration), order / self.concentration)
 
     def _mean(self) -> Floats:

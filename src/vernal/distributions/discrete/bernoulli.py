@@ -16,13 +16,13 @@ from vernal.special.logs import Tails, times_log
 
 
 class Bernoulli(ProbsOrLogits):
-    """One trial, which gives 1 for a success and 0 for a failure.
+    """The Bernoulli distribution of one trial, which gives 1 for a success and 0 for a failure.
 
     SciPy: `bernoulli(p)`.
 
     Args:
-        probs: The probability of a success. Give this or `logits`, by name.
-        logits: Its log odds.
+        probs: The probability of a success. Give either this or `logits`, by keyword.
+        logits: The log odds of that probability.
 
     >>> print(dist.Bernoulli(logits=jnp.inf).prob([1, 0]))
     [1. 0.]
@@ -52,7 +52,7 @@ class Bernoulli(ProbsOrLogits):
         p, q = self._probabilities()
         return random.bernoulli(key, p.value, q.value, shape)
 
-    # Only x = 0 reaches the tails: at 1 they are 1 and 0.
+    # Only x = 0 reaches these hooks: at 1 the CDF is 1.
 
     def _cdf(self, x: Floats) -> Floats:
         return self._probabilities()[1].value

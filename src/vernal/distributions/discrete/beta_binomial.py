@@ -18,13 +18,14 @@ from vernal.special.sums import summation_rule
 
 
 class BetaBinomial(Trials):
-    """The successes in trials that share one probability, which is drawn from a `Beta`.
+    """The beta-binomial distribution, which models overdispersed counts of successes.
 
-    It varies more than a `Binomial` of the same mean. SciPy: `betabinom(n, a, b)`.
+    The trials share one probability of success, which is drawn from a `Beta`, so the variance is
+    higher than that of a `Binomial` with the same mean. SciPy: `betabinom(n, a, b)`.
 
     Args:
-        concentration1: SciPy's a, above 0. It favours successes.
-        concentration0: SciPy's b, above 0. It favours failures.
+        concentration1: SciPy's a, above 0. Larger values favour successes.
+        concentration0: SciPy's b, above 0. Larger values favour failures.
         total_count: The number of trials.
 
     >>> print(dist.BetaBinomial(1.0, 1.0, 3).prob([0, 1, 2, 3]).round(4))
@@ -49,7 +50,7 @@ class BetaBinomial(Trials):
         return random.beta_binomial(key, self.total_count, a, b, shape)
 
     def _log_tails(self, x: Floats) -> Tails:
-        """Both are summed. The one beyond x from the mean is accurate; if it is large, both are."""
+        """Both tails are summed. The one away from the mean is accurate; if large, both are."""
         shape = jnp.broadcast_shapes(x.shape, self.batch_shape)
         x, rest = (jnp.broadcast_to(a, shape) for a in (x, jnp.maximum(self._trials() - x, 1)))
         starts, ends = jnp.stack([jnp.zeros_like(x), x + 1]), jnp.stack([rest, jnp.zeros_like(x)])
@@ -72,7 +73,7 @@ class BetaBinomial(Trials):
         return urn_skewness_and_kurtosis(a, b, n, self._variance())
 
     def _mode(self) -> Floats:
-        """The mass rises while k (a + b - 2) < (n + 1) (a - 1); with no peak, the higher end."""
+        """The mass rises while k (a + b - 2) < (n + 1) (a - 1); with no inner mode, an end."""
         a, b, n = self.concentration1, self.concentration0, self._trials()
         is_peaked = a + b > 2
         peak = jnp.floor((n + 1) * (a - 1) / jnp.where(is_peaked, a + b - 2, 1))

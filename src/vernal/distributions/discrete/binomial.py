@@ -37,14 +37,14 @@ def _log_mass(
 
 
 class Binomial(ProbsOrLogits, Trials):
-    """The number of successes in independent trials.
+    """The binomial distribution, of the number of successes in independent trials.
 
     SciPy: `binom(n, p)`.
 
     Args:
         total_count: The number of trials.
-        probs: The probability of a success. Give this or `logits`, by name.
-        logits: Its log odds.
+        probs: The probability of a success. Give either this or `logits`, by keyword.
+        logits: The log odds of that probability.
 
     >>> round(float(dist.Binomial(4, probs=0.5).cdf(1)), 5)
     0.3125

@@ -30,13 +30,14 @@ _FEW_LABELS = 8  # Choosing among so few shared entries is faster than looking o
 
 
 class Categorical(Distribution):
-    """One of the labels 0 to K - 1, as a classifier predicts.
+    """The categorical distribution over the labels 0 to K - 1, such as a classifier predicts.
 
-    Neither `probs` nor `logits` need be normalised.
+    Neither `probs` nor `logits` has to be normalised.
 
     Args:
-        probs: The probability of each label, along the last axis. Give this or `logits`, by name.
-        logits: Their logs. -inf, like a probability of 0, rules a label out.
+        probs: The probability of each label, along the last axis. Give either this or `logits`, by
+            keyword.
+        logits: The log probabilities. A logit of -inf, like a probability of 0, rules a label out.
 
     >>> print(dist.Categorical(probs=[1, 3]).probs)
     [0.25 0.75]
@@ -140,7 +141,7 @@ class Categorical(Distribution):
         return random.categorical(key, self._weights(), shape)
 
     def _shares(self, x: Floats) -> tuple[Floats, Floats]:
-        """Those of the labels up to x, and of the rest."""
+        """The probabilities of the labels up to x, and of the rest."""
         # Equal weights sum exactly, so that a quantile at k / K falls on the right label.
         weights = self._weights()
         below = at_label(running_sum(weights), x)

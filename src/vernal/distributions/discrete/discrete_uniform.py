@@ -17,7 +17,7 @@ _LARGEST = 2**31 - 1
 
 
 class DiscreteUniform(Distribution):
-    """Each whole number from `low` to `high`, both included, with equal probability.
+    """The uniform distribution over the integers from `low` to `high`, both included.
 
     SciPy: `randint(low, high + 1)`.
 

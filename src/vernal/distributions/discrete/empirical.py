@@ -19,10 +19,11 @@ from vernal.special.logs import on_step
 
 
 class Empirical(ComputedSupport):
-    """Each of the given numbers with equal probability, so that draws can be scored as a forecast.
+    """The empirical distribution of a set of samples, which lets you score them as a forecast.
 
-    `log_prob` is the log of the share that equals x. Quantiles are among the numbers, as for
-    NumPy's "inverted_cdf". `sample` picks anew for each element of the batch.
+    Each sample has equal probability, so `log_prob` is the log of the fraction of samples that
+    equal x. Every quantile is one of the samples, as with NumPy's method "inverted_cdf". `sample`
+    resamples independently for each element of the batch.
 
     Args:
         samples: The draws, along the last axis.
@@ -57,8 +58,8 @@ class Empirical(ComputedSupport):
     def _atom_count(self, x: Floats) -> Any:
         return 1 * (self.samples == x[..., None]).any(-1)
 
-    def _share(self, flags: Array) -> Floats:
-        return flags.sum(-1).astype(self.samples.dtype) / self._count
+    def _share(self, mask: Array) -> Floats:
+        return mask.sum(-1).astype(self.samples.dtype) / self._count
 
     def _prob(self, x: Floats) -> Floats:
         return self._share(self.samples == x[..., None])
@@ -115,9 +116,9 @@ class Empirical(ComputedSupport):
 
     def _crps(self, y: Floats) -> Floats:
         """Twice the mean pinball loss of the ordered draws, in which no terms cancel."""
-        gaps = self.samples.sort(-1) - y[..., None]
-        levels = (jnp.arange(self._count, dtype=gaps.dtype) + 0.5) / self._count
-        return 2 * (gaps * jnp.where(gaps > 0, 1 - levels, -levels)).mean(-1)
+        errors = self.samples.sort(-1) - y[..., None]
+        levels = (jnp.arange(self._count, dtype=errors.dtype) + 0.5) / self._count
+        return 2 * (errors * jnp.where(errors > 0, 1 - levels, -levels)).mean(-1)
 
     def _scaled(self, factor: Floats) -> Self:
         return self.replace(samples=self.samples * jnp.asarray(factor)[..., None])

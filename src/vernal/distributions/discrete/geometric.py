@@ -22,13 +22,13 @@ from vernal.special.logs import Positive, Tails, hazard_tails, times_log
 
 
 class Geometric(ProbsOrLogits):
-    """The number of failures before the first success.
+    """The geometric distribution, of the number of failures before the first success.
 
     p(k) = probs (1 - probs)^k. SciPy: `geom(p, loc=-1)`.
 
     Args:
-        probs: The probability of a success. Give this or `logits`, by name.
-        logits: Its log odds.
+        probs: The probability of a success. Give either this or `logits`, by keyword.
+        logits: The log odds of that probability.
 
     >>> float(dist.Geometric(probs=0.25).mean())
     3.0
@@ -91,5 +91,5 @@ class Geometric(ProbsOrLogits):
 
 @register_kl(Geometric, Geometric)
 def _kl(p: Geometric, q: Geometric) -> Floats:
-    """That of one trial, for each of the 1 / p that are expected."""
+    """The divergence of one trial, times the expected number of trials, 1 / p."""
     return divide(kl_of_one_trial(p, q), p._success())

@@ -21,9 +21,9 @@ from vernal.special.urn import Urn
 
 
 class Hypergeometric(ComputedSupport):
-    """The successes among draws without replacement, as in Fisher's exact test.
+    """The hypergeometric distribution, of the number of successes in draws without replacement.
 
-    SciPy: `hypergeom(population, successes, total_count)`.
+    It underlies Fisher's exact test. SciPy: `hypergeom(population, successes, total_count)`.
 
     Args:
         population: The number of items.
@@ -64,7 +64,7 @@ class Hypergeometric(ComputedSupport):
         return random.hypergeometric(key, self._urn(), shape)
 
     def _log_tails(self, x: Floats) -> Tails:
-        """The one beyond x from the mean is summed."""
+        """The tail that leads away from the mean is summed."""
         urn = self._urn()
         is_lower, (low, high) = x + 0.5 < urn.mean(), urn.bounds()
         start = jnp.where(is_lower, x, x + 1).astype(jnp.int32)

@@ -42,14 +42,15 @@ def _log_prob(k: Floats, n: Floats, p: Floats, log_p: Floats, q: Floats, log_q: 
 
 
 class NegativeBinomial(ProbsOrLogits):
-    """The successes before a number of failures: counts that vary more than a `Poisson`.
+    """The negative binomial distribution, which models counts that vary more than a `Poisson`.
 
+    It counts the successes before `total_count` failures.
     The mean is total_count probs / (1 - probs). SciPy: `nbinom(total_count, 1 - probs)`.
 
     Args:
         total_count: The number of failures, which need not be whole.
-        probs: The probability of a success. Give this or `logits`, by name.
-        logits: Its log odds.
+        probs: The probability of a success. Give either this or `logits`, by keyword.
+        logits: The log odds of that probability.
 
     >>> float(dist.NegativeBinomial(2.5, probs=0.5).variance())
     5.0

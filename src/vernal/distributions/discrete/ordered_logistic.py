@@ -20,12 +20,13 @@ from vernal.special.rows import row_sum
 
 
 class OrderedLogistic(Distribution):
-    """One of the ranks 0 to K - 1, as in ordinal regression with proportional odds.
+    """The distribution of an ordinal category from 0 to K - 1, with proportional odds.
 
-    The probability of a rank of at most k is sigmoid(cutpoints[k] - predictor).
+    It is the likelihood of ordinal regression. The probability of a category of at most k is
+    sigmoid(cutpoints[k] - predictor).
 
     Args:
-        predictor: The higher it is, the higher the ranks.
+        predictor: The latent score. Larger values favour higher categories.
         cutpoints: K - 1 increasing numbers, along the last axis.
 
     >>> print(dist.OrderedLogistic(0.0, [0.0, 1.0]).probs.round(4))
@@ -38,11 +39,12 @@ class OrderedLogistic(Distribution):
 
     @classmethod
     def _usual_template(cls, event_size: int | None, num_classes: int | None) -> Self:
-        """Every rank is as likely as any other."""
+        """All categories are equally likely."""
         if num_classes is None or num_classes < 2:
             raise ValueError(
-                "An OrderedLogistic needs its number of ranks, at least 2. Give a template such as "
-                "dist.OrderedLogistic(0.0, np.linspace(-2, 2, ranks - 1)), or to Head num_classes=."
+                "An OrderedLogistic needs its number of categories K, at least 2. Pass "
+                "num_classes=K to Head, or give a template such as "
+                "dist.OrderedLogistic(0.0, np.linspace(-2, 2, K - 1))."
             )
         below = np.arange(1, num_classes)
         return cls(0.0, np.log(below / (num_classes - below)).tolist())
@@ -53,7 +55,7 @@ class OrderedLogistic(Distribution):
 
     @property
     def num_classes(self) -> int:
-        """The number of ranks."""
+        """The number of categories."""
         return self.cutpoints.shape[-1] + 1
 
     @property
@@ -62,7 +64,7 @@ class OrderedLogistic(Distribution):
 
     @property
     def probs(self) -> Float[Array, "..."]:
-        """The probability of each rank."""
+        """The probability of each category."""
         return jnp.exp(self.logits)
 
     @property
@@ -91,9 +93,9 @@ class OrderedLogistic(Distribution):
         return jnp.where(first > last, -jnp.inf, self._log_from(first, jnp.maximum(first, last)))
 
     def _log_masses(self) -> Floats:
-        ranks = jnp.arange(self.num_classes, dtype=self._float_type)
-        ranks = ranks.reshape(-1, *[1] * self.predictor.ndim)
-        return jnp.moveaxis(self._log_from(ranks, ranks), 0, -1)
+        categories = jnp.arange(self.num_classes, dtype=self._float_type)
+        categories = categories.reshape(-1, *[1] * self.predictor.ndim)
+        return jnp.moveaxis(self._log_from(categories, categories), 0, -1)
 
     def _as_labels(self) -> Categorical:
         return Categorical(logits=self._log_masses())
@@ -102,18 +104,18 @@ class OrderedLogistic(Distribution):
         gap = self._cut_above(x) - self.predictor
         return log_sigmoid(gap), log_sigmoid(-gap)
 
-    def _rank_at(self, log_odds: Floats) -> Floats:
+    def _category_at(self, log_odds: Floats) -> Floats:
         is_passed = self.cutpoints - self.predictor[..., None] < log_odds[..., None]
         return row_sum(is_passed).astype(log_odds.dtype)
 
     def _icdf(self, q: Floats) -> Floats:
-        return self._rank_at(logit(on_step(q, -1)))
+        return self._category_at(logit(on_step(q, -1)))
 
     def _isf(self, q: Floats) -> Floats:
-        return self._rank_at(-logit(on_step(q, 1)))
+        return self._category_at(-logit(on_step(q, 1)))
 
     def _sample(self, key: PRNGKeyArray, shape: Shape) -> Int[Array, "..."]:
-        return self._rank_at(random.logistic(key, shape, self._float_type)).astype(jnp.int32)
+        return self._category_at(random.logistic(key, shape, self._float_type)).astype(jnp.int32)
 
     def _mean(self) -> Floats:
         return self._as_labels()._mean()

@@ -26,11 +26,11 @@ class ProbsOrLogits(Distribution):
 
     @property
     def logits(self) -> Float[Array, "..."]:
-        """`log(probs / (1 - probs))`."""
+        """The log odds of success, `log(probs / (1 - probs))`."""
         return evaluation.statistic(self, "_log_odds", (), self._float_type)
 
     def _probabilities(self) -> tuple[Positive, Positive]:
-        """Those of success and of failure."""
+        """The probabilities of success and of failure."""
         return and_complement(self._probs) if self._logits is None else sigmoids(self._logits)
 
     def _success(self) -> Floats:

@@ -22,18 +22,18 @@ def check_shares(family: Distribution, concentration: Floats) -> None:
     if concentration.shape[-1] < 2:
         raise ValueError(
             f"{family._label('concentration')} has shape {concentration.shape}. Give at least two "
-            "shares, along the last axis."
+            "concentrations, along the last axis."
         )
 
 
 class Dirichlet(Distribution):
-    """The Dirichlet distribution, which models shares that sum to 1.
+    """The Dirichlet distribution, which models proportions that sum to 1.
 
     p(x) ∝ prod(x^(concentration - 1)). The mode is NaN unless every concentration is at least 1,
-    and one is more. SciPy: `dirichlet(alpha)`.
+    and at least one is above 1. SciPy: `dirichlet(alpha)`.
 
     Args:
-        concentration: A number above 0 for each share, along the last axis.
+        concentration: A number above 0 for each category, along the last axis.
 
     >>> print(dist.Dirichlet([1, 3]).mean())
     [0.25 0.75]

@@ -20,9 +20,10 @@ from vernal.special.sums import sum_of_others
 
 
 class DirichletMultinomial(Distribution):
-    """The counts of labels in draws that share probabilities, which are drawn from a `Dirichlet`.
+    """The Dirichlet-multinomial distribution, which models overdispersed counts of labels.
 
-    They vary more than a `Multinomial`'s. SciPy: `dirichlet_multinomial(alpha, n)`.
+    The draws share one vector of probabilities, which is drawn from a `Dirichlet`, so the counts
+    vary more than those of a `Multinomial`. SciPy: `dirichlet_multinomial(alpha, n)`.
 
     Args:
         concentration: A number above 0 for each label, along the last axis.

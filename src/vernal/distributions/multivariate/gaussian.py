@@ -69,7 +69,7 @@ class Gaussian(Distribution):
         return self._log_density(self._energy(x - self.loc))
 
     def _marginals(self) -> Distribution:
-        # Not through the constructor, which would refuse the NaN of an invalid matrix.
+        # Not through the constructor, which would reject the NaN of an invalid matrix.
         return copy_with(Normal(), {"loc": self.mean(), "scale": self.stddev()})
 
     def _shifted(self, offset: Floats) -> Self:

@@ -17,14 +17,14 @@ _Matrix = Float[Array, "*#batch size size"]
 
 
 class InverseWishart(Scatter):
-    """The distribution of the inverse of a `Wishart` matrix: the usual prior for a covariance.
+    """The distribution of the inverse of a `Wishart` matrix: the standard prior for a covariance.
 
-    The mean is NaN unless the concentration is above the number of rows plus 1, and the variance
-    unless it is 2 more. Give one of the three matrices, by name; all can be read back.
-    SciPy: `invwishart(concentration, scale_matrix)`.
+    For a matrix of D rows, the mean is NaN unless the concentration is above D + 1, and the
+    variance is NaN unless it is above D + 3. Give exactly one of the three matrices, by keyword.
+    All three are available as attributes. SciPy: `invwishart(concentration, scale_matrix)`.
 
     Args:
-        concentration: The degrees of freedom, above the number of rows less 1.
+        concentration: The degrees of freedom, above D - 1.
         scale_matrix: The inverse of the Wishart matrix's scale.
         rate_matrix: The inverse of `scale_matrix`.
         scale_tril: The lower Cholesky factor of `scale_matrix`.

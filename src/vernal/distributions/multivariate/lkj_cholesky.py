@@ -24,15 +24,16 @@ from vernal.special.rows import row_sum
 
 
 class LKJCholesky(Distribution):
-    """The usual prior for a correlation matrix, as its lower Cholesky factor L.
+    """The LKJ prior for a correlation matrix, as a distribution of its lower Cholesky factor L.
 
-    The density of L L' is in proportion to its determinant to the power concentration - 1, by
-    Lewandowski, Kurowicka and Joe (2009). That of L is over its entries below the diagonal.
+    The density of L L' is proportional to its determinant to the power concentration - 1
+    (Lewandowski, Kurowicka and Joe, 2009). `log_prob` is the density of the entries of L below the
+    diagonal.
 
     Args:
         dim: The number of rows, at least 2.
-        concentration: Above 0. At 1 all correlation matrices are equally likely, and more draws
-            them towards the identity.
+        concentration: Above 0. At 1 all correlation matrices are equally likely, and larger values
+            concentrate them near the identity.
 
     >>> factor = dist.LKJCholesky(3, 2.0).sample(key)
     >>> print((factor @ factor.T).diagonal().round(4))
@@ -52,7 +53,7 @@ class LKJCholesky(Distribution):
 
     def _check_sizes(self) -> None:
         if self.dim < 2:
-            raise ValueError(f"LKJCholesky: dim is {self.dim}. A correlation needs at least 2.")
+            raise ValueError(f"LKJCholesky: dim is {self.dim}. Give a dim of at least 2.")
 
     @property
     def event_shape(self) -> Shape:
@@ -92,7 +93,7 @@ class LKJCholesky(Distribution):
         return linalg.with_diagonal(rows, _after(1, diagonal)), self._log_density(log_diagonal)
 
     def _mean_diagonal(self) -> Floats:
-        """Its log, over the root of the mean square."""
+        """The log of each diagonal entry's mean over its root mean square."""
         own, rest = self._shapes()
         return log_half_step_ratio(own) - log_half_step_ratio(own + rest)
 

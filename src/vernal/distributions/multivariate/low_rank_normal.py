@@ -47,14 +47,15 @@ def _half_square_across_jvp(primals: Any, tangents: Any) -> tuple[Floats, Floats
 
 
 class LowRankMultivariateNormal(Gaussian):
-    """The normal distribution of long vectors, with covariance W W' + diag(`cov_diag`).
+    """A multivariate normal for long vectors, whose covariance is diagonal plus low rank.
 
-    For D coordinates and R columns of W, the cost is D R^2, and no D by D matrix is formed.
+    The covariance is W W' + diag(`cov_diag`). For D coordinates and R columns of W, the cost is D
+    R^2, and no D by D matrix is formed.
 
     Args:
         loc: The mean vector.
-        cov_factor: W, of shape (D, R).
-        cov_diag: The variance that each coordinate has by itself, above 0.
+        cov_factor: The factor W, of shape (D, R).
+        cov_diag: The diagonal part of the covariance, above 0.
 
     >>> d = dist.LowRankMultivariateNormal([0, 0], [[1], [2]], [1, 1])
     >>> d.covariance().tolist()

@@ -24,14 +24,15 @@ from vernal.special.sums import sum_of_others
 
 
 class Multinomial(OverLabels):
-    """How often each label comes up in a number of draws.
+    """The multinomial distribution, of the count of each label in a number of draws.
 
-    Neither `probs` nor `logits` need be normalised. SciPy: `multinomial(n, p)`.
+    Neither `probs` nor `logits` has to be normalised. SciPy: `multinomial(n, p)`.
 
     Args:
         total_count: The number of draws.
-        probs: The probability of each label, along the last axis. Give this or `logits`, by name.
-        logits: Their logs. -inf, like a probability of 0, rules a label out.
+        probs: The probability of each label, along the last axis. Give either this or `logits`, by
+            keyword.
+        logits: The log probabilities. A logit of -inf, like a probability of 0, rules a label out.
 
     >>> print(dist.Multinomial(8, probs=[1, 3]).mean())
     [2. 6.]

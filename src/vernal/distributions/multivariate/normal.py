@@ -16,16 +16,17 @@ from vernal.special.rows import row_sum
 
 
 class MultivariateNormal(Gaussian):
-    """The normal distribution of vectors whose coordinates are correlated.
+    """The multivariate normal distribution, of vectors whose coordinates are correlated.
 
-    p(x) ∝ exp(-(x - loc)' inv(C) (x - loc) / 2). Give one of the three matrices, by name; all can
-    be read back. Quantiles are those of each coordinate. SciPy: `multivariate_normal(loc, C)`.
+    p(x) ∝ exp(-(x - loc)' inv(C) (x - loc) / 2). Give exactly one of the three matrices, by
+    keyword. All three are available as attributes. Quantiles are those of each coordinate.
+    SciPy: `multivariate_normal(loc, C)`.
 
     Args:
         loc: The mean vector.
-        covariance_matrix: C.
-        precision_matrix: inv(C).
-        scale_tril: The lower triangular L with C = L L'.
+        covariance_matrix: The covariance C.
+        precision_matrix: The inverse of C.
+        scale_tril: The lower Cholesky factor L, with C = L L'.
 
     >>> d = dist.MultivariateNormal([0.0, 1.0], covariance_matrix=[[4.0, 2.0], [2.0, 10.0]])
     >>> d.scale_tril.tolist()
@@ -134,6 +135,6 @@ class MultivariateNormal(Gaussian):
 
 
 def with_root(loc: Floats, root: Floats) -> MultivariateNormal:
-    # Not through the constructor, which would refuse the NaN of an invalid part.
+    # Not through the constructor, which would reject the NaN of an invalid part.
     template = MultivariateNormal([0.0], scale_tril=[[1.0]])
     return copy_with(template, {"loc": loc, "_scale_tril": root})

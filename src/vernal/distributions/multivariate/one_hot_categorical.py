@@ -20,13 +20,14 @@ from vernal.special.sums import sum_of_others
 
 
 class OneHotCategorical(OverLabels):
-    """A `Categorical` whose label is given as a vector with a single 1.
+    """A `Categorical` whose label is encoded as a one-hot vector.
 
-    Neither `probs` nor `logits` need be normalised. SciPy: `multinomial(1, p)`.
+    Neither `probs` nor `logits` has to be normalised. SciPy: `multinomial(1, p)`.
 
     Args:
-        probs: The probability of each label, along the last axis. Give this or `logits`, by name.
-        logits: Their logs. -inf, like a probability of 0, rules a label out.
+        probs: The probability of each label, along the last axis. Give either this or `logits`, by
+            keyword.
+        logits: The log probabilities. A logit of -inf, like a probability of 0, rules a label out.
 
     >>> print(dist.OneHotCategorical(probs=[1, 3]).mode())
     [0 1]

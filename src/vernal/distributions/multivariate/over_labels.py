@@ -39,5 +39,5 @@ class OverLabels(Distribution):
         return self._one_draw()._log_masses()
 
     def _log_odds(self) -> Floats:
-        """Of each label against the others."""
+        """The log odds of each label against the others."""
         return self._log_masses() - log_or_minus_inf(sum_of_others(self._masses()))

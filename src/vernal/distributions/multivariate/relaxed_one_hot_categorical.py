@@ -20,15 +20,17 @@ from vernal.special.rows import log_sum_exp, row_peak, row_sum
 
 
 class RelaxedOneHotCategorical(Relaxed, OverLabels):
-    """The Gumbel-softmax, or concrete, distribution: shares that stand in for a one-hot label.
+    """The Gumbel-softmax, or concrete, distribution, which relaxes a one-hot label.
 
-    It is that of softmax((logits + G) / temperature) for Gumbel draws G, so draws have gradients.
-    A label that is ruled out has a share of 0, and the density is that of the others.
+    A draw is softmax((logits + G) / temperature), for standard Gumbel noise G, so it has a
+    gradient. A label that is ruled out has a coordinate of 0, and the density is that of the other
+    coordinates.
 
     Args:
         temperature: Above 0. The lower it is, the nearer draws lie to a one-hot vector.
-        probs: The probability that each share is the largest. Give this or `logits`, by name.
-        logits: Their logs. Neither need be normalised.
+        probs: The probability that each coordinate is the largest. Give either this or `logits`, by
+            keyword.
+        logits: The log probabilities. Neither these nor `probs` have to be normalised.
         straight_through: If true, draws are rounded to one-hot floats but keep their gradient,
             which is then biased. Every other method is that of the `OneHotCategorical`.
 

@@ -29,7 +29,7 @@ from vernal.special.saddle import log_gamma_density
 def matrix_size(family: type, event_size: int | None) -> int:
     if event_size is None:
         raise ValueError(
-            f"A {family.__name__} is a matrix, whose number of rows Head must know. Give "
+            f"Head needs the number of rows of the matrices that {family.__name__} draws. Give "
             "event_size=, or an instance as a template."
         )
     return event_size
@@ -72,7 +72,7 @@ class Scatter(Distribution):
         return self.event_shape[0]
 
     def _normal(self) -> MultivariateNormal:
-        """The one whose covariance is the scale matrix."""
+        """The normal whose covariance is the scale matrix."""
         fields = [getattr(self, d.field) for d in declarations(type(self)).values()][1:]
         names = ("_scale_tril", "_covariance_matrix", "_precision_matrix")
         given = next(matrix for matrix in fields if matrix is not None)
@@ -89,7 +89,7 @@ class Scatter(Distribution):
         return self._normal()._precision()
 
     def _shapes(self) -> Floats:
-        """Those of the gamma variables that are half the squared diagonal of A."""
+        """The shapes of the gamma variables that are half the squared diagonal of A."""
         return (self._df[..., None] - np.arange(self._size, dtype=self._df.dtype)) / 2
 
     @abc.abstractmethod

@@ -28,14 +28,14 @@ from vernal.special.rows import row_sum
 
 
 class MultivariateStudentT(Distribution):
-    """Student's t distribution of vectors, whose coordinates are correlated and share outliers.
+    """The multivariate Student's t distribution, of correlated vectors with heavy tails.
 
     p(x) ∝ (1 + |z|^2 / df)^(-(df + size) / 2), z = inv(scale_tril) (x - loc). The mean is NaN for
     df <= 1, and the covariance is not finite for df <= 2. Quantiles are those of each coordinate.
     SciPy: `multivariate_t(loc, scale_tril @ scale_tril.T, df)`.
 
     Args:
-        df: The degrees of freedom, above 0. The fewer, the heavier the tails.
+        df: The degrees of freedom, above 0. Smaller values give heavier tails.
         loc: The centre.
         scale_tril: The lower Cholesky factor of the shape matrix.
 

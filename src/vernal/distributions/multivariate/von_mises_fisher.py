@@ -29,7 +29,7 @@ class VonMisesFisher(Distribution):
 
     Args:
         mean_direction: The mode, a unit vector of at least 2 coordinates along the last axis.
-        concentration: At least 0, which gives a uniform direction.
+        concentration: How tightly draws cluster, at least 0. At 0 the direction is uniform.
 
     >>> print(dist.VonMisesFisher([0.0, 0.0, 1.0], 10.0).mean().round(4))
     [0.  0.  0.9]
@@ -81,7 +81,7 @@ class VonMisesFisher(Distribution):
         return bessel.mean_cosine(self._size, self.concentration)[0][..., None] * self._mode()
 
     def _variances(self) -> tuple[Floats, Floats]:
-        """Along the mode, and across it."""
+        """The variances along the mode and across it."""
         weight = functools.partial(bessel.log_mean_weight, self._size)
         along = derivative(derivative(weight))(self.concentration)
         log = bessel.log_mean_weight(self._size + 2, self.concentration) - weight(

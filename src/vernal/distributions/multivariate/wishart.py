@@ -21,14 +21,15 @@ _Matrix = Float[Array, "*#batch size size"]
 class Wishart(Scatter):
     """The Wishart distribution, of the sum of the outer products of `df` normal vectors.
 
-    It is the usual prior for a precision matrix. The density is over the lower triangle. Give one
-    of the three matrices, by name; all can be read back. SciPy: `wishart(df, covariance_matrix)`.
+    It is the standard prior for a precision matrix. The density is over the lower triangle. Give
+    exactly one of the three matrices, by keyword. All three are available as attributes.
+    SciPy: `wishart(df, covariance_matrix)`.
 
     Args:
-        df: The degrees of freedom, above the number of rows less 1.
-        covariance_matrix: That of each vector, which is the scale matrix.
-        precision_matrix: Its inverse.
-        scale_tril: Its lower Cholesky factor.
+        df: The degrees of freedom, above D - 1 for a matrix of D rows.
+        covariance_matrix: The covariance of each vector, which is the scale matrix.
+        precision_matrix: The inverse of the scale matrix.
+        scale_tril: The lower Cholesky factor of the scale matrix.
 
     >>> dist.Wishart(3.0, covariance_matrix=[[2.0, 1.0], [1.0, 2.0]]).mean().tolist()
     [[6.0, 3.0], [3.0, 6.0]]
