@@ -28,7 +28,7 @@ class Edge(NamedTuple):
     """Reference values at chosen places, such as the ends of the support and beyond them."""
 
     params: dict
-    points: Sequence = ()  # For `log_prob` and the four tails.
+    points: Sequence = ()  # For `log_prob` and the four forms of the CDF.
     densities: Sequence = ()  # For `log_prob` alone.
     levels: Sequence = ()  # For `icdf`.
 

@@ -96,6 +96,6 @@ SPEC = Spec(
     sampler_timing=SamplerTiming(
         params(sampled_shapes, sampled_shapes), jax.random.beta, np.random.Generator.beta
     ),
-    notes="The mode is NaN where there is no single one.",
+    notes="The mode is NaN where it is not unique.",
     quick=["known"],
 )

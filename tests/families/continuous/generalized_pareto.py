@@ -45,5 +45,5 @@ SPEC = Spec(
     known=[Known("mode", shaped(-2), 2.0), Known("mean", shaped(1), INF)],
     stats=Stats("genpareto", {"c": 0.2}),
     log_prob_timings=[LogProbTiming(TIMED, ["tfp"])],
-    notes="`loc` is never learned. `nn.Head` takes that of a template, or 0.",
+    notes="`loc` is never learned. `nn.Head` takes it from a template, or uses 0.",
 )

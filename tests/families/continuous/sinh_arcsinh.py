@@ -95,5 +95,5 @@ SPEC = Spec(
             ["tfp"],
         )
     ],
-    notes="No `mode`, since it may have two.",
+    notes="It has no `mode`, since it may be bimodal.",
 )

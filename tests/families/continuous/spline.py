@@ -23,7 +23,7 @@ def knots_of(sizes, low, high):
 
 
 def textbook_spline(widths, heights, slopes, low, high, x):
-    """The value and the slope at one point, by equations 4 and 5 of Durkan et al. (2019)."""
+    """The value and the derivative at one point, by equations 4 and 5 of Durkan et al. (2019)."""
     if not low <= x <= high:
         return x, 1.0
     xs, ys = knots_of(widths, low, high), knots_of(heights, low, high)
@@ -119,5 +119,5 @@ SPEC = Spec(
         Known("mean", {"loc": 3.0, "scale": 2.0}, 3.0),
         Known("variance", {"loc": 3.0, "scale": 2.0}, 4.0, rtol=1e-6),
     ],
-    notes="`nn.Head` gives the class 8 bins; a template sets another number.",
+    notes="`nn.Head` uses 8 bins, unless it is given a template with another number.",
 )

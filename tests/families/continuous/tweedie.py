@@ -154,5 +154,6 @@ SPEC = Spec(
     ],
     sampler=Sampler(dist.Tweedie, Sum, [(1, 1, 1.5), (20, 0.2, 1.05), (3, 0.5, 1.95)]),
     sampler_timing=SamplerTiming(TIMED, None, numpy_draws, peers=[]),
-    notes="No `entropy`. Tails may be NaN below a `power` of 1.04 with over 50 claims expected.",
+    notes="It has no `entropy`. The CDF and the survival function may be NaN if `power` is below "
+    "1.04 and more than 50 claims are expected.",
 )

@@ -136,5 +136,5 @@ SPEC = Spec(
         LogProbTiming({"logits": class_logits}, peers=["numpyro", "distrax"], label="logits")
     ],
     sampler_timing=SamplerTiming({"logits": class_logits}, jax.random.categorical, numpy_draws),
-    notes="Neither need be normalised.",
+    notes="Neither `probs` nor `logits` has to be normalised.",
 )

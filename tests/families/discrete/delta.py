@@ -49,5 +49,5 @@ SPEC = Spec(
         distrax=lambda distrax, v: distrax.Deterministic(v), tfp=lambda tfd, v: tfd.Deterministic(v)
     ),
     log_prob_timings=[LogProbTiming({"v": locs}, peers=["numpyro", "distrax"])],
-    notes="All the mass at the real number `v`.",
+    notes="A point mass at the real number `v`.",
 )

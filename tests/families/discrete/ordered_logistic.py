@@ -92,5 +92,5 @@ SPEC = Spec(
     log_prob_timings=[
         LogProbTiming({"predictor": locs, "cutpoints": cutpoints}, ["numpyro", "tfp"])
     ],
-    notes="`nn.Head` takes the class with `num_classes`.",
+    notes="`nn.Head` needs `num_classes=` when it is given the class itself.",
 )

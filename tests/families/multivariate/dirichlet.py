@@ -101,5 +101,5 @@ SPEC = Spec(
     sampler_timing=SamplerTiming(
         {"concentration": log_uniform(0.1, 100, CLASSES)}, jax.random.dirichlet, numpy_draws
     ),
-    notes="A value must sum to 1 within 0.001, or within its rounding in half precision.",
+    notes="A value must sum to 1 within 0.001, or within rounding error in half precision.",
 )

@@ -85,5 +85,5 @@ SPEC = Spec(
     spelling=Spelling(tfp=with_float_count("DirichletMultinomial")),
     log_prob_timings=[LogProbTiming(TIMED)],
     sampler_timing=SamplerTiming(TIMED, None, numpy_draws, peers=["tfp"]),
-    notes="No `mode`.",
+    notes="It has no `mode`.",
 )

@@ -76,5 +76,5 @@ SPEC = Spec(
     ],
     stats=Stats("invwishart"),
     log_prob_timings=[LogProbTiming({"concentration": uniform(6, 30), "scale_tril": shared_root})],
-    notes="All three matrices can be read back.",
+    notes="All three matrices are available as attributes.",
 )

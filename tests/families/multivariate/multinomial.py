@@ -123,5 +123,5 @@ SPEC = Spec(
         fixed={"numpyro": {"total_count_max": 1000}},
         small_only_in=["numpyro"],
     ),
-    notes="No `mode`.",
+    notes="It has no `mode`.",
 )

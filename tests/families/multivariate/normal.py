@@ -142,6 +142,6 @@ SPEC = Spec(
             peers=["numpyro", "distrax"],
         )
     ],
-    notes="All three matrices can be read back.",
+    notes="All three matrices are available as attributes.",
     quick=["kl"],
 )

@@ -104,5 +104,5 @@ SPEC = Spec(
     ),
     log_prob_timings=[LogProbTiming(TIMED)],
     sampler_timing=SamplerTiming(TIMED, None, None, peers=["numpyro", "tfp"]),
-    notes="All three matrices can be read back.",
+    notes="All three matrices are available as attributes.",
 )
