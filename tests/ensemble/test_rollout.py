@@ -266,6 +266,39 @@ def test_a_draw_that_is_set_into_starts_of_integers_keeps_its_fraction(key):
     assert_allclose(forecast.samples.ravel(), [1.5, 2, 2.5], atol=1e-5)
 
 
+@pytest.mark.exhaustive_after(1)
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize("wrap", [lambda advance: advance, jax.jit], ids=["plain", "jitted"])
+def test_among_mixed_starts_only_integers_that_receive_a_draw_become_floats(wrap, key):
+    starts = {"clock": [2**24 + 1], "drift": [0.5], "index": [0], "window": [[1, 0]]}
+
+    def model(s):
+        return dist.Normal(s["window"][s["index"]] + s["drift"], TINY)
+
+    def advance(s, draw):
+        return s | {"window": s["window"].at[s["index"]].set(draw), "clock": s["clock"] + 1}
+
+    def record(s, draw):
+        return draw, s["clock"] % 2
+
+    draws, parity = vn.rollout(
+        model, starts, wrap(advance), steps=3, paths=1, key=key, record=record
+    )
+    assert_allclose(draws.samples.ravel(), [1.5, 2, 2.5], atol=1e-5)
+    assert_array_equal(parity.samples.ravel(), [1, 0, 1])
+
+
+@exhaustive
+def test_integer_starts_keep_the_fraction_of_a_draw_that_comes_with_a_count(key):
+    def model(w):
+        return dist.Joint({"size": dist.Normal(w[0] + 0.5, TINY), "count": dist.Poisson(1.0)})
+
+    forecast = vn.rollout(
+        model, [[1]], lambda w, draw: w.at[0].set(draw["size"]), steps=3, paths=1, key=key
+    )
+    assert_allclose(forecast["size"].samples.ravel(), [1.5, 2, 2.5], atol=1e-5)
+
+
 @exhaustive
 def test_a_model_with_a_schema_of_numbers_starts_from_a_frame_in_any_order(key):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])

@@ -1,11 +1,15 @@
 """Tracing one step of a rollout ahead of the rest, for its dtypes and for what it computes."""
 
+import contextlib
+import warnings
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core import subjaxprs
 
 from vernal.core.calling import call
+from vernal.core.kernels import standard_promotion
 from vernal.core.module import Module, field, is_module
 from vernal.core.programs import Program, answer, shapes_of, trace
 from vernal.core.skeleton import Skeleton
@@ -54,14 +58,54 @@ def settled(model: Any, feedback: Feedback, starts: Any, xs: Any, key: Any) -> t
         own = _Traced.of(model, start, key) if is_function else model
         inputs, draw = _inputs_and_draw(own, start, key)
         if _are_all(jnp.integer, inputs) and _are_all(jnp.floating, draw):
-            # A draw that is set into a window of integers would be cut short.
+            # A draw that is set into a window of integers would be truncated.
             starts = jax.tree.map(lambda array: array.astype(jnp.result_type(float)), starts)
             continue
-        traced = _Traced.of(noting_dtypes, inputs, draw, x, key)
         arrays, structure = jax.tree.flatten(starts)
+        if (index := _truncating_input(feedback, inputs, draw, x, key)) is not None:
+            arrays[index] = arrays[index].astype(jnp.result_type(float))
+            starts = structure.unflatten(arrays)
+            continue
+        traced = _Traced.of(noting_dtypes, inputs, draw, x, key)
         if [array.dtype for array in arrays] == dtypes:
             return starts, (own, traced)
         starts = structure.unflatten(a.astype(t) for a, t in zip(arrays, dtypes, strict=True))
+
+
+def _truncating_input(feedback: Feedback, inputs: Any, draw: Any, x: Any, key: Any) -> int | None:
+    """The index of an integer array among the inputs that `advance` writes floats into, if any.
+
+    Other integers keep their dtype, since one may be an index or have more digits than a float.
+    """
+    arrays, structure = jax.tree.flatten(inputs)
+    integers = [index for index, array in enumerate(arrays) if _are_all(jnp.integer, array)]
+
+    def truncations(arrays: list[Any]) -> int:
+        advance = jax.make_jaxpr(lambda key, *args: feedback(*args, key=key)[0])
+        with warnings.catch_warnings(action="ignore"), standard_promotion():
+            return _truncating_writes(advance(key, structure.unflatten(arrays), draw, x).jaxpr)
+
+    if not integers or not (count := truncations(arrays)):
+        return None
+    for index in integers:
+        as_float = jax.ShapeDtypeStruct(arrays[index].shape, jnp.result_type(float))
+        # It raises if `advance` needs this array to hold integers.
+        with contextlib.suppress(TypeError, ValueError, IndexError):
+            if truncations([*arrays[:index], as_float, *arrays[index + 1 :]]) < count:
+                return index
+    return None
+
+
+def _truncating_writes(jaxpr: Any) -> int:
+    """`integers.at[i].set(floats)` scatters in floats, and then converts the result to integers."""
+    written = [eqn.outvars[0] for eqn in jaxpr.eqns if eqn.primitive.name.startswith("scatter")]
+    floats = {id(var) for var in written if _are_all(jnp.floating, var.aval)}
+    own = sum(
+        id(eqn.invars[0]) in floats and _are_all(jnp.integer, eqn.outvars[0].aval)
+        for eqn in jaxpr.eqns
+        if eqn.primitive.name == "convert_element_type"
+    )
+    return own + sum(map(_truncating_writes, subjaxprs(jaxpr)))
 
 
 def _are_all(kind: Any, tree: Any) -> bool:

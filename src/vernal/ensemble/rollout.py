@@ -42,26 +42,30 @@ def rollout(
     xs: PyTree = None,
     record: Callable[..., PyTree] | None = None,
 ) -> PyTree:
-    """Draw paths from a model in inference mode, by feeding each draw back as an input.
+    """Forecast many steps by sampling paths from a model, feeding each draw back as an input.
 
-    The result is an `Empirical` of batch shape `(rows, steps)`, followed by the shape of a draw.
-    `samples[..., i]` is path i, whole. Draws that are pytrees give a pytree of such results.
+    The model runs in inference mode. The result is an `Empirical` of batch shape `(rows, steps)`,
+    followed by the shape of a draw. `samples[..., i]` is the whole of path i. Draws that are
+    pytrees give a pytree of such results.
 
     Args:
-        model: Predicts a distribution of the next step. Each path of an `Ensemble` keeps one
-            member throughout, and the members share the paths evenly. A model with a `scan`
-            method, such as `nn.Recurrent`, carries its hidden value from step to step.
+        model: A model that predicts the distribution of the next step. Each path of an `Ensemble`
+            keeps one member throughout, and the members share the paths evenly. A model with a
+            `scan` method, such as `nn.Recurrent`, carries its hidden state from step to step.
         starts: The first inputs, with a leading axis of rows. For a model with a `scan` they are
-            the sequences so far, and the last step of each is the first of the `inputs` below.
-        advance: `advance(inputs, draw)` gives the inputs of the next step, for one path. It is
-            given `x` too if there are `xs`, and `key` if it declares one.
+            the sequences so far, and the last step of each is the first `inputs` that `advance`
+            gets. An integer array becomes a float array if `advance` writes floats into it, or if
+            all starts are integers and all draws are floats.
+        advance: `advance(inputs, draw)` gives the inputs of the next step, for one path. It also
+            gets `x` as a third argument if `xs` is given, and `key` if it has such a parameter.
         steps: The number of draws in a path.
         paths: The number of paths from each row.
-        key: Decides the draws.
-        xs: Values that are known ahead, of shape `(rows, steps, ...)`. `xs[:, t]` goes to `advance`
-            with draw t. An array with one row, or with just an axis of steps, serves all rows.
-        record: What to keep of each step in place of the draw, such as a level or a cost. It is
-            called with the same arguments as `advance`.
+        key: The random key for the draws.
+        xs: Covariates that are known in advance, of shape `(rows, steps, ...)`. `xs[:, t]` goes to
+            `advance` with draw t. An array with one row, or with just an axis of steps, is shared
+            by all rows.
+        record: A function that returns what to keep of each step in place of the draw, such as a
+            running total or a cost. It is called with the same arguments as `advance`.
 
     >>> walk, advance = lambda y: dist.Normal(y, 1.0), lambda y, draw: draw
     >>> forecast = vn.rollout(walk, [0.0, 5.0], advance, steps=4, paths=10_000, key=key)
