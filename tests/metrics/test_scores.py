@@ -208,3 +208,12 @@ def test_each_of_several_targets_is_scored_in_its_own_units_on_request():
         np.testing.assert_allclose(scores[name], values, rtol=1e-4)
     with pytest.raises(ValueError, match="single target"):
         metrics.evaluate(dist.Normal(), y[:, 0], per_target=True)
+
+
+def test_the_nll_of_draws_warns_only_if_it_is_infinite():
+    draws = dist.Empirical([1.0, 2.0, 2.0, 3.0])
+    assert metrics.nll(draws, [2.0]) == pytest.approx(np.log(2))
+    assert metrics.nll(draws, [2.0, 2.5], weights=[1, 0]) == pytest.approx(np.log(2))
+    with pytest.warns(UserWarning, match="Empirical.*metrics.crps"):
+        assert metrics.nll(draws, [2.0, 2.5]) == np.inf
+    assert jax.jit(metrics.nll)(draws, jnp.array([2.5])) == np.inf

@@ -1,5 +1,7 @@
 """Scores that follow directly from a prediction's methods."""
 
+import math
+import warnings
 from typing import Any
 
 import jax.numpy as jnp
@@ -7,6 +9,7 @@ from jaxtyping import Array, Float, PyTree
 
 from vernal.core.annotations import HasLogProb, Numeric, Scalar
 from vernal.core.kernels import numeric_kernel
+from vernal.core.trees import is_traced
 from vernal.data.arrays import as_array
 from vernal.data.between import Between
 from vernal.data.weights import aligned
@@ -31,13 +34,18 @@ from vernal.special.elementary import Floats
 def nll(
     pred: HasLogProb, y: Numeric | Between | PyTree, *, weights: Numeric | None = None
 ) -> Float[Array, ""]:
-    """The mean negative log-likelihood of a row, in nats. For a vector it is the joint one.
+    """The mean negative log-likelihood of a row, in nats. A vector is scored jointly.
+
+    An `Empirical` gives zero probability to any value that was not drawn, so its NLL is usually
+    infinite. Outside `jit`, that comes with a warning. Score draws with `crps` instead.
 
     Args:
-        pred: The predicted distribution, with a batch axis of rows. It may be another library's.
+        pred: The predicted distribution, with a batch axis of rows. It may be another library's
+            distribution.
         y: The observed targets, one for each row, or a `data.Between` for censored ones. For a
             `dist.Joint`, a pytree of those.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> round(float(metrics.nll(dist.Normal([0.0, 1.0], 1.0), [0.0, 1.0])), 4)
     0.9189
@@ -46,7 +54,20 @@ def nll(
         pred, y, weights = read_tree_for_likelihood(pred, y, weights)
     else:
         pred, y, weights = read_for_likelihood(pred, y, weights, "nll")
-    return mean(log_likelihood(pred, y, weights), -1.0, weights)
+    score = mean(log_likelihood(pred, y, weights), -1.0, weights)
+    _warn_of_unseen_targets(pred, score)
+    return score
+
+
+def _warn_of_unseen_targets(pred: Any, score: Any) -> None:
+    is_sample = isinstance(pred, Distribution) and not pred._has_likelihood
+    if is_sample and not is_traced(score) and math.isinf(score):
+        warnings.warn(
+            "The NLL is infinite. The prediction is or contains an Empirical, which gives zero "
+            "probability to any target that is not among its draws. Score it with metrics.crps "
+            "or metrics.evaluate.",
+            stacklevel=3,
+        )
 
 
 def rmse(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
@@ -55,7 +76,8 @@ def rmse(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> F
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.rmse(dist.Normal([0.0, 1.0], 1.0), [2.0, -1.0]))
     2.0
@@ -80,15 +102,17 @@ def _rmse(xp: Any, means: Any, y: Any, weights: Any) -> Any:
 def coverage(
     pred: Distribution, y: Numeric, mass: Scalar = 0.9, *, weights: Numeric | None = None
 ) -> Float[Array, ""]:
-    """The share of targets in `pred.interval(mass)`, ends included, over rows and coordinates.
+    """The fraction of targets in `pred.interval(mass)`, ends included, over rows and coordinates.
 
-    An interval of counts holds more than `mass`, so a correct prediction of counts covers more.
+    The interval of a discrete distribution has a probability above `mass`, so a correct prediction
+    of counts has a coverage above `mass`.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.coverage(dist.Normal(0.0, 1.0), [-1.0, 0.0, 1.0, 2.0]))
     0.75
@@ -112,7 +136,8 @@ def interval_width(
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         mass: The probability of the central interval.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.interval_width(dist.Uniform(0.0, [2.0, 6.0]), 0.5))
     2.0
@@ -129,12 +154,13 @@ def mean_width(xp: Any, low: Any, high: Any, weights: Any) -> Any:
 
 
 def accuracy(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
-    """The share of labels that are the most probable one. A tie goes to the lowest label.
+    """The fraction of labels that equal the most probable class. A tie goes to the lowest label.
 
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.accuracy(dist.Bernoulli(probs=[0.9, 0.2]), [1, 1]))
     0.5
@@ -152,13 +178,14 @@ def _hits(pred: Distribution, y: Floats) -> Floats:
 def brier(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> Float[Array, ""]:
     """The mean squared error of the class probabilities. scikit-learn: `brier_score_loss`.
 
-    With two classes it is that of the probability of 1, from 0 to 1. With more it is summed over
-    the classes, from 0 to 2.
+    With two classes it is the squared error of the probability of class 1, and ranges from 0 to 1.
+    With more it is summed over the classes, and ranges from 0 to 2.
 
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.brier(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1]))
     0.125
