@@ -93,7 +93,7 @@ def test_bad_arguments_are_refused(draw, error, message):
 
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"vernal\[plot\]"):
         plot.calibration(p.COINS, p.FLIPS)
 

@@ -1,14 +1,11 @@
 """Ensembles for tables behind scikit-learn's interface, with a recipe that needs no tuning."""
 
-try:
-    import sklearn  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "vernal.estimators needs scikit-learn. Install it with: pip install 'vernal[estimators]'"
-    ) from error
+from vernal.core.extras import require as _require
 
-from vernal.estimators.classifier import EnsembleClassifier
-from vernal.estimators.regressor import EnsembleRegressor
-from vernal.estimators.scorers import crps_scorer, nll_scorer
+_require("sklearn", "estimators", "vernal.estimators needs scikit-learn")
+
+from vernal.estimators.classifier import EnsembleClassifier  # noqa: E402
+from vernal.estimators.regressor import EnsembleRegressor  # noqa: E402
+from vernal.estimators.scorers import crps_scorer, nll_scorer  # noqa: E402
 
 __all__ = ["EnsembleClassifier", "EnsembleRegressor", "crps_scorer", "nll_scorer"]

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from vernal.core.extras import require
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 else:
@@ -18,12 +20,9 @@ def plain(name: object) -> str:
 
 
 def axes_or_new(ax: Any) -> Axes:
-    try:
-        import matplotlib.axes
-    except ImportError as error:
-        raise ImportError(
-            "vernal.plot needs matplotlib. Install it with: pip install 'vernal[plot]'"
-        ) from error
+    require("matplotlib", "plot", "vernal.plot needs matplotlib")
+    import matplotlib.axes
+
     if ax is None:
         import matplotlib.pyplot as plt
 
