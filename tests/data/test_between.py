@@ -175,7 +175,7 @@ def test_an_interval_that_is_none_is_refused_with_its_row_unless_it_is_masked(lo
 def test_misuse_is_explained():
     assert np.isnan(log_probabilities(dist.Normal(0.0, 1.0), *ends([(3, 2)])))
     assert Between([1, 2], INF).high.tolist() == [INF, INF]
-    with pytest.raises(ValueError, match=r"shape \(2,\) but high \(2, 1\)"):
+    with pytest.raises(ValueError, match=r"shape \(2,\) but high has shape \(2, 1\)"):
         Between([1, 2], [[1], [2]])
     with pytest.raises(TypeError, match="rmse needs exact targets"):
         metrics.rmse(dist.Normal(0.0, 1.0), Between([1.0], [2.0]))

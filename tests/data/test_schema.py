@@ -94,7 +94,12 @@ def test_the_schema_prints_what_it_makes_of_each_column():
     assert [line[0] for line in lines] == list(FRAME)
     kinds = "number number boolean category category ordered duration date"
     assert [line[1] for line in lines] == kinds.split()
-    assert lines[7][2] == "trend; place in the day, week in Europe/Oslo"
+    assert lines[7][2] == "trend; periodic features for day, week in Europe/Oslo"
+
+
+def test_the_schema_prints_pooled_and_missing_categories():
+    treatment = repr(Schema(["a", "a", "b", None, None])).splitlines()[1].split(None, 2)[2]
+    assert treatment == "2 categories, one-hot; 1 rare category pooled; missing is a category"
 
 
 def test_a_gap_becomes_the_centre_and_sets_a_flag():

@@ -142,7 +142,7 @@ def test_a_target_outside_the_support_is_found_in_any_window(key):
     ("series", "options", "message"),
     [
         ({"a": np.ones(9), "b": np.ones(3)}, {}, r"series\['b'\] has 3 steps, .* shorter length"),
-        ([1, 2, np.nan, 4, 5, 6], {}, "3 steps at most between its gaps"),
+        ([1, 2, np.nan, 4, 5, 6], {}, "3 steps at most between its missing values"),
         (np.ones((9, 9)), {}, r"one series or several.*pass \[series\]"),
         ([np.ones(9), np.ones((9, 2))], {}, r"Each step of series\[1\] has shape \(2,\)"),
         ([1, 2, 3, np.inf], {}, "infinite in row 3"),

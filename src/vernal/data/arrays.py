@@ -17,7 +17,7 @@ _MOST_ROUNDING = 0.1  # As a share of a column's standard deviation: 1% of its v
 _FLOAT64_NOISE = 1e-12  # A column that varies by less than this share of its size is constant.
 _READ_BY_SCHEMA = (
     "Convert them to numbers, or make the model from such a table: nn.Regressor, nn.Classifier and "
-    "nn.TableEncoder read text, dates and gaps."
+    "nn.TableEncoder read text, dates and missing values."
 )
 
 
@@ -139,7 +139,7 @@ def _first_word(cells: np.ndarray) -> tuple[int, ...] | None:
 
 
 def narrowed(array: Any, name: str, source: Any) -> Any:
-    """The array in JAX's dtype. JAX itself would wrap large integers round without a word."""
+    """The array in JAX's dtype. JAX itself would silently overflow large integers."""
     if isinstance(array, jax.Array):
         return array
     if (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) == array.dtype:
@@ -177,8 +177,8 @@ def warn_of_lost_digits(data: Any, name: str) -> None:
     if is_lost.any():
         place = f"Column {is_lost.argmax()} of {name}" if given.ndim > 1 else name
         warnings.warn(
-            f"{place} varies too little for its size, and {dtype} rounds much of that away. "
-            "Subtract its offset first, or turn on jax_enable_x64.",
+            f"{place} varies too little for its magnitude, and {dtype} rounds much of the "
+            "variation away. Subtract its offset first, or turn on jax_enable_x64.",
             stacklevel=2,
         )
 

@@ -82,7 +82,7 @@ class Batches:
         ranks = [{n: len(s) for n, s in row_shapes(b).items()} for b in (batch, self.first)]
         if ranks[0] != ranks[1]:
             raise ValueError(
-                f"Rows of {name} have the shapes {row_shapes(batch)}, but those of the first "
-                f"{row_shapes(self.first)}. Give all batches in one form."
+                f"Rows of {name} have the shapes {row_shapes(batch)}, but those of the first batch "
+                f"have {row_shapes(self.first)}. Give all batches in one form."
             )
         return batch

@@ -16,12 +16,14 @@ from vernal.data.arrays import as_array
 class Between(Module):
     """Censored targets: each lies between `low` and `high`, ends included.
 
-    It stands in place of `y` for `fit`, `objectives.nll` and `metrics.nll`, which score the
-    probability of each interval. Equal ends are an exact value, and are scored by `log_prob`.
+    Pass it in place of `y` to `fit`, `objectives.nll` or `metrics.nll`, which then score the
+    probability of each interval. An interval with equal ends is an exact observation, and is scored
+    by `log_prob`.
 
     Args:
-        low: The lower ends. -inf is left censoring.
-        high: The upper ends. inf is right censoring. One number serves all rows, for either end.
+        low: The lower ends. Use -inf for left censoring.
+        high: The upper ends. Use inf for right censoring. Either end may be a scalar, which is
+            broadcast to all rows.
 
     >>> time, has_failed = jnp.array([2.0, 5.0]), jnp.array([True, False])
     >>> y = vn.data.Between(time, jnp.where(has_failed, time, jnp.inf))
@@ -37,8 +39,8 @@ class Between(Module):
         shapes = {end.shape for end in ends} - {()}
         if len(shapes) > 1:
             raise ValueError(
-                f"low has shape {ends[0].shape} but high {ends[1].shape}. Give both ends for each "
-                "target, or one number for all of them."
+                f"low has shape {ends[0].shape} but high has shape {ends[1].shape}. Give both ends "
+                "for each target, or one number for all of them."
             )
         shape = max(shapes, default=())
         xp: Any = jnp if any(map(is_traced, ends)) else np
@@ -46,14 +48,14 @@ class Between(Module):
 
     @property
     def shape(self) -> tuple[Size, ...]:
-        """That of either end."""
+        """The shape of the targets, which `low` and `high` share."""
         return self.low.shape
 
     def __len__(self) -> int:
         return len(self.low)
 
     def __getitem__(self, index: Index | Numeric) -> Self:
-        """The intervals of these rows."""
+        """Select the intervals of these rows."""
         rows: Any = index
         return type(self)(self.low[rows], self.high[rows])
 

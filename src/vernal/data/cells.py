@@ -29,10 +29,10 @@ class Kind(enum.Enum):
 
 
 class Cells(NamedTuple):
-    """`values` are float64, and NaN at a gap: numbers, seconds, or places in `levels`.
+    """`values` are float64, and NaN where missing: numbers, seconds, or indices into `levels`.
 
-    A date is in seconds since 1970, in UTC if it has a `zone` and else by its own clock. Levels are
-    `is_declared` if the column has a categorical dtype.
+    A date is in seconds since 1970, in UTC if it has a `zone` and otherwise in local time. `levels`
+    are the categories, and `is_declared` says whether the column has a categorical dtype.
     """
 
     name: Label
@@ -48,12 +48,12 @@ class Cells(NamedTuple):
         return self.values[~np.isnan(self.values)]
 
     def counts(self) -> np.ndarray:
-        """The number of rows with each level."""
+        """The number of rows in each category."""
         return np.bincount(self.known.astype(np.intp), minlength=len(self.levels))
 
-    def mapped(self, table: Any, gap: float = np.nan) -> np.ndarray:
-        """For each row, the entry of `table` at the place of its level."""
-        return np.append(table, gap)[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
+    def mapped(self, table: Any, missing: float = np.nan) -> np.ndarray:
+        """For each row, the entry of `table` at the index of its category."""
+        return np.append(table, missing)[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
 
     def as_levels(self) -> "Cells":
         if self.kind is Kind.LEVEL:
@@ -111,7 +111,9 @@ def _from_series(name: Label, column: Any) -> Cells:
 def _from_array(name: Label, array: np.ndarray) -> Cells:
     kind = array.dtype.kind
     if kind == "c":
-        raise TypeError(f"The column {name!r} is complex. Give its two parts as columns.")
+        raise TypeError(
+            f"The column {name!r} is complex. Give its real and imaginary parts as columns."
+        )
     if kind in "OSUT":
         return _from_objects(name, array.tolist())
     if kind in "mM":
@@ -127,7 +129,7 @@ def _in_seconds(spans: np.ndarray) -> np.ndarray:
     return whole / second + (spans - whole) / second
 
 
-def is_gap(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     if isinstance(cell, str | bytes):
         return not cell.strip()
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
@@ -135,7 +137,7 @@ def is_gap(cell: Any) -> bool:
 
 def _distinct(name: Label, cells: list[Any]) -> list[Any]:
     try:
-        return [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+        return [cell for cell in dict.fromkeys(cells) if not _is_missing(cell)]
     except TypeError:
         raise TypeError(
             f"The column {name!r} holds lists, dicts or arrays, but each argument must be a string "
@@ -161,7 +163,8 @@ def _from_objects(name: Label, cells: list[Any]) -> Cells:
     zones = {_zone_of(cell) for cell in distinct} if kind is Kind.DATE else {None}
     if len(zones) > 1 and None in zones:
         raise ValueError(
-            f"The column {name!r} has dates with and without a time zone. Give all of them one."
+            f"The column {name!r} has dates with and without a time zone. Give them all a time "
+            "zone."
         )
     values = _looked_up(cells, {cell: _as_number(cell) for cell in distinct})
     return Cells(name, kind, values, zone=zones.pop() if len(zones) == 1 else "UTC")

@@ -18,7 +18,7 @@ def _read(labels: Any, name: str) -> Cells:
 def classes_in(labels: Any, name: str) -> tuple[Level, ...]:
     """The distinct labels, sorted."""
     cells = _read(labels, name)
-    _refuse_gaps(np.isnan(cells.values), labels, name)
+    _reject_missing(np.isnan(cells.values), labels, name)
     fractions = [x for x in cells.levels if isinstance(x, float) and not x.is_integer()]
     if len(fractions) > len(cells.values) / 2:
         raise ValueError(
@@ -31,12 +31,12 @@ def classes_in(labels: Any, name: str) -> tuple[Level, ...]:
 
 
 def numbered(labels: Any, classes: tuple[Level, ...], name: str, weights: Any = None) -> np.ndarray:
-    """The place of each label in `classes`. One of weight 0 may be anything."""
+    """The index of each label in `classes`. A label of weight 0 may be anything."""
     cells, places = _read(labels, name), {label: place for place, label in enumerate(classes)}
     if all(isinstance(label, str) and not label.isdecimal() for label in classes):
         places |= {place: place for place in range(len(classes))}  # They are numbered already.
     counts = np.shape(weights) != cells.values.shape or np.asarray(weights) != 0
-    _refuse_gaps(np.isnan(cells.values) & counts, labels, name)
+    _reject_missing(np.isnan(cells.values) & counts, labels, name)
     codes = cells.mapped([places.get(level, -1) for level in cells.levels], 0)
     if (is_unknown := (codes < 0) & counts).any():
         row = int(is_unknown.argmax())
@@ -49,15 +49,15 @@ def numbered(labels: Any, classes: tuple[Level, ...], name: str, weights: Any = 
 
 
 def refuse_missing(labels: Any, name: str, rows: Any) -> None:
-    """Among these rows."""
-    is_gap = np.zeros(len(labels), bool)
-    is_gap[rows] = np.isnan(_read(labels, name).values)[rows]
-    _refuse_gaps(is_gap, labels, name)
+    """Raise if any of these rows has a missing label."""
+    is_missing = np.zeros(len(labels), bool)
+    is_missing[rows] = np.isnan(_read(labels, name).values)[rows]
+    _reject_missing(is_missing, labels, name)
 
 
-def _refuse_gaps(is_gap: np.ndarray, labels: Any, name: str) -> None:
-    if is_gap.any():
+def _reject_missing(is_missing: np.ndarray, labels: Any, name: str) -> None:
+    if is_missing.any():
         raise ValueError(
-            f"{name} has a missing label or NaN{place_of((int(is_gap.argmax()),), labels)}, and "
-            f"{is_gap.sum()} in all. Drop those rows."
+            f"{name} has a missing label or NaN{place_of((int(is_missing.argmax()),), labels)}, "
+            f"and {is_missing.sum()} in all. Drop those rows."
         )

@@ -1,4 +1,4 @@
-"""Dates as the clock on the wall shows them, and their place in the day, the week and the year."""
+"""Dates in local time, and their phase in the day, the week and the year."""
 
 import datetime
 import re
@@ -45,7 +45,7 @@ def phase(seconds: np.ndarray, cycle: str) -> np.ndarray:
 
 
 def cycles_in(seconds: np.ndarray) -> tuple[str, ...]:
-    """Those that these dates go round more than once, and do not all meet at one point.
+    """The cycles that these dates span more than once, and in which their phase varies.
 
     The weekday of a date that stands for its month, quarter or year means nothing.
     """

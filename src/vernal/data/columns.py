@@ -21,7 +21,7 @@ class Names(NamedTuple):
 
 # Neither a user's own module nor a prediction has a field for column names, and adding one would
 # change its pytree structure. So they are noted here, under the identity of its arrays, which
-# outlives `replace`, `partition` and `inference_mode`.
+# survives `replace`, `partition` and `inference_mode`.
 _trained_on: dict[tuple[Any, ...], Names] = {}
 
 
@@ -53,7 +53,7 @@ def remembered(model: Any) -> Names:
 
 
 def names_after(model: Any, given: Names) -> Names:
-    """Those of a model once it has been trained further, on data that may have none."""
+    """The names of a model once it has been trained further, on data that may have none."""
     earlier = remembered(model)
     return Names(given.inputs or earlier.inputs, given.targets or earlier.targets)
 

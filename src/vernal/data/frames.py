@@ -61,7 +61,7 @@ def selected(frame: Any, wanted: Labels, name: str) -> Any:
 
 
 def rows_at(table: Any, rows: Any) -> Any:
-    """Of a frame or an array."""
+    """These rows of a frame or an array."""
     return table.take(rows) if hasattr(table, "iloc") or _is_arrow(table) else table[rows]
 
 

@@ -11,7 +11,7 @@ from vernal.data.recipes import Recipe
 from vernal.data.scaling import MANY, center_and_spread
 
 _FLOAT64_NOISE = 1e-14  # A column that varies by less than this share of its size is constant.
-_MOST_LEVELS = 20_000
+_MOST_CATEGORIES = 20_000
 _LEAST_ROWS_TO_TELL = 20  # Among fewer, any column may be all distinct.
 _NEARLY_ALL, _MOSTLY = 0.9, 0.5
 _MOST_WORDS_AMONG_NUMBERS = 5
@@ -36,7 +36,7 @@ def guess(cells: Cells) -> Recipe:
         return _for_levels(cells)
     recipes.refuse_infinity(cells.name, cells.values)
     if cells.kind is Kind.BOOLEAN:
-        return recipes.Boolean(cells.name, 0.5, 1.0, _has_gaps(cells))
+        return recipes.Boolean(cells.name, 0.5, 1.0, _has_missing(cells))
     if cells.kind is Kind.DATE:
         cycles = clocks.cycles_in(recipes.on_the_clock(cells.name, cells.known, cells.zone))
         return recipes.Date(cells.name, *_scaling(cells), cells.zone, cycles)
@@ -58,7 +58,7 @@ def category(cells: Cells) -> Recipe:
     cells = cells.as_levels()
     counts = np.append(cells.counts(), np.isnan(cells.values).sum())
     is_kept = counts >= (2 if len(cells.values) < 100 else 3)
-    is_kept[np.argsort(-counts, kind="stable")[_MOST_LEVELS:]] = False
+    is_kept[np.argsort(-counts, kind="stable")[_MOST_CATEGORIES:]] = False
     if not is_kept[:-1].any():
         return _left_out(cells, "identifier", "Hardly any of its values repeats. Drop it.")
     levels = np.array([*cells.levels, None], object)
@@ -105,7 +105,7 @@ def _left_out(cells: Cells, reason: str, fix: str) -> Recipe:
     return recipes.LeftOut(cells.name, reason)
 
 
-def _has_gaps(cells: Cells) -> bool:
+def _has_missing(cells: Cells) -> bool:
     return bool(np.isnan(cells.values).any())
 
 
@@ -113,10 +113,10 @@ def _scaling(cells: Cells) -> tuple[float, float, bool]:
     """Rounded, so that the order of the rows and the machine do not show in a saved schema."""
     size = float(np.abs(cells.known).max()) or 1.0
     unit = 2.0 ** np.floor(np.log2(size))  # Squares of huge values would overflow.
-    # An encoder pulls far values in and still tells them apart, so it can spare many.
+    # An encoder compresses outliers and still tells them apart, so many may be left out here.
     found = center_and_spread(np, cells.known / unit, is_input=True, share=MANY)
     center, spread = (unit * x for x in found)
     if spread <= _FLOAT64_NOISE * abs(center):
-        return float(np.median(cells.known)), max(1.0, abs(float(center))), _has_gaps(cells)
+        return float(np.median(cells.known)), max(1.0, abs(float(center))), _has_missing(cells)
     digits = 4 - int(np.floor(np.log10(spread)))
-    return round(float(center), digits), round(float(spread), digits), _has_gaps(cells)
+    return round(float(center), digits), round(float(spread), digits), _has_missing(cells)

@@ -93,7 +93,8 @@ def _refuse_row_as_series(inputs: Any, known: list[frames.Labels], name: str) ->
     index = set(frames.labels(inputs.index))
     if any(len(index.intersection(names)) > len(names) / 2 for names in known):
         raise TypeError(
-            f"{name} is one row of a frame, as a series. Keep it a frame: frame.iloc[[0]]."
+            f"{name} is one row of a frame, as a series. Select it as a data frame: "
+            "frame.iloc[[0]]."
         )
 
 

@@ -22,7 +22,7 @@ class Permutation:
     def __call__(self, places: Int[np.ndarray, " count"]) -> Int[np.ndarray, " count"]:
         """The numbers at these places."""
         numbers = self._scrambled(places)
-        # The network permutes a few more than `size` numbers. Going on from those ends inside.
+        # The network permutes a few more than `size` numbers. Repeating it brings those in range.
         while (outside := np.flatnonzero(numbers >= self._size)).size:
             numbers[outside] = self._scrambled(numbers[outside])
         return numbers

@@ -12,13 +12,13 @@ from vernal.data.frames import Label
 
 MOST_ONE_HOT_LEVELS = 16
 
-_WILDEST = 1e30  # In standard units. Float32 holds it, and the encoder tames it.
+_LARGEST_VALUE = 1e30  # In standard units. Float32 holds it, and the encoder compresses it.
 _MOSTLY = 0.5
 _DROP_ZONE = "Convert them to the zone of the training data, and then drop it"
 
 
 class Features(NamedTuple):
-    """A column's part in each row: numbers near 1 in size, flags from -1 to 1, and level codes."""
+    """A column's features: numbers of order 1, indicators (`flags`) in [-1, 1], and codes."""
 
     numbers: tuple[Any, ...] = ()
     flags: tuple[Any, ...] = ()
@@ -48,7 +48,7 @@ class Recipe:
         example = f", such as {cells.levels[-1]!r}" if cells.levels else ""
         return TypeError(
             f"The column {self.name!r} held {held} in training, but now holds "
-            f"{cells.kind.value}{example}. Convert it to what it was."
+            f"{cells.kind.value}{example}. Convert it to the type that it had in training."
         )
 
     def _numbers(self, cells: Cells) -> np.ndarray:
@@ -96,7 +96,7 @@ class Exposure(Recipe):
 
 @dataclasses.dataclass(frozen=True)
 class Number(Recipe):
-    """A gap becomes the centre, and sets a flag if training had gaps."""
+    """A missing value becomes the centre, and sets an indicator if training had any."""
 
     center: float
     scale: float
@@ -104,11 +104,11 @@ class Number(Recipe):
 
     @property
     def treatment(self) -> str:
-        return self._standardized + "; gaps flagged" * self.has_gaps
+        return self._standardized + "; missing-value indicator" * self.has_gaps
 
     @property
     def _standardized(self) -> str:
-        return f"minus {self.center:.10g}, over {self.scale:.4g}"
+        return f"standardised (centre {self.center:.10g}, scale {self.scale:.4g})"
 
     def values(self, cells: Cells) -> np.ndarray:
         return self._numbers(cells)
@@ -116,14 +116,16 @@ class Number(Recipe):
     def features(self, cells: Cells) -> Features:
         values = self.values(cells)
         refuse_infinity(self.name, values)
-        if not self.has_gaps and (is_gap := np.isnan(values)).any():
-            _warn_of_new_gaps(self.name, is_gap, "a typical value")
+        if not self.has_gaps and (is_missing := np.isnan(values)).any():
+            _warn_of_new_missing(self.name, is_missing, "a typical value")
         return self.from_numbers(np, values)
 
     def from_numbers(self, xp: Any, values: Any) -> Features:
-        is_gap = xp.isnan(values)
-        standard = (xp.where(is_gap, self.center, values) - self.center) / self.scale
-        return Features((xp.clip(standard, -_WILDEST, _WILDEST),), (is_gap,) * self.has_gaps)
+        is_missing = xp.isnan(values)
+        standard = (xp.where(is_missing, self.center, values) - self.center) / self.scale
+        return Features(
+            (xp.clip(standard, -_LARGEST_VALUE, _LARGEST_VALUE),), (is_missing,) * self.has_gaps
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Boolean(Number):
 class Duration(Number):
     @property
     def _standardized(self) -> str:
-        return f"seconds {super()._standardized}"
+        return f"seconds, {super()._standardized}"
 
     def values(self, cells: Cells) -> np.ndarray:
         if cells.kind not in (Kind.DURATION, Kind.EMPTY):
@@ -161,7 +163,8 @@ class Ordered(Number):
 
     @property
     def _standardized(self) -> str:
-        return f"rank among {len(self.levels)}, from {self.levels[0]!r} to {self.levels[-1]!r}"
+        first, last = self.levels[0], self.levels[-1]
+        return f"ordinal, {_categories(len(self.levels))} from {first!r} to {last!r}"
 
     def values(self, cells: Cells) -> np.ndarray:
         ranks = {level: rank for rank, level in enumerate(self.levels)}
@@ -169,8 +172,8 @@ class Ordered(Number):
         counted = zip(cells.levels, cells.counts(), strict=True)
         if unknown := [level for level, count in counted if count and level not in ranks]:
             raise ValueError(
-                f"The column {self.name!r} holds {unknown[0]!r}, which has no place in its order "
-                f"{list(self.levels)}. Map it to one of those, or to a missing value."
+                f"The column {self.name!r} holds {unknown[0]!r}, which is not one of its ordered "
+                f"categories {list(self.levels)}. Map it to one of those, or to a missing value."
             )
         return cells.mapped([ranks.get(level, np.nan) for level in cells.levels])
 
@@ -182,7 +185,7 @@ class Date(Number):
 
     @property
     def _standardized(self) -> str:
-        cycles = f"; place in the {', '.join(self.cycles)}" if self.cycles else ""
+        cycles = f"; periodic features for {', '.join(self.cycles)}" if self.cycles else ""
         return f"trend{cycles}{f' in {self.zone}' if self.zone and cycles else ''}"
 
     def values(self, cells: Cells) -> np.ndarray:
@@ -208,7 +211,7 @@ class Date(Number):
 
 @dataclasses.dataclass(frozen=True)
 class Category(Recipe):
-    """`levels` have the codes from 1 on, and None among them is a gap. All others have 0."""
+    """`levels` have the codes from 1 on, and None stands for missing. Other values have 0."""
 
     levels: tuple[Level | None, ...]
     rare: tuple[Level | None, ...]
@@ -219,22 +222,24 @@ class Category(Recipe):
 
     @property
     def treatment(self) -> str:
-        parts = [f"{len(self.levels)} levels, {'embedded' if self.is_embedded else 'one-hot'}"]
-        parts += [f"{len(self.rare)} rare ones pooled"] if self.rare else []
-        return "; ".join(parts + ["a gap is a level"] * (None in self.levels))
+        parts = [
+            f"{_categories(len(self.levels))}, {'embedded' if self.is_embedded else 'one-hot'}"
+        ]
+        parts += [f"{_categories(len(self.rare), 'rare ')} pooled"] if self.rare else []
+        return "; ".join(parts + ["missing is a category"] * (None in self.levels))
 
     def features(self, cells: Cells) -> Features:
         cells = _as_levels(self, cells, self.levels + self.rare)
         known = dict.fromkeys(self.rare, 0) | {x: code for code, x in enumerate(self.levels, 1)}
-        if None not in known and (is_gap := np.isnan(cells.values)).any():
-            _warn_of_new_gaps(self.name, is_gap, "an unseen level")
+        if None not in known and (is_missing := np.isnan(cells.values)).any():
+            _warn_of_new_missing(self.name, is_missing, "an unseen category")
         codes = cells.mapped([known.get(level, -1) for level in cells.levels], known.get(None, 0))
         if (is_unseen := codes < 0).mean() > _MOSTLY:
             warnings.warn(
-                f"The levels of the column {self.name!r} are mostly unseen in training, such as "
-                f"{cells.levels[int(cells.values[is_unseen.argmax()])]!r} in {is_unseen.sum()} of "
-                f"{len(codes)} rows, and so say nothing. Training had {self.levels[0]!r}, for one. "
-                "Check their spelling, or train again with them.",
+                f"The categories of the column {self.name!r} are mostly unseen in training, such "
+                f"as {cells.levels[int(cells.values[is_unseen.argmax()])]!r} in {is_unseen.sum()} "
+                f"of {len(codes)} rows, and so carry no information. Training had "
+                f"{self.levels[0]!r}, for example. Check their spelling, or train again with them.",
                 stacklevel=2,
             )
         if self.is_embedded:
@@ -242,8 +247,12 @@ class Category(Recipe):
         return Features(flags=tuple(codes == code for code in range(1, len(self.levels) + 1)))
 
 
+def _categories(count: int, adjective: str = "") -> str:
+    return f"{count} {adjective}{'category' if count == 1 else 'categories'}"
+
+
 def _as_levels(recipe: Recipe, cells: Cells, known: tuple[Any, ...]) -> Cells:
-    """Numbers where there was only text, or the reverse, would all pass for unseen levels."""
+    """Numbers where there was only text, or the reverse, would all pass for unseen categories."""
     given, is_text = cells.as_levels(), {isinstance(x, str) for x in known if x is not None}
     if given.levels and is_text.isdisjoint(isinstance(level, str) for level in given.levels):
         raise recipe._changed(cells, "text" if True in is_text else "numbered categories")
@@ -270,10 +279,10 @@ def refuse_infinity(name: Label, values: np.ndarray) -> None:
         )
 
 
-def _warn_of_new_gaps(name: Label, is_gap: np.ndarray, stand_in: str) -> None:
+def _warn_of_new_missing(name: Label, is_missing: np.ndarray, stand_in: str) -> None:
     warnings.warn(
-        f"The column {name!r} has a missing value in row {is_gap.argmax()}, and {is_gap.sum()} in "
-        f"all, but had none in training. Each is read as {stand_in}, so its prediction may be too "
-        "sure. Fill them in, or train on rows with gaps.",
+        f"The column {name!r} has a missing value in row {is_missing.argmax()}, and "
+        f"{is_missing.sum()} in all, but had none in training. Each is read as {stand_in}, so its "
+        "prediction may be overconfident. Fill them in, or train on rows with missing values.",
         stacklevel=2,
     )

@@ -37,7 +37,7 @@ class Encoded(Module):
         return len(jax.tree.leaves(self)[0])
 
     def __getitem__(self, index: Index | Numeric) -> Self:
-        """These rows."""
+        """Select these rows."""
         return jax.tree.map(lambda array: array[index], self)
 
 
@@ -46,21 +46,22 @@ TableLike: TypeAlias = Frame | Numeric | Encoded
 
 
 class Schema(Module):
-    """What is learned from a training table: the name, the kind and the levels of each column.
+    """The encoding of a table's columns, learned from the training table.
 
-    It reads later tables by the names of their columns, and prints what it makes of each.
+    It records the name, the kind and the categories of each column, and matches the columns of
+    later tables by name. Print it to see how each column is encoded.
 
     Args:
         frame: A data frame of pandas, polars or pyarrow, an array, or a list of rows. The columns
-            of the last two are named 0, 1 and so on.
-        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
-        exposure: A column of positive numbers that is no feature. An `nn.Regressor` multiplies its
-            mean by it.
+            of an array or a list are named 0, 1 and so on.
+        categorical: Columns to treat as categorical whatever their dtype, such as numeric codes.
+        exposure: A column of positive numbers that is not used as a feature. An `nn.Regressor`
+            multiplies its predicted mean by it.
 
     >>> vn.data.Schema([[1.0, "red"], [3.0, "red"], [None, "blue"], [5.0, "blue"]])
-    column  kind      becomes
-    0       number    minus 3, over 1.633; gaps flagged
-    1       category  2 levels, one-hot
+    column  kind      encoding
+    0       number    standardised (centre 3, scale 1.633); missing-value indicator
+    1       category  2 categories, one-hot
     """
 
     _recipes: tuple[Recipe, ...] = field(static=True)
@@ -124,10 +125,13 @@ class Schema(Module):
         return blank, Encoded({blank._fingerprint: self._own_arrays(rows)})
 
     def encode(self, frame: TableLike) -> Encoded:
-        """The rows as a pytree of arrays, which an `nn.TableEncoder` takes one at a time.
+        """Encode a table as a pytree of arrays, which an `nn.TableEncoder` takes row by row.
 
-        `fit`, `apply` and `predict` do this themselves. It is for a loop of your own, or to pass
-        rows into `jit`. The result has a length, and can be indexed by rows.
+        `fit`, `apply` and `predict` do this themselves. Call it in a training loop of your own, or
+        to pass rows into `jit`. The result has a length, and can be indexed by rows.
+
+        Args:
+            frame: A table with the columns of the training table.
 
         >>> rows = vn.data.Schema([1.0, 2.0, 4.0]).encode([3.0, 5.0, 6.0, 7.0])
         >>> len(rows[1:3])
@@ -193,7 +197,7 @@ class Schema(Module):
         return Encoded({self._fingerprint: arrays})
 
     def __repr__(self) -> str:
-        rows = [("column", "kind", "becomes")]
+        rows = [("column", "kind", "encoding")]
         rows += [(str(recipe.name), recipe.kind, recipe.treatment) for recipe in self._recipes]
         left, middle, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
         return "\n".join(f"{a:{left}}  {b:{middle}}  {c}" for a, b, c in rows)
@@ -240,7 +244,7 @@ def _as_rows(table: Any, name: str) -> np.ndarray:
 
 
 def needs_schema(table: Any) -> bool:
-    """Whether a table holds anything but numbers and booleans, or has gaps."""
+    """Whether a table holds anything but numbers and booleans, or has missing values."""
     if isinstance(table, Encoded):
         return True
     if not frames.is_frame(table):

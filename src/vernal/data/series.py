@@ -12,7 +12,7 @@ from vernal.data.arrays import as_array, first_true, narrowed, place_of
 
 
 class Series(NamedTuple):
-    """Arrays with time along their first axes and NaN in their gaps, which were not copied."""
+    """Arrays with time along their first axes and NaN for missing values. They are not copies."""
 
     arrays: list[np.ndarray]
     names: list[str]
@@ -28,8 +28,9 @@ def read_series(given: Any) -> Series:
     for name, array in zip(named, arrays, strict=True):
         if array.shape[1:] != arrays[0].shape[1:]:
             raise ValueError(
-                f"Each step of {name} has shape {array.shape[1:]}, but each of the first series "
-                f"{arrays[0].shape[1:]}. Put time on the first axis, and give all the same columns."
+                f"Each step of {name} has shape {array.shape[1:]}, but each step of the first "
+                f"series has shape {arrays[0].shape[1:]}. Put time on the first axis, and give all "
+                "the same columns."
             )
     dtype = jax.dtypes.canonicalize_dtype(np.result_type(*{array.dtype for array in arrays}))
     return Series(arrays, list(named), columns, dtype)
@@ -95,12 +96,13 @@ def _check_times(given: Any, name: str) -> None:
     if len(index) > 2 and frequency is None:
         warnings.warn(
             "The times in the index of a series are not evenly spaced, but windows count rows. To "
-            "make gaps of the missing times, use asfreq; to count rows, reset_index(drop=True).",
+            "insert the missing times as NaN, use asfreq. To count rows, use "
+            "reset_index(drop=True).",
             stacklevel=2,
         )
 
 
 def unbroken_stretches(array: np.ndarray) -> np.ndarray:
-    """A row with the start and the stop of each run of steps that has no gap."""
+    """A row with the start and the stop of each run of steps that has no missing value."""
     is_whole = ~np.isnan(array).any(tuple(range(1, array.ndim)))
     return np.flatnonzero(np.diff(is_whole, prepend=False, append=False)).reshape(-1, 2)

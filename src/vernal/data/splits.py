@@ -63,8 +63,8 @@ def read_data(
     elif yields_batches(data):
         if isinstance(validation, numbers.Real) and validation:
             raise ValueError(
-                f"A share of {validation} cannot be held out of an iterable of batches. "
-                "Pass validation=(x, y), or drop it."
+                f"A fraction of {validation} cannot be held out of an iterable of batches. Pass "
+                "validation=(x, y), or drop it."
             )
         batches = Batches(data, read)
         data, validation = batches.given, None if is_auto else validation
@@ -104,13 +104,13 @@ def _read_validation(validation: Any, data: Any, dataset: Any, read: Any) -> tup
 def _held_out(share: Any, total: int) -> int:
     if isinstance(share, bool | str) or not 0 <= float(share) < 1:
         raise ValueError(
-            f"validation must be a share between 0 and 1, data, or None, not {share!r}."
+            f"validation must be a fraction between 0 and 1, data, or None, not {share!r}."
         )
     held_out = max(1, round(float(share) * total)) if share else 0
     if held_out >= total:
         raise ValueError(
-            f"Holding out {held_out} of {total} rows leaves no rows to train on. "
-            "Pass a smaller share, or validation=None."
+            f"Holding out {held_out} of {total} rows leaves no rows to train on. Pass a smaller "
+            "fraction, or validation=None."
         )
     return held_out
 
@@ -118,7 +118,7 @@ def _held_out(share: Any, total: int) -> int:
 def _in_form_of(dataset: Any, explicit: Any) -> Any:
     if _essence(dataset, explicit) != _essence(explicit, dataset):
         raise ValueError(
-            f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation "
+            f"Rows of data have the shapes {row_shapes(dataset)}, but rows of validation have "
             f"{row_shapes(explicit)}. Give validation data in the same form as data."
         )
     return explicit

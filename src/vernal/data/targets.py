@@ -61,8 +61,8 @@ def _warn_of_closed_intervals(is_closed: np.ndarray, name: str) -> None:
     if is_closed.any():
         warnings.warn(
             f"The interval{place_of(first_true(np.asarray(is_closed)))} of {name} is too narrow "
-            "for its size in 32 bits, and counts as an exact value. Subtract an offset first, or "
-            "turn on jax_enable_x64.",
+            "for float32 at its magnitude, and counts as an exact value. Subtract an offset "
+            "first, or turn on jax_enable_x64.",
             stacklevel=2,
         )
 
@@ -100,7 +100,7 @@ def _check_ends(low: np.ndarray, high: np.ndarray, name: str, is_masked: np.ndar
             index = first_true(np.asarray(is_bad))
             raise ValueError(
                 f"The interval from {low[index]!s} to {high[index]!s}{place_of(index)} of {name} "
-                f"{fault}. That is so for {is_bad.sum()} of the intervals."
+                f"{fault}. This applies to {is_bad.sum()} of the intervals."
             )
 
 

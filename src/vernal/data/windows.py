@@ -18,21 +18,23 @@ _SAMPLE_ROWS, _PIECE_BYTES = 256, 2**24
 
 
 class Windows:
-    """Every stretch of `length` steps in some time series, with the step after it as its target.
+    """Sliding windows over time series, each with the step after it as its target.
 
-    `fit` takes this as its data. It gathers each batch when it is needed, and holds out the latest
-    windows of each series, where a random split would leak. Indexing gives `(x, y)` as arrays.
+    Pass it to `fit` as the data. `fit` gathers each batch when it is needed, and validates on the
+    latest windows of each series, because a random split would leak the future into training.
+    Indexing gives `(x, y)` as arrays.
 
     Args:
-        series: A list or dict of series of any lengths, or pandas' groups. Each is an array or a
-            data frame with evenly spaced times along its first axis, and is not copied if it is a
-            NumPy array. Windows that hold a NaN are left out. A lone series needs no list if it
-            has one axis, or if there is a `target`.
+        series: A list or dict of series of any lengths, or a pandas `groupby`. Each is an array or
+            a data frame with evenly spaced times along its first axis, and is not copied if it is a
+            NumPy array. Windows that hold a NaN are left out. A single series need not be in a list
+            if it is one-dimensional, or if `target` is given.
         length: The number of steps that the model sees.
         target: The column to predict, or a list of columns. By default all of them.
-        sequence: For a model that predicts at every step, such as `nn.Recurrent`. The target is
-            then the window moved on by one step, and an example is `(x, y, weights)`: in
-            validation only the last step has any weight, as the others may have been trained on.
+        sequence: Set this for a model that predicts at every step, such as `nn.Recurrent`. The
+            target is then the window shifted by one step, and an example is `(x, y, weights)`. In
+            validation only the last step has a nonzero weight, as the others may have been trained
+            on.
 
     >>> windows = vn.data.Windows([[1, 2, 3, 4], [10, 20, 30]], length=2)
     >>> x, y = windows[:]
@@ -61,7 +63,7 @@ class Windows:
         stretches = unbroken_stretches(array)
         sizes = stretches[:, 1] - stretches[:, 0]
         if (longest := sizes.max(initial=0)) <= self._length:
-            gaps = " at most between its gaps" if longest < len(array) else ""
+            gaps = " at most between its missing values" if longest < len(array) else ""
             raise ValueError(
                 f"{name} has {longest} steps{gaps}, but a window of length {self._length} and its "
                 f"target take {self._length + 1}. Choose a shorter length, or drop that series."
@@ -88,25 +90,27 @@ class Windows:
         return len(self._starts)
 
     def __getitem__(self, index: Count | slice | Numeric) -> tuple[np.ndarray, ...]:
-        """The windows with these numbers, which run through each series in turn, and targets."""
+        """Return these windows and their targets. Indices run through each series in turn."""
         is_range = isinstance(index, slice | int | np.integer)
         every: Any = range(len(self)) if is_range else np.arange(len(self))
         return self._examples(np.asarray(every[index], np.intp))
 
     def __array__(self, *args: object, **kwargs: object) -> np.ndarray:
         raise TypeError(
-            "Windows are the whole of the data for fit or sample_posterior. Elsewhere, take arrays "
-            "from them: x, y = windows[:], or windows.latest() for the starts of a rollout."
+            "Windows can only be passed as the whole of the data to fit or sample_posterior. "
+            "Elsewhere, take arrays from them: x, y = windows[:], or windows.latest() for the "
+            "starts of a rollout."
         )
 
     def latest(self) -> np.ndarray:
         """The last `length` steps of each series, for `rollout` to start from."""
         arrays, names, _, dtype = self._series
         ends = np.stack([array[-self._length :] for array in arrays], dtype=dtype)
-        if (has_gap := np.isnan(ends).reshape(len(ends), -1).any(1)).any():
+        if (has_nan := np.isnan(ends).reshape(len(ends), -1).any(1)).any():
             raise ValueError(
-                f"{names[has_gap.argmax()]} has a NaN in its last {self._length} steps, so no "
-                "forecast can start there. Fill the gap in, or if it is padding, cut it off."
+                f"{names[has_nan.argmax()]} has a NaN in its last {self._length} steps, so no "
+                "forecast can start there. Fill in the missing value, or if it is padding, cut it "
+                "off."
             )
         return ends
 

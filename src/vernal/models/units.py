@@ -10,7 +10,7 @@ from jaxtyping import Array
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import is_traced
 from vernal.data.arrays import may_lose_digits
-from vernal.data.scaling import MANY, center_and_spread, is_tame
+from vernal.data.scaling import MANY, center_and_spread, is_inlier
 from vernal.data.weights import aligned
 from vernal.distributions import Distribution
 from vernal.distributions.structure import describe
@@ -42,7 +42,7 @@ def standardization(data: Any, given: Any = None) -> tuple[Array, Array]:
 
 
 def is_coarse(mean: Any, scale: Any, dtype: Any) -> Any:
-    """Whether floats near the mean of a column lie far apart beside its scale."""
+    """Whether floats near the mean of a column lie far apart relative to its scale."""
     return jnp.finfo(dtype).eps * abs(mean) > _FINEST_SPACING * scale
 
 
@@ -58,8 +58,8 @@ def units_of(y: Any, prediction: Distribution, exposure: Any = None) -> tuple[Ar
     if not is_traced(size) and (np.maximum(size, 1 / size) > _FAR_FROM_ONE).any():
         warnings.warn(
             f"y is typically {size} in size, and Regressor cannot change the units of a "
-            f"{describe(prediction)}, so training may fall short. Rescale y, or choose "
-            "another family. One of your own needs a _scaled hook.",
+            f"{describe(prediction)}, so training may fall short. Rescale y, or choose another "
+            "family. A custom family needs a _scaled hook.",
             stacklevel=2,
         )
     return jnp.zeros_like(size), jnp.ones_like(size)
@@ -73,10 +73,13 @@ def _standardized_targets(y: Any) -> tuple[Array, Array]:
 
 
 def _warn_of_far_group(y: np.ndarray) -> None:
-    """One far target is a slip. Several may be slips, a code for a gap, or what matters most."""
-    is_kept, is_near = is_tame(np, y), is_tame(np, y, MANY)
+    """One outlier is an error. Several may be errors, a missing-value code, or the signal."""
+    is_kept, is_near = is_inlier(np, y), is_inlier(np, y, MANY)
     if y[is_kept].std() > _COARSEST_UNIT * y[is_near].std():
-        far, effect = y[~is_near], "They are modelled, which leaves the others' predictions coarse"
+        far, effect = (
+            y[~is_near],
+            "They are modelled, which leaves the predictions for the other targets coarse",
+        )
     elif (~is_kept).sum() > 1:
         far, effect = y[~is_kept], "They are taken for outliers, and predictions may ignore them"
     else:
