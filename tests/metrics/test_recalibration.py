@@ -92,7 +92,11 @@ def test_the_temperature_follows_the_size_of_the_logits_and_skips_masked_classes
 
 @pytest.mark.parametrize(
     ("chance", "y", "message"),
-    [(0.9, [1, 1], "Every label"), (0.9, [0, 1], "chance"), (1.0, [0, 1], "probability of 0")],
+    [
+        (0.9, [1, 1], "Every label"),
+        (0.9, [0, 1], "random guessing"),
+        (1.0, [0, 1], "probability of 0"),
+    ],
 )
 def test_no_best_temperature_is_an_error(chance, y, message):
     with pytest.raises(ValueError, match=message):

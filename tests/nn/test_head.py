@@ -149,7 +149,7 @@ def test_predictions_are_at_least_float32_and_lists_do_not_widen_them(x64):
         (Normal, {"components": 0}, ValueError, "components must be at least 1"),
         (Normal, {"event_size": 1.5}, TypeError, "event_size must be an integer"),
         (Categorical, {}, ValueError, "num_classes= for labels"),
-        (Categorical, {"event_size": 3}, ValueError, "is one label"),
+        (Categorical, {"event_size": 3}, ValueError, "predicts one label"),
         (MultivariateNormal, {}, ValueError, "event_size= for a vector"),
         (MultivariateNormal, {"num_classes": 3}, ValueError, "has no classes"),
         (

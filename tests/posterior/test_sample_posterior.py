@@ -183,8 +183,14 @@ def test_weights_of_coordinates_count_each_coordinate_that_many_times():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"prior": dist.Uniform(-1.0, 1.0)}, "zero density.* member 1.*Give a prior whose support"),
-        ({"prior": lambda params: jnp.log(1 - params.weight[0])}, "zero density.* member 1"),
+        (
+            {"prior": dist.Uniform(-1.0, 1.0)},
+            "zero or undefined density.* member 1.*Give a prior whose support",
+        ),
+        (
+            {"prior": lambda params: jnp.log(1 - params.weight[0])},
+            "zero or undefined density.* member 1",
+        ),
         ({"prior": lambda params: -(params.weight**2)}, "must return one number"),
         ({"prior": dist.Normal(np.zeros(3), 1.0)}, "pass a function"),
         ({"prior": dist.Poisson(1.0)}, "continuous distribution"),

@@ -42,7 +42,7 @@ def apply(model: _Model, xs: PyTree, key: KeyLike | None = None) -> tuple[PyTree
     Args:
         model: A module or function that handles one example.
         xs: Arrays with a row for each example, in any pytree.
-        key: For a random model. Each row gets its own key from it.
+        key: The random key, if the model is random. Each row gets its own key from it.
 
     >>> ys, dropout = vn.apply(eqx.nn.Dropout(0.5), jnp.ones((3, 64)), key)
     >>> bool((ys[0] == ys[1]).all())
@@ -89,16 +89,16 @@ def _as_rows(value: Any) -> Any:
 def predict(
     model: Model, xs: PyTree, key: KeyLike | None = None, batch_size: Count | None = None
 ) -> PyTree:
-    """The outputs for each row of `xs`, in inference mode and jitted.
+    """Return a model's outputs for each row of `xs`, computed in inference mode under `jit`.
 
     Args:
         model: A module or function that handles one example.
         xs: An array, a list of rows or a data frame; for several inputs, a tuple or dict of those.
-            It is read and checked as `fit` does its data.
-        key: For a model that is random in inference mode too.
-        batch_size: The most rows to go through the model at a time. It bounds memory and does not
-            change the result. By default it follows the size of the model. Rows that are split
-            over explicit mesh axes, or whose number is symbolic, go through at once.
+            It is read and checked in the same way as the data of `fit`.
+        key: The random key, if the model is random even in inference mode.
+        batch_size: The maximum number of rows to pass through the model at a time. It bounds memory
+            and does not change the result. The default depends on the size of the model. Rows that
+            are sharded over explicit mesh axes, or whose number is symbolic, go through at once.
 
     >>> vn.predict(nn.Head(dist.Normal, 2, key=key), [[0, 1], [2, 3], [4, 5]]).batch_shape
     (3,)

@@ -32,16 +32,16 @@ def has_log_prob(node: Any) -> bool:
 
 
 class Ensemble(Module):
-    """Networks of one architecture that are trained apart and predict together.
+    """Networks of one architecture that are trained independently and predict together.
 
     `members` is one network whose arrays have a leading member axis. A call returns the
     equal-weight `Mixture` of the members' predictions. Arrays that they return are stacked on a
-    last axis. Each distribution in a dict or tuple is mixed by itself: return a `dist.Joint` to
+    last axis. Each distribution in a dict or tuple is mixed separately, so return a `dist.Joint` to
     keep the dependence between them.
 
     Args:
-        make_member: Makes one network from a key. It is traced once, so all its randomness must
-            come from that key.
+        make_member: A function that makes one network from a key. It is traced once, so all its
+            randomness must come from that key.
         size: The number of members.
         key: Member i is `make_member(jax.random.split(key, size)[i])`.
 
@@ -63,7 +63,7 @@ class Ensemble(Module):
 
     @classmethod
     def from_members(cls, members: Iterable[PyTree] | PyTree) -> Self:
-        """An ensemble of networks that exist already, such as ones that were trained apart.
+        """Make an ensemble of existing networks, such as ones that were trained separately.
 
         Args:
             members: A list or tuple of networks of one architecture, or one network whose arrays
@@ -91,10 +91,10 @@ class Ensemble(Module):
         return ensemble
 
     def map(self, function: Callable[..., PyTree], *args: PyTree) -> PyTree:
-        """`function(member, *args)` for each member, stacked on a first axis.
+        """Call `function(member, *args)` for each member, and stack the results on a first axis.
 
         Args:
-            function: What to do with one member.
+            function: The function to call on each member.
             *args: Further arguments with an entry for each member, such as keys or another
                 ensemble. Close over those that all members share.
 
@@ -113,7 +113,7 @@ class Ensemble(Module):
         return next(x.shape[0] for x in jax.tree.leaves(self.members) if hasattr(x, "shape"))
 
     def __getitem__(self, index: Count | slice | Numeric) -> PyTree:
-        """One member for an integer; an ensemble of several for a slice or a list."""
+        """Return one member for an integer, or an `Ensemble` for a slice or a list."""
         places: Any = index
         if not is_traced(places):
             places = np.arange(len(self))[places]  # NumPy checks the bounds that JAX would clamp.
@@ -129,7 +129,7 @@ class Ensemble(Module):
         return (self[index] for index in range(len(self)))
 
     def __call__(self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree) -> PyTree:
-        """The mixture for one example, and the new self if the members hold state."""
+        """Return the mixture for one example, and the updated ensemble too if it holds state."""
         each = filter_vmap(
             lambda member, key: call(member, *args, key=key, **kwargs), out_axes=(-1, 0)
         )
@@ -137,12 +137,13 @@ class Ensemble(Module):
         return conventional(self._mixed(outputs), self.replace(members=members))
 
     def scan(self, xs: PyTree, hidden: PyTree = None, *, key: KeyLike | None = None) -> PyTree:
-        """For recurrent members: the mixture at every step, and the hidden values to go on from.
+        """Run recurrent members, and return the mixture at every step and the last hidden states.
 
         Args:
             xs: One sequence.
-            hidden: From an earlier call. It has a first axis of members.
-            key: For random members.
+            hidden: The hidden states from an earlier call, to continue from. Their first axis is
+                the member axis.
+            key: The random key, if the members are random.
 
         >>> make = lambda k: nn.Recurrent(eqx.nn.GRUCell(3, 8, key=k))
         >>> outputs, hidden = vn.Ensemble(make, 5, key=key).scan(jnp.ones((20, 3)))
@@ -172,9 +173,9 @@ class Ensemble(Module):
             return predictions
         if not isinstance(predictions, Distribution):
             raise TypeError(
-                f"An Ensemble mixes Vernal's distributions, but its members return another "
+                "An Ensemble mixes Vernal's distributions, but its members return another "
                 f"library's {type(predictions).__name__}. Have them wrap one of NumPyro's in "
-                "vn.interop.from_numpyro. Or reach each member's with ensemble.map, or with a loop "
-                "over the ensemble."
+                "vn.interop.from_numpyro. Or get each member's prediction with ensemble.map, or "
+                "with a loop over the ensemble."
             )
         return Mixture(Categorical(logits=np.zeros(len(self), np.float32)), predictions)

@@ -42,10 +42,11 @@ def _like(inputs: Any, after: Any) -> Any:
         inputs = jax.tree.map(_promoted, inputs, after)
     if difference := first_difference(inputs, after):
         raise ValueError(
-            f"advance must keep the form of its inputs, but "
+            "advance must keep the structure and shapes of its inputs, but "
             f"{difference.explain('inputs', 'going in', 'coming out')}. Drop the oldest step as "
-            "you add one, as in jnp.concatenate([inputs[1:], draw[None]]). For a model with a "
-            "scan method, as nn.Recurrent has and a module around it lacks, they are one step's."
+            "you add one, as in jnp.concatenate([inputs[1:], draw[None]]). If the model has a scan "
+            "method, the inputs are those of one step. nn.Recurrent has one, but a module that "
+            "wraps it does not."
         )
     return after
 

@@ -48,7 +48,7 @@ class EnsembleEstimator(BaseEstimator):
 
     @property
     def schema_(self) -> Schema:
-        """What was made of each column."""
+        """The `data.Schema` that says how each column is encoded."""
         return self.model_.members.schema
 
     @property
@@ -64,7 +64,7 @@ class EnsembleEstimator(BaseEstimator):
         return np.array(self.schema_.columns, object)
 
     def predict_distribution(self, X: TableLike) -> Distribution:
-        """The mixture of the members' distributions, with a batch axis of rows."""
+        """Predict the mixture of the members' distributions, with a batch axis of rows."""
         check_is_fitted(self)
         table = X if isinstance(X, Encoded) else _checked_table(X, self)
         if isinstance(table, np.ndarray) and table.shape[1] != self.n_features_in_:

@@ -1,4 +1,4 @@
-"""Setting the width of a mixture of normals by the rows that its members held out."""
+"""Calibrating the scale of a mixture of normals on the rows that its members held out."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from vernal.train.run import Run
 from vernal.train.state import first_keys
 
 _MASS = 0.9
-_FLATTERY = 1.5  # Few rows flatter a member, whose checkpoint was chosen on them.
+_OPTIMISM = 1.5  # Few rows give an optimistic estimate, as the checkpoint was chosen on them.
 _OFFSETS = np.linspace(-0.3, 1, 53)
 _MOST_ROWS = 2000
 # The share of the others' disagreement that widens a member's error. If they were as unsure of
@@ -23,7 +23,7 @@ _DISAGREEMENTS = 1.25
 def calibrated(run: Run[Any], rows: Any, y: np.ndarray, weights: Any, share: float) -> Any:
     """The model, with one offset added to the output for every scale.
 
-    No row is new to all members, so each is judged alone, on its own held-out rows. Mixing them
+    No row is new to all members, so each is evaluated alone, on its own held-out rows. Mixing them
     cancels some of their errors and widens the result. So the more they disagree, the less each
     needs to cover for the mixture to cover 90%.
     """
@@ -50,7 +50,7 @@ def calibrated(run: Run[Any], rows: Any, y: np.ndarray, weights: Any, share: flo
         excess = is_covered - (2 * special.ndtr(reach) - 1)
         return np.average(excess, 0, None if weights is None else weights[places]).mean()
 
-    is_enough = np.array([*map(surplus, _OFFSETS)]) >= min(_FLATTERY / len(y), (1 - _MASS) / 2)
+    is_enough = np.array([*map(surplus, _OFFSETS)]) >= min(_OPTIMISM / len(y), (1 - _MASS) / 2)
     offset = _OFFSETS[is_enough.argmax()] if is_enough.any() else _OFFSETS[-1]
     head = run.model.members.head._with_offset("scale", offset)
     return eqx.tree_at(lambda model: model.members.head, run.model, head)

@@ -19,14 +19,16 @@ from vernal.objectives import nll
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
-    """An ensemble of `nn.Classifier`s for a table with text, dates and gaps.
+    """A scikit-learn classifier that is an ensemble of `nn.Classifier`s.
+
+    The table may have text, dates and missing values.
 
     Args:
         members: The number of networks.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        steps: The steps of training. By default they follow the number of rows.
-        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
+        steps: The number of training steps. By default it grows with the number of rows.
+        categorical: Columns to treat as categorical whatever their dtype, such as numeric codes.
         random_state: An integer makes `fit` repeatable.
         progress: Whether `fit` shows a progress bar.
 
@@ -55,7 +57,13 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         self.categorical, self.random_state, self.progress = categorical, random_state, progress
 
     def fit(self, X: TableLike, y: Numeric, sample_weight: Numeric | None = None) -> Self:
-        """Train on a table and a label of any kind for each row."""
+        """Train the ensemble, and return the estimator.
+
+        Args:
+            X: The training table: a data frame, an array or a list of rows.
+            y: A label of any type for each row.
+            sample_weight: A weight for each row. A row of weight 0 is left out.
+        """
         schema, rows, kept, weights = self._read(X, y, sample_weight)
         refuse_missing(given := column_or_1d(_labels(y), warn=True), "y", kept)
         labels = given[kept]
@@ -85,18 +93,18 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         return np.array(labels, object if are_objects else None)
 
     def predict_log_proba(self, X: TableLike) -> Float[np.ndarray, "rows classes"]:
-        """The log-probability of each of `classes_`."""
+        """Predict each row's log-probability of each class, in the order of `classes_`."""
         mixture: Any = self.predict_distribution(X)
         logits = np.asarray(mixture.components.logits, np.float64)
         each = logits - np.logaddexp.reduce(logits, -1, keepdims=True)
         return np.logaddexp.reduce(each, 1) - np.log(each.shape[1])
 
     def predict_proba(self, X: TableLike) -> Float[np.ndarray, "rows classes"]:
-        """The probability of each of `classes_`."""
+        """Predict each row's probability of each class, in the order of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: TableLike) -> Shaped[np.ndarray, " rows"]:
-        """The most probable label of each row."""
+        """Predict the most probable label of each row."""
         best = self.predict_log_proba(X).argmax(1)
         return self.classes_[best]
 

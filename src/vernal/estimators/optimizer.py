@@ -1,8 +1,8 @@
 """The estimators' optimiser: AdamW that sets a network's noise by its validation loss.
 
-A network whose held-out loss is above its training loss has begun to learn its rows by heart, and
-is too sure of itself. So the noise rises until the two nearly agree, and it fades away on data
-that have none themselves. Weight decay follows the noise.
+A network whose held-out loss is above its training loss has begun to overfit, and is overconfident.
+So the noise rises until the two nearly agree, and it fades away on data that have none themselves.
+Weight decay follows the noise.
 """
 
 import math

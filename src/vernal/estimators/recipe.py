@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
     def for_rows(cls, rows: int, *, has_labels: bool) -> "Recipe":
         """Ten times the rows get about three times the steps, on batches up to twice as large.
 
-        A label says less than a number, so a classifier learns its rows by heart sooner.
+        A label says less than a number, so a classifier overfits sooner.
         """
         growth, least_batch = max(1, rows / _MEDIUM), 64 if has_labels and rows < _LARGE else 128
         steps = min(max(300, 10 * rows), round(1500 * math.sqrt(growth)))
@@ -59,7 +59,7 @@ def has_more_to_learn(run: Run[Any]) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class RobustNLL(TargetLoss):
-    """The likelihood, in which a wild target of a location-scale family counts as in a heavy tail.
+    """The NLL, in which an outlier of a location-scale family counts as in a heavy tail.
 
     Otherwise one such target would decide the gradient of its batch, and the checkpoint to keep.
     """

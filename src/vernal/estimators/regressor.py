@@ -31,21 +31,22 @@ _FURTHEST_START = 1.5  # Components start apart, in standard units, or they woul
 
 
 class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
-    """An ensemble of `nn.Regressor`s that predicts distributions from a table with text, dates
-    and gaps.
+    """A scikit-learn regressor that predicts distributions with an ensemble of `nn.Regressor`s.
+
+    The table may have text, dates and missing values.
 
     Args:
-        family: The class or template predicted, as for `nn.Regressor`. By default a mixture of
-            normals, which can be skewed or have several peaks, and whose width is calibrated on
+        family: The distribution class or template to predict, as for `nn.Regressor`. By default a
+            mixture of normals, which can be skewed or multimodal, and whose scale is calibrated on
             held-out rows.
-        components: The number of components in each member's mixture: by default 5, or with a
-            `family` none.
+        components: The number of components in each member's mixture. The default is 5, or no
+            mixture if `family` is given.
         exposure: A column of `X`, such as the years that a policy ran, which multiplies the mean.
         members: The number of networks.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        steps: The steps of training. By default they follow the number of rows.
-        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
+        steps: The number of training steps. By default it grows with the number of rows.
+        categorical: Columns to treat as categorical whatever their dtype, such as numeric codes.
         random_state: An integer makes `fit` repeatable.
         progress: Whether `fit` shows a progress bar.
 
@@ -83,7 +84,13 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         return tags
 
     def fit(self, X: TableLike, y: Numeric | Between, sample_weight: Numeric | None = None) -> Self:
-        """Train on a table, and for each row a number, a vector or a censored target."""
+        """Train the ensemble, and return the estimator.
+
+        Args:
+            X: The training table: a data frame, an array or a list of rows.
+            y: A number or a vector for each row, or a `data.Between` for censored targets.
+            sample_weight: A weight for each row. A row of weight 0 is left out.
+        """
         schema, rows, kept, weights = self._read(X, y, sample_weight, self.exposure)
         (blank, rows), targets = schema._blank(rows), _read_targets(y, kept)
         components = self.components
@@ -100,7 +107,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
             return _with_components_apart(network) if self.family is None else network
 
         if self.exposure is not None and not _sums_events(self.family):
-            # A rate is as sure as its exposure is long. So weighed, predictions sum to the targets.
+            # A rate's precision grows with exposure. So weighted, predictions sum to the targets.
             exposures = blank._own_arrays(rows)["exposure"][:, 0]
             weights = exposures if weights is None else exposures * weights
         recipe = Recipe.for_rows(len(rows), has_labels=False)
@@ -112,18 +119,18 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         return self
 
     def predict(self, X: TableLike) -> Float[np.ndarray, "rows ..."]:
-        """The mean of each row's distribution."""
+        """Predict the mean of each row's distribution."""
         return np.array(self.predict_distribution(X).mean(), np.float64)
 
     def predict_interval(
         self, X: TableLike, mass: Scalar = 0.9
     ) -> tuple[Float[np.ndarray, "rows ..."], Float[np.ndarray, "rows ..."]]:
-        """The lower and the upper ends of the central intervals of this probability."""
+        """Predict the lower and upper ends of each row's central interval of probability `mass`."""
         low, high = self.predict_distribution(X).interval(read_mass(mass))
         return np.array(low, np.float64), np.array(high, np.float64)
 
     def predict_quantiles(self, X: TableLike, q: Numeric) -> Float[np.ndarray, "rows ..."]:
-        """The quantile at one level; or at several, along a last axis."""
+        """Predict each row's quantile at the level `q`. Several levels give a last axis."""
         levels = np.asarray(as_array(q, "q"), np.float64)
         if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"q must be a level from 0 to 1, or a list of those, not {q!r}.")
@@ -134,7 +141,10 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
     def score(
         self, X: TableLike, y: Numeric | Between, sample_weight: Numeric | None = None
     ) -> float:  # pyright: ignore[reportIncompatibleMethodOverride]
-        """The R² of the mean. `crps_scorer` and `nll_scorer` judge the whole distribution."""
+        """Return the R² of the predicted mean.
+
+        To evaluate the whole distribution, use `crps_scorer` or `nll_scorer`.
+        """
         if isinstance(y, Between):
             raise TypeError("Censored targets have no R². Score them with nll_scorer.")
         return float(super().score(X, self._scored_targets(y), sample_weight))
@@ -152,10 +162,12 @@ def _flat(y: Any) -> Any:
 
 
 def _read_targets(y: Any, kept: Any) -> Any:
-    """Those of the rows that are kept, at their own width. An error gives the row as it was."""
+    """The targets of the kept rows, in their own dtype. An error gives the original row number."""
     given: Any = y if isinstance(y, Between) else np.asarray(as_array(y, "y"))
     if np.iscomplexobj(jax.tree.leaves(given)[0]):
-        raise ValueError("Complex data not supported: give the two parts of y as columns.")
+        raise ValueError(
+            "Complex data not supported: give the real and imaginary parts of y as columns."
+        )
     counts = np.zeros(len(given))
     counts[kept] = 1
     read_targets(y if hasattr(y, "shape") else given, "y", counts)
@@ -170,7 +182,7 @@ def _sums_events(family: Any) -> bool:
 
 
 def _warn_of_zeros(y: Any) -> None:
-    """A normal can narrow on them without end, and that gain drowns the other rows."""
+    """A normal can collapse onto the zeros, and that gain in likelihood swamps the other rows."""
     if not isinstance(y, Between) and _MOST_ZEROS < (share := np.max((y == 0).mean(0))) < 1:
         warnings.warn(
             f"{share:.0%} of the targets are 0, so the default mixture of normals may predict too "

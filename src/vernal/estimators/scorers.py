@@ -15,13 +15,13 @@ from vernal.estimators.base import EnsembleEstimator
 def crps_scorer(
     estimator: BaseEstimator, X: TableLike, y: Numeric, sample_weight: Numeric | None = None
 ) -> float:
-    """Minus the mean CRPS, so that greater is better.
+    """A scikit-learn scorer: the negative mean CRPS, so that greater is better.
 
     Args:
         estimator: A fitted `EnsembleRegressor`, or a pipeline or search that ends in one.
         X: The table.
         y: Its targets.
-        sample_weight: One for each row.
+        sample_weight: A weight for each row.
     """
     return -float(metrics.crps(*_scored(estimator, X, y), weights=sample_weight))
 
@@ -32,13 +32,14 @@ def nll_scorer(
     y: Numeric | Between,
     sample_weight: Numeric | None = None,
 ) -> float:
-    """The mean log-likelihood: minus the NLL, so that greater is better.
+    """A scikit-learn scorer: the mean log-likelihood (the negative NLL), so that greater is better.
 
     Args:
-        estimator: One of the two estimators, fitted, or a pipeline or search that ends in one.
+        estimator: A fitted `EnsembleRegressor` or `EnsembleClassifier`, or a pipeline or search
+            that ends in one.
         X: The table.
         y: Its targets, which may be censored, or its labels.
-        sample_weight: One for each row.
+        sample_weight: A weight for each row.
     """
     return -float(metrics.nll(*_scored(estimator, X, y), weights=sample_weight))
 

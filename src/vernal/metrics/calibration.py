@@ -38,15 +38,16 @@ def _mean_gap(xp: Any, predicted: Any, observed: Any, weights: Any) -> Any:
 
 
 def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[Array, "..."]:
-    """The probability integral transform `cdf(y)` of each target: uniform if `pred` is right.
+    """The probability integral transform `cdf(y)` of each target: uniform if `pred` is correct.
 
-    At a point mass, such as any count, the cdf jumps, and only a random point of the jump is
-    uniform. A prediction with point masses therefore needs `key`.
+    At a point mass, such as any count, the CDF jumps, and the transform is uniform only if it takes
+    a random point within the jump (the randomised PIT). A prediction with point masses therefore
+    needs `key`.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        key: The source of the random point of a jump.
+        key: The random key for the points within jumps.
 
     >>> print(metrics.pit(dist.Uniform(0.0, 4.0), [1.0, 3.0]))
     [0.25 0.75]
@@ -54,8 +55,9 @@ def pit(pred: Distribution, y: Numeric, *, key: KeyLike | None = None) -> Float[
     pred, y = read_pair(pred, y, "pit")
     if key is None and pred._has_atoms:
         raise ValueError(
-            f"A {describe(pred)} has point masses, so cdf(y) is not uniform even if it is right. "
-            "Pass key= to draw a point of each jump, or use calibration_error, which needs no key."
+            f"A {describe(pred)} has point masses, so cdf(y) is not uniform even if the prediction "
+            "is correct. Pass key= to draw a random point within each jump, or use "
+            "calibration_error, which needs no key."
         )
     key = None if key is None else checked_key(key)
     top, jump = by_rows(_cdf_and_jump, pred, y)
@@ -79,18 +81,20 @@ def _cdf_and_jump(pred: Distribution, y: Floats) -> tuple[Floats, Floats]:
 def calibration_error(
     pred: Distribution, y: Numeric, *, bins: Count = 15, weights: Numeric | None = None
 ) -> Float[Array, ""]:
-    """The mean gap between predicted and observed frequencies; 0 is best.
+    """The mean absolute difference between predicted and observed frequencies; 0 is best.
 
-    For labels it is the expected calibration error over `bins` equal bins: of the probability of 1
-    if there are two classes, and otherwise of the most probable label. For numbers it is the gap
-    between a level and the share of `pit` values up to it, averaged over `bins` evenly spaced
-    levels. A target on a point mass is spread evenly over its jump.
+    For labels it is the expected calibration error over `bins` bins of equal width. It uses the
+    probability of class 1 if there are two classes, and otherwise that of the most probable class.
+    For numbers it is the difference between a quantile level and the fraction of `pit` values up to
+    that level, averaged over `bins` evenly spaced levels. A target on a point mass is spread evenly
+    over its jump.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        bins: The number of bins, or of levels.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        bins: The number of bins, or of quantile levels.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.calibration_error(dist.Bernoulli(probs=0.75), [1, 1, 0, 0]))
     0.25

@@ -23,8 +23,9 @@ class Conformal(Module):
     """What `fit_conformal` returns: a correction to a model's central intervals.
 
     Attributes:
-        margin: How far each end moves outwards, in widths of the model's own interval. It is
-            negative if those were too wide. A vector target has one for each coordinate.
+        margin: How far each end moves outwards, as a multiple of the width of the model's own
+            interval. It is negative if the model's intervals were too wide. A vector target has a
+            margin for each coordinate.
         mass: The coverage that is guaranteed.
     """
 
@@ -32,7 +33,7 @@ class Conformal(Module):
     mass: float = field(static=True)
 
     def interval(self, pred: Distribution) -> tuple[Float[Array, "..."], Float[Array, "..."]]:
-        """The corrected interval for each row of a new prediction by the same model."""
+        """Return the corrected interval for each row of a new prediction by the same model."""
         pred = _read_numbers(pred, "Conformal.interval")
         shape, own = pred.batch_shape + pred.event_shape, self.margin.shape
         if own and shape[-len(own) :] != own:
@@ -44,12 +45,13 @@ class Conformal(Module):
 
 
 def fit_conformal(pred: Distribution, y: Numeric, mass: Scalar = 0.9) -> Conformal:
-    """Fit intervals that cover a new target with probability at least `mass`, for any model.
+    """Fit split-conformal intervals, which cover a new target with probability at least `mass`.
 
-    `pred` and `y` must be of rows that played no part in training or choosing the model, and are
-    exchangeable with the new ones. Each row scores how far `y` lies outside `pred.interval(mass)`,
-    in widths of that interval. The margin is the score of rank ceil((rows + 1) * mass), so 90%
-    takes at least 9 rows. The guarantee is an average over rows, for each coordinate by itself.
+    The guarantee holds for any model. `pred` and `y` must come from rows that played no part in
+    training or choosing the model, and that are exchangeable with the new ones. A row's conformity
+    score is how far `y` lies outside `pred.interval(mass)`, divided by the width of that interval.
+    The margin is the score of rank ceil((rows + 1) * mass), so 90% takes at least 9 rows. The
+    coverage is marginal: it holds on average over rows, and for each coordinate separately.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.

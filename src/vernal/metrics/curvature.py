@@ -58,7 +58,7 @@ def _curvature_jvp(skeleton: Skeleton, primals: Any, tangents: Any) -> Any:
         return area, pull_back(jnp.ones_like(area))[0]
 
     area_dot, gains_dot = jvp(area_and_gradient, (floats,), (integrand.floats_of(dots),))[1]
-    # The slope in the target is 2 cdf - 1. Each walk is credited with half.
+    # The derivative in the target is 2 cdf - 1. Each walk is credited with half.
     y_dot = jnp.where(step.is_first, y_dot, 0)
     cdf, pull_back = vjp(lambda floats: predict(floats).cdf(y), floats)
     gains_dot = list(map(jnp.add, gains_dot, pull_back(2 * y_dot)[0]))

@@ -47,18 +47,19 @@ def energy_score(
     samples: Count = 256,
     weights: Numeric | None = None,
 ) -> Float[Array, ""]:
-    """The mean of E|X - y| - E|X - X'| / 2 in the Euclidean norm, estimated without bias.
+    """The mean energy score, which generalises the CRPS to vectors.
 
-    It is a proper score of the joint distribution of a vector, in the units of `y`. For a number
-    it is the CRPS. It needs only `sample`, and has gradients where that is reparameterized.
+    It is E|X - y| - E|X - X'| / 2 in the Euclidean norm, estimated from draws without bias. This is
+    a proper score of the joint distribution, in the units of `y`. For a scalar it is the CRPS. It
+    needs only `sample`, and has gradients if sampling is reparameterised.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        key: The source of the draws.
-        samples: The least number of draws for each row. The error falls as the square root of
-            this times the rows.
-        weights: One for each row. 0 leaves a target out.
+        key: The random key for the draws.
+        samples: The minimum number of draws for each row. The Monte Carlo error falls as 1 /
+            sqrt(samples * rows).
+        weights: A weight for each row. A weight of 0 leaves its target out.
 
     >>> pred = dist.Normal(jnp.zeros(2), 1e-6).to_event()
     >>> round(float(metrics.energy_score(pred, [[3.0, 4.0]], key=key)), 3)

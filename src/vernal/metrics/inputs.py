@@ -61,7 +61,7 @@ def _refuse_empty(shape: Shape) -> None:
 
 
 def read_pair(pred: Any, y: Any, caller: str, *, are_labels: bool = False) -> Pair:
-    """A prediction and float targets of its shape and width. One with no batch serves all rows."""
+    """A prediction and float targets of its shape and dtype. One with no batch serves all rows."""
     return read_weighted(pred, y, None, caller, are_labels=are_labels)[:2]
 
 
@@ -90,7 +90,7 @@ def read_weighted(
     if not is_traced(weights):
         warn_of_lost_digits(given if weights is None else without_masked(given, weights), "y")
     dtype = pred._float_type
-    if hasattr(y, "shape") and is_float(array):  # Lists have no float width of their own.
+    if hasattr(y, "shape") and is_float(array):  # Lists have no dtype of their own.
         dtype = max(dtype, at_least_float32(array.dtype), key=lambda kind: kind.itemsize)
     return pred._cast(dtype), on_device(as_float(array.reshape(given.shape), dtype)), weights
 
@@ -189,7 +189,7 @@ def _weights_of_whole_values(weights: Any, shape: Shape) -> Any:
 
 
 def read_score_weights(weights: Any, shape: Shape) -> Any:
-    """A score of no targets is NaN under a trace, where it cannot be refused."""
+    """A score of no targets is NaN under a trace, where it cannot raise."""
     if weights is None:
         return None
     weights = read_weights(weights, shape, "weights")

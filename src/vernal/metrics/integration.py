@@ -126,11 +126,11 @@ def _walk(
             return _measure(changed, walk.place, panel, start)
 
         area, pull_back, heights = vjp(measure, varied, has_aux=True)
-        # The integrand only falls, so even a panel that is refused shows a rectangle beneath it.
+        # The integrand only falls, so even a panel that is rejected shows a rectangle beneath it.
         rectangle = (heights * (panel.points - start)).max((0, 1))
         known = stop_gradient(jnp.maximum(walk.known, jnp.maximum(rectangle, walk.area.sum(0))))
         trial = stepping.Trial(panel, walk.place, heights, known, effort)
-        is_taken, factor = stepping.judge(trial, pred._is_discrete)
+        is_taken, factor = stepping.assess(trial, pred._is_discrete)
         is_taken &= ~walk.is_done
         area, gains = jnp.where(is_taken, area, 0), pull_back(is_taken.astype(y.dtype))[0]
         if with_gradient:
@@ -159,13 +159,13 @@ def _walk(
             walk.round + 1,
         )
 
-    def goes_on(walk: _Walk) -> Any:
+    def continues(walk: _Walk) -> Any:
         return ~walk.is_done.all() & (walk.round < _MOST_ROUNDS)
 
     stride = stepping.first_stride(start, pred._is_discrete)
     zero, partials = jnp.zeros_like(start), list(map(jnp.zeros_like, varied))
     first = _Walk(start, stride, zero + 1, zero, zero[0], partials, zero > 0, 0)
-    last = while_loop(goes_on, advance, first)
+    last = while_loop(continues, advance, first)
     score = last.area.sum(0)
     diverges = (last.height * goal > effort.area * score).any(0)
     score = jnp.where(diverges, jnp.inf, score)

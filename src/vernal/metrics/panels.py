@@ -16,8 +16,8 @@ DEGREE = 16
 # The nodes are Chebyshev's, rounded to multiples of 1 / _GRID, so that on a panel whose length is a
 # multiple of _GRID they are whole numbers. It is the least power of 2 that keeps them apart.
 _GRID = 128
-# Several of the highest coefficients judge a panel, since any one may vanish by chance.
-_JUDGED = 3
+# Several of the highest coefficients estimate a panel's error, since any one may vanish by chance.
+_ERROR_TERMS = 3
 
 
 class Panel(NamedTuple):
@@ -46,7 +46,7 @@ def _rule() -> _Rule:
         return chebyshev.chebval(1, series) - chebyshev.chebval(-1, series)
 
     changes = [change(chebyshev.chebder(series, order, 2)) for order in (0, 1, 3)]
-    return _Rule(nodes, change(chebyshev.chebint(series, scl=0.5)), changes, series[-_JUDGED:])
+    return _Rule(nodes, change(chebyshev.chebint(series, scl=0.5)), changes, series[-_ERROR_TERMS:])
 
 
 def _column(values: np.ndarray, like: Floats) -> Floats:

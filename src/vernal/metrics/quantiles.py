@@ -24,8 +24,9 @@ def pinball_loss(
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        q: A level between 0 and 1, or a list of levels to average over.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        q: A quantile level between 0 and 1, or a list of levels to average over.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.pinball_loss(dist.Uniform(0.0, 4.0), [1.0, 5.0], 0.75))
     1.0
@@ -61,7 +62,8 @@ def interval_score(
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> float(metrics.interval_score(dist.Uniform(0.0, 4.0), [2.0, 4.0], 0.5))
     4.0

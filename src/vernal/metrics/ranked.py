@@ -28,13 +28,14 @@ def crps(pred: Distribution, y: Numeric, *, weights: Numeric | None = None) -> F
     """The mean continuous ranked probability score, over rows and coordinates.
 
     It is the integral over x of (cdf(x) - [y <= x])^2: a proper score in the units of `y`, which
-    for a point prediction is the absolute error. Normals and their mixtures have a closed form.
-    Any other prediction with a cdf is integrated adaptively, without sampling.
+    for a point prediction is the absolute error. Normals and their mixtures have a closed form. Any
+    other prediction with a CDF is integrated adaptively, without sampling.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> round(float(metrics.crps(dist.Normal(0.0, 1.0), [0.0])), 4)
     0.2337

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from vernal.metrics import panels
 from vernal.special.elementary import Floats
 
-LEAST_STEP = 16  # In float spacings. A panel this narrow is taken as it is.
+LEAST_STEP = 16  # In ULPs. A panel this narrow is taken as it is.
 # None is a round number, or the nodes could all land on the same phase of a staircase.
 _LEAST_FACTOR, _RETRY_FACTOR, _MOST_FACTOR = 0.11, 0.61, 7.3
 _SAFETY = 0.9
@@ -58,7 +58,7 @@ def first_stride(start: Floats, is_discrete: bool) -> Stride:
     return _within_range(Stride(step, step / 4))
 
 
-def judge(trial: Trial, is_discrete: bool) -> tuple[Any, Floats]:
+def assess(trial: Trial, is_discrete: bool) -> tuple[Any, Floats]:
     """Whether to take a panel, and by what factor to lengthen the next."""
     panel, heights, effort = trial.panel, trial.heights, trial.effort
     grain = panels.spacing(jnp.maximum(abs(trial.start), abs(panel.end)))
@@ -73,13 +73,13 @@ def judge(trial: Trial, is_discrete: bool) -> tuple[Any, Floats]:
     # The integrand only falls, so rectangles bound it where no polynomial could follow it.
     is_leap = panel.speeds[-1] / panel.speeds[0] > 1.1 * math.exp(_MOST_STRETCH)
     bound = (heights[:-1] * jnp.diff(panel.points, axis=0)).sum(0)
-    is_refused = jnp.where(is_leap, bound > _LEAP_TAKEN * allowed, excess > 1)
+    is_rejected = jnp.where(is_leap, bound > _LEAP_TAKEN * allowed, excess > 1)
 
     is_least = trial.width <= jnp.maximum(2 * LEAST_STEP * grain, effort.width * trial.known)
     is_forced = is_least | panel.is_exact
     factor = jnp.clip(_SAFETY * excess ** (-2 / panels.DEGREE), _LEAST_FACTOR, _MOST_FACTOR)
-    factor = jnp.where(is_refused, jnp.minimum(factor, _RETRY_FACTOR), factor)
-    return is_forced | ~is_refused, jnp.where(is_forced, jnp.maximum(factor, 2), factor)
+    factor = jnp.where(is_rejected, jnp.minimum(factor, _RETRY_FACTOR), factor)
+    return is_forced | ~is_rejected, jnp.where(is_forced, jnp.maximum(factor, 2), factor)
 
 
 def stride_of_sum(trial: Trial, last: Stride, is_taken: Any, factor: Floats) -> Stride:

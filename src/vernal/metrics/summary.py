@@ -63,22 +63,24 @@ def evaluate(
     weights: Numeric | None = None,
     per_target: bool = False,
 ) -> dict[str, float | Array]:
-    """The scores that suit the prediction, as a dict of floats that prints as a table.
+    """Compute the scores that suit a prediction, as a dict of floats that prints as a table.
 
     Labels get `nll`, `accuracy`, `brier` and `calibration_error`. Numbers, counts and vectors get
     `nll`, `rmse`, `crps`, `coverage` and `interval_width` at `mass`, and `calibration_error`. A
-    score is left out if the family has no formula for the mean, cdf or quantiles that it needs.
+    score is left out if the family has no formula for the mean, CDF or quantiles that it needs.
     Censored targets, and another library's distribution, get `nll` alone. An `Empirical`, as from
-    `rollout`, gets none: it gives no probability to a value that was not drawn.
-    From jit and vmap the values are arrays, and a mapped axis prints as columns.
+    `rollout`, gets no `nll`, because it gives zero probability to a value that was not drawn. Under
+    `jit` and `vmap` the values are arrays, and a mapped axis prints as columns.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
         mass: The probability of the central interval.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
-        per_target: For vector targets, which may be in different units: give an array with a
-            score for each coordinate, under its marginal distribution.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
+        per_target: Whether to score each coordinate of a vector target separately, under its
+            marginal distribution, as suits coordinates in different units. Each score is then an
+            array.
 
     >>> metrics.evaluate(dist.Bernoulli(probs=[0.5, 1.0]), [0, 1])
     nll                0.3466

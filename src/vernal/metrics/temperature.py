@@ -29,8 +29,8 @@ _FAULTS = (
     "Build it from logits, or drop those rows.",
     "Every label in y is the most probable one, so the likelihood has no best temperature above 0. "
     "Give more rows, which the model was not trained on.",
-    "The prediction is no better than chance on these rows, so the best temperature is infinite. "
-    "Check that its rows and labels line up with those of y.",
+    "The prediction is no better than random guessing on these rows, so the best temperature is "
+    "infinite. Check that its rows and labels line up with those of y.",
 )
 
 
@@ -39,13 +39,14 @@ def fit_temperature(
 ) -> Float[Array, ""]:
     """The temperature that minimises the `nll` of `apply_temperature` on held-out rows.
 
-    It is above 1 for a classifier that is too sure of itself. If there is no best temperature,
-    this raises an error that says why, or under jit gives NaN.
+    It is above 1 for a classifier that is overconfident. If there is no best temperature, this
+    raises an error that says why, or under jit gives NaN.
 
     Args:
         pred: The predicted distribution of labels, with a batch axis of rows.
         y: The true labels, numbered from 0.
-        weights: One for each row, or for each position in a row. 0 leaves a target out.
+        weights: A weight for each row, or for each position in a row. A weight of 0 leaves its
+            target out.
 
     >>> pred = dist.Bernoulli(probs=0.9)  # Odds of 9 to 1, where 3 to 1 would be right.
     >>> round(float(metrics.fit_temperature(pred, [1, 1, 1, 0])), 4)
@@ -90,25 +91,25 @@ def _best_temperature(logits: Floats, y: Floats, weights: Floats) -> tuple[Float
     gaps = jnp.where(is_possible, logits.max(-1, keepdims=True) - logits, 0)
     observed = average(jnp.where(is_label, gaps, 0).sum(-1))
 
-    def expected(coldness: Floats) -> tuple[Floats, Floats]:
-        """Minus the log of the mean expected gap, and its slope."""
-        probs = softmax(jnp.where(is_possible, -coldness * gaps, -jnp.inf))
+    def expected(inverse_temperature: Floats) -> tuple[Floats, Floats]:
+        """Minus the log of the mean expected gap, and its derivative."""
+        probs = softmax(jnp.where(is_possible, -inverse_temperature * gaps, -jnp.inf))
         mean = (probs * gaps).sum(-1)
         offsets = gaps - mean[..., None]
         variance = (probs * offsets * offsets).sum(-1)
         return -jnp.log(average(mean)), average(variance) / average(mean)
 
-    by_chance = average(gaps.sum(-1) / is_possible.sum(-1, y.dtype))
+    by_guessing = average(gaps.sum(-1) / is_possible.sum(-1, y.dtype))
     is_ruled_out = ~(is_label & is_possible).any(-1).all()
     faults = jnp.stack(
-        [jnp.isnan(logits).any(), is_ruled_out, observed == 0, observed >= by_chance]
+        [jnp.isnan(logits).any(), is_ruled_out, observed == 0, observed >= by_guessing]
     )
     target = jnp.where(faults.any(), jnp.nan, -jnp.log(observed))
     return 1 / invert_increasing(expected, target, jnp.ones((), y.dtype), 0, math.inf), faults
 
 
 def apply_temperature(pred: Distribution, temperature: Scalar) -> Distribution:
-    """The prediction with its logits divided by `temperature`. Its most probable labels stay.
+    """Divide a prediction's logits by `temperature`. The top label is unchanged.
 
     A mixture is pooled first, so the result is one `Bernoulli` or `Categorical`. A vector of
     labels becomes one with independent coordinates.

@@ -17,10 +17,11 @@ Parts = tuple[Float[Array, "..."], Float[Array, "..."]]
 
 
 def decompose_variance(pred: Distribution) -> Parts:
-    """`(aleatoric, epistemic)`: the members' mean variance, and the variance of their means.
+    """Split an ensemble's predictive variance into `(aleatoric, epistemic)` parts.
 
-    Each has the shape of `pred.variance()`, which is their sum. The members are the components of
-    the outermost `Mixture`.
+    The first is the members' mean variance, and the second is the variance of their means. Each has
+    the shape of `pred.variance()`, which is their sum. The members are the components of the
+    outermost `Mixture`.
 
     Args:
         pred: The `Mixture` that an `Ensemble` predicts.
@@ -44,10 +45,11 @@ def _variances(pred: Mixture, _: None) -> tuple[Floats, Floats]:
 
 
 def decompose_entropy(pred: Distribution) -> Parts:
-    """`(aleatoric, epistemic)` for an ensemble of classifiers, in nats, for each label predicted.
+    """Split the predictive entropy of an ensemble of classifiers into `(aleatoric, epistemic)`.
 
-    The first is the members' mean entropy. The second is the mutual information between the label
-    and the member. Their sum is the entropy of the ensemble's prediction.
+    Both are in nats, with a value for each predicted label. The first is the members' mean entropy.
+    The second is the mutual information between the label and the member. Their sum is the entropy
+    of the ensemble's prediction.
 
     Args:
         pred: The `Mixture` that an `Ensemble` predicts.

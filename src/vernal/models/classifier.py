@@ -22,16 +22,16 @@ class Classifier(Tabular):
 
     Args:
         x: The training inputs, as for `Regressor`.
-        num_classes: The training labels, of any kind: `fit` then takes them as they are. Or a
-            number, for the labels 0 to `num_classes - 1`.
-        key: Decides the initial weights.
+        num_classes: Either the training labels, of any type, which `fit` then accepts without
+            encoding; or the number of classes, for the labels 0 to `num_classes - 1`.
+        key: The random key for the initial weights.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        bins: As for `Regressor`.
-        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
-        schema: A `data.Schema` that was learned already, in place of `categorical`.
-        noise: The variance of random factors on the features in training, such as 0.1, which
-            regularise as dropout does.
+        bins: The number of quantile bins for each column, as for `Regressor`.
+        categorical: Columns to treat as categorical whatever their dtype, such as numeric codes.
+        schema: An existing `data.Schema` to use, in place of `categorical`.
+        noise: The variance of multiplicative noise on the features in training, such as 0.1. It
+            regularises as dropout does.
 
     >>> model = nn.Classifier(jnp.eye(4), ["no", "yes", "no", "maybe"], key=key)
     >>> vn.predict(model, jnp.eye(4)).probs.shape, model.classes.tolist()
@@ -70,9 +70,9 @@ class Classifier(Tabular):
         return np.array(self._classes, object if is_mixed else None)
 
     def encode_labels(self, y: Numeric) -> Int[np.ndarray, " rows"]:
-        """The place of each label in `classes`, which is what a prediction is scored against."""
+        """Return the index of each label in `classes`, which the metrics take as targets."""
         return numbered(y, self._classes or tuple(self.classes.tolist()), "y")
 
     def __call__(self, x: TableLike | Unrounded, *, key: KeyLike | None = None) -> Distribution:
-        """The distribution of the label of one row."""
+        """Return the distribution of the label for one row."""
         return self._forward(x, key)[0]

@@ -40,7 +40,7 @@ def _own_fault(column: np.ndarray, name: str) -> str | None:
     if counts.max() >= max(_LARGEST_PILE * len(column), _SMALLEST_PILE):
         return (
             f"{name} is {values[counts.argmax()]:g} in {counts.max() / len(column):.0%} of the "
-            "rows: add noise as wide as its rounding, or use a family with a point mass."
+            "rows: add noise on the scale of its rounding, or use a family with a point mass."
         )
     return None
 

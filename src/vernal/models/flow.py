@@ -36,33 +36,35 @@ _MANY_ROWS = 20_000
 
 
 class Flow(Module):
-    """A neural spline flow: a model of the whole distribution of `y`, alone or given `x`.
+    """A neural spline flow: a model of the distribution of `y`, optionally conditional on `x`.
 
     A call returns a `Transformed` in the units of `y`: `flow()` without a condition, and
-    `flow(row)` with one. It starts as a normal with the mean and spread of each column.
+    `flow(row)` with one. It starts as a normal with the mean and standard deviation of each column.
 
     Args:
-        y: The training values, which it is standardised for: (N,) for numbers, or (N, D) for
-            vectors. It may be a data frame.
-        key: Decides the initial weights.
+        y: The training values, from which the standardisation is learned. Their shape is (N,) for
+            scalars, or (N, D) for vectors. It may be a data frame.
+        key: The random key for the initial weights.
         x: The training conditions, if there are any. Unless there is an `embedding`, it is a table
-            as for `Regressor`, and may have text, dates and gaps.
+            as for `Regressor`, and may have text, dates and missing values.
         support: The set that y lies in, such as `constraints.interval(low, high)`, whose bounds may
             differ by coordinate, or `constraints.simplex`. By default all real numbers.
-        size: In place of `y`, for variational inference: the length of a vector.
-        embedding: A network of your own that maps one example of `x`, as it is, to a vector. It is
-            trained with the flow.
-        layers: The number of spline layers. By default 6 for vectors, and 2 for numbers.
-        bins: Those of each spline.
-        width: The size of each hidden layer, in every network but one of your own. By default
-            32, or 64 from 20,000 rows, and at least twice the number of coordinates.
-        depth: The number of hidden layers in each.
-        autoregressive: Use `MaskedAutoregressive` layers in place of `Coupling` ones. A draw then
-            takes D passes of each network.
+        size: The length of the vector. Give it in place of `y` when there are no data, as in
+            variational inference.
+        embedding: A network of your own that maps one raw example of `x` to a vector. It is trained
+            with the flow.
+        layers: The number of spline layers. By default 6 for vectors, and 2 for scalars.
+        bins: The number of bins in each spline.
+        width: The size of each hidden layer, in every network except your own `embedding`. The
+            default is 32, or 64 for 20,000 rows or more, and is at least twice the number of
+            coordinates.
+        depth: The number of hidden layers in each of those networks.
+        autoregressive: Whether to use `MaskedAutoregressive` layers in place of `Coupling` ones. A
+            draw then takes D passes of each network.
 
     Attributes:
-        embedding: What makes the layers' condition from a row of `x`, or None.
-        layers: The learned map, from a standard normal to y in standard units.
+        embedding: The network that maps a row of `x` to the layers' conditioning vector, or None.
+        layers: The learned map from a standard normal to the standardised `y`.
 
     >>> y = jax.random.normal(key, (100, 2))
     >>> nn.Flow(y, key=key)().sample(key, 5).shape
@@ -108,7 +110,9 @@ class Flow(Module):
         # Without a condition, `fit` is given y alone, and matches its columns by name.
         self._input_columns = columns_of(y) if x is None and self._target_columns else ()
         if x is None and embedding is not None:
-            raise TypeError("An embedding reads x. Pass the training conditions too, as x=.")
+            raise TypeError(
+                "embedding was given without x. Pass the training conditions too, as x=."
+            )
         if x is not None and embedding is None:
             embedding = _usual_embedding(x, width, depth, embedding_key)
         self.embedding = embedding
@@ -124,7 +128,10 @@ class Flow(Module):
             self.layers = vector_layers(math.prod(self._shape), sizes, autoregressive, layers_key)
 
     def __call__(self, x: PyTree | None = None, *, key: KeyLike | None = None) -> PyTree:
-        """The distribution of y for one row of x, and the new self if the embedding holds state."""
+        """Return the distribution of `y` for one row of `x`.
+
+        If the embedding holds state, the updated flow is returned too.
+        """
         dtype = jax.tree.leaves(eqx.filter(self.layers, eqx.is_inexact_array))[0].dtype
         layers, flow = self.layers, self
         if self.embedding is not None:
@@ -182,7 +189,7 @@ def _usual_embedding(x: Any, width: int, depth: int, key: Any) -> Sequential:
 
 def _condition_size(embedding: Any, x: Any, y: Any) -> int:
     if not callable(embedding) or isinstance(embedding, type):
-        raise TypeError(f"embedding is a network, such as an eqx.nn.MLP, not {embedding!r}.")
+        raise TypeError(f"embedding must be a network, such as an eqx.nn.MLP, not {embedding!r}.")
     rows = as_dataset(read_inputs(embedding, x, "x", keeps_digits=False), "x")
     count = count_rows({"x": rows} if y is None else {"x": rows, "y": y})
 

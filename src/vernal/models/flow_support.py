@@ -27,7 +27,7 @@ def outer_steps(support: Any, y: Any, shape: Shape) -> tuple[list[Bijector], Sha
     """
     if support is not None and not isinstance(support, Constraint):
         raise TypeError(
-            f"support is a constraint, such as constraints.interval(0, 1), not {support!r}."
+            f"support must be a constraint, such as constraints.interval(0, 1), not {support!r}."
         )
     with jax.ensure_compile_time_eval(), standard_promotion():
         onto = None if support is None else _onto(support, y, shape)
@@ -47,9 +47,9 @@ def _unconstrained(step: Bijector, y: np.ndarray) -> np.ndarray:
     blur, spread = np.median(abs(again - y), axis=0), y.astype(np.float64).std(0)
     if (is_lost := (blur > _MOST_BLUR * spread) & (np.ptp(y, axis=0) > 0)).any():
         raise ValueError(
-            f"The bounds of the support lie so far from the data that {y.dtype} loses their digits"
-            f"{f' in column {first_true(is_lost)[0]}' if y.ndim > 1 else ''}. Make a bound that "
-            "the data never come near infinite."
+            f"The bounds of the support lie so far from the data that {y.dtype} loses their "
+            f"digits{f' in column {first_true(is_lost)[0]}' if y.ndim > 1 else ''}. If the data "
+            "never come near a bound, make that bound infinite."
         )
     return free
 
@@ -69,7 +69,7 @@ def _onto(support: Constraint, y: Any, shape: Shape) -> Bijector | None:
     """None for a support that has no bounds."""
     if is_traced(y):
         raise TypeError("A Flow with a support needs concrete data. Make it outside jit and vmap.")
-    general = biject_to(support)  # It refuses what no smooth map reaches.
+    general = biject_to(support)  # It rejects a support that no smooth map reaches.
     sizes = [np.shape(bound) for bound in support.bounds]
     if support.event_rank > len(shape) or any(own not in ((), (1,), shape) for own in sizes):
         raise ValueError(
@@ -83,7 +83,8 @@ def _onto(support: Constraint, y: Any, shape: Shape) -> Bijector | None:
             row = first_true(is_on_edge)[0]
             raise ValueError(
                 f"Row {row} of y is {y[row]}, on the edge of the support, where a flow has no "
-                "density. Move such values in: for shares, add a little and divide by the sum."
+                "density. Move such values inside it: for proportions, add a small constant and "
+                "divide by the sum."
             )
         return general
     low, high = (np.resize(np.asarray(bound, float), shape) for bound in support.bounds)
@@ -103,7 +104,7 @@ def _refuse_outside(support: Constraint, y: np.ndarray) -> None:
     if (is_outside := ~np.asarray(rounded.contains(y))).any():
         row, rows = first_true(is_outside)[0], is_outside.reshape(len(y), -1).any(1).sum()
         raise ValueError(
-            f"Row {row} of y is {y[row]}, but the support is every value that is {support}. That "
-            f"is so for {rows} of the rows. Correct or drop them, or widen the support: an "
-            "interval includes its bounds."
+            f"Row {row} of y is {y[row]}, but the support is every value that is {support}. In "
+            f"all, {rows} of the rows are outside it. Correct or drop them, or enlarge the "
+            "support: an interval includes its bounds."
         )

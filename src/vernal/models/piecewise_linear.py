@@ -24,10 +24,10 @@ def default_bins(columns: int) -> int:
 
 @renamed_from("Ramps", revision=1)
 class PiecewiseLinearEncoding(Module):
-    """For each quantile bin of each column, a feature that climbs across it, centred on 0.
+    """For each quantile bin of each column, a feature that rises across it, centred on 0.
 
     This is the encoding of Gorishniy, Rubachev and Babenko (2022). An optimiser learns faster from
-    a feature that climbs higher, so with few rows they are low, and the fit stays smooth.
+    a feature with a larger range, so with few rows the range is small, and the fit stays smooth.
     """
 
     edges: Float[Array, "..."] = frozen_field()

@@ -31,36 +31,40 @@ class Regressor(Tabular):
     """A network that predicts a distribution of `y`, in the units of `y`.
 
     Args:
-        x: The training inputs, which the network is standardised for: an array, or a data frame of
-            pandas, polars or pyarrow. It may have text, dates and gaps.
-        y: The training targets: (N,) for numbers, or (N, D) for vectors. Those of a
-            `data.Between` are taken to be in its middle, or at its finite end.
-        key: Decides the initial weights.
-        family: The class predicted, or a template as for `Head`. Targets are standardised for a
-            location-scale family, and scaled for one of positive values or counts, such as `Gamma`
-            or `Poisson`. A template's starting values are in those standard units, and its bounds
-            of censoring or truncation in the units of `y`. A family with other bounds, such as
-            `Beta` or `Pareto`, predicts in the units of `y` as they are.
+        x: The training inputs, from which the standardisation is learned: an array, or a data frame
+            of pandas, polars or pyarrow. It may have text, dates and missing values.
+        y: The training targets: shape (N,) for scalars, or (N, D) for vectors. For a
+            `data.Between`, the standardisation uses the midpoint of each interval, or its finite
+            end.
+        key: The random key for the initial weights.
+        family: The distribution class to predict, or a template as for `Head`. Targets are
+            standardised for a location-scale family, and scaled for one of positive values or
+            counts, such as `Gamma` or `Poisson`. A template's starting values are in those
+            standardised units, and its bounds of censoring or truncation in the units of `y`. A
+            family with other bounds, such as `Beta` or `Pareto`, predicts `y` without any
+            rescaling.
         width: The size of each hidden layer.
         depth: The number of hidden layers.
-        bins: Quantile bins for each column, which help with sharp changes; by default up to 32.
-            With 0, predictions are smooth in `x`.
+        bins: The number of quantile bins in each column's piecewise-linear encoding, which helps
+            with sharp changes. The default is up to 32. With 0, predictions are smooth in `x`.
         components: If given, predict a mixture of this many distributions.
-        weights: Those that `fit` will be given. Targets of weight 0 take no part in the units.
+        weights: The weights that `fit` will be given. Targets of weight 0 are left out of the
+            standardisation.
         exposure: A column of `x`, such as the years that a policy ran, which multiplies the mean.
-        categorical: Columns that hold categories, whatever they look like: numeric codes, say.
-        schema: A `data.Schema` that was learned already, in place of the last two.
-        noise: The variance of random factors on the features in training, such as 0.1, which
-            regularise as dropout does.
+        categorical: Columns to treat as categorical whatever their dtype, such as numeric codes.
+        schema: An existing `data.Schema` to use, in place of `exposure` and `categorical`.
+        noise: The variance of multiplicative noise on the features in training, such as 0.1. It
+            regularises as dropout does.
 
     Attributes:
         body: The hidden layers.
-        head: The `Head`, which predicts in standard units.
-        encoder: The `TableEncoder`, or None if `x` held only numbers and had no gaps.
-        x_mean: Subtracted from the inputs if there is no encoder. It and the next three are frozen.
-        x_scale: What the inputs are then divided by.
-        y_shift: The target that is 0 in standard units.
-        y_scale: The size of one standard unit of the target.
+        head: The `Head`, which predicts in standardised units.
+        encoder: The `TableEncoder`, or None if `x` held only numbers and had no missing values.
+        x_mean: The centre that is subtracted from the inputs if there is no encoder. It and the
+            next three attributes are not trained.
+        x_scale: The scale that the inputs are then divided by.
+        y_shift: The target that is 0 in standardised units.
+        y_scale: The size of one standardised unit of the target.
 
     >>> x = jnp.linspace(0, 1, 20)
     >>> vn.predict(nn.Regressor(x, 100 * x, key=key), x).batch_shape
@@ -118,7 +122,7 @@ class Regressor(Tabular):
         return self.y_scale
 
     def _wild_rows(self, x: Any, y: Any) -> np.ndarray:
-        """Targets are judged only if they are centred, and have no exposure."""
+        """Targets are checked only if they are centred, and have no exposure."""
         is_centred = np.asarray(self.y_shift).any() and not (
             self.schema and self.schema._has_exposure
         )
@@ -126,7 +130,7 @@ class Regressor(Tabular):
         return super()._wild_rows(x, y) | is_far
 
     def __call__(self, x: TableLike | Unrounded, *, key: KeyLike | None = None) -> Distribution:
-        """The distribution of the target of one row."""
+        """Return the distribution of the target for one row."""
         prediction, row = self._forward(x, key)
         if "exposure" not in row:
             return in_units(prediction, self.y_shift, self.y_scale)
@@ -168,6 +172,6 @@ def _check_predictable(family: Any) -> None:
     for name, declaration in declarations(family).items():
         if declaration.constraint.is_discrete:
             raise TypeError(
-                f"A Regressor cannot predict the whole number {name} of a {family.__name__}. Give "
-                "family= an instance, as a template that has its value."
+                f"A Regressor cannot predict the integer parameter {name} of a {family.__name__}. "
+                "Give family= an instance, as a template that has its value."
             )

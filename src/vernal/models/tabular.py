@@ -29,7 +29,7 @@ from vernal.nn.sequential import Sequential
 from vernal.nn.table_encoder import TableEncoder, chosen_schema
 
 _STREAMS_OF_ENCODER = 2
-_WILD = 50  # In standard units.
+_OUTLIER = 50  # In standard units.
 
 
 class Noise(Module):
@@ -46,8 +46,9 @@ class Noise(Module):
 class Tabular(Module):
     """Encoded inputs, GELU layers and a head.
 
-    A table of numbers without gaps is standardised by the network itself, as in release 0.1.0,
-    and its `encoder` is None. For any other table, it is the fields for that which are None.
+    A table of numbers without missing values is standardised by the network itself, as in release
+    0.1.0, and its `encoder` is None. For any other table, the fields of that standardisation are
+    None.
     """
 
     _piecewise_linear: PiecewiseLinearEncoding | None
@@ -61,7 +62,7 @@ class Tabular(Module):
 
     @property
     def schema(self) -> Schema | None:
-        """What reads the network's tables, or None if it was made from plain numbers."""
+        """The `data.Schema` that encodes tables, or None for a network of plain numbers."""
         return None if self.encoder is None else self.encoder.schema
 
     def _build(
@@ -116,8 +117,8 @@ class Tabular(Module):
         return _linear(weight, gain * plain.bias, key)
 
     def _coarse_columns(self) -> np.ndarray:
-        """Those that lose digits if they are rounded before they are centred. A scale of 1 is that
-        of a constant column."""
+        """The columns that lose digits if they are rounded before they are centred. A scale of 1 is
+        that of a constant column."""
         mean, scale = self.x_mean, self.x_scale
         if not isinstance(mean, jax.Array | np.ndarray) or is_traced(mean) or is_traced(scale):
             return np.zeros((), bool)
@@ -126,7 +127,7 @@ class Tabular(Module):
         return np.asarray(flags.any(tuple(range(self.head.linear.weight.ndim - 2))))
 
     def _wild_rows(self, x: Any, y: Any) -> np.ndarray:
-        """Those of checked data with an outlier. An encoder pulls in such inputs itself."""
+        """The rows of checked data with an outlier. An encoder compresses such inputs itself."""
         is_array = self.encoder is None and eqx.is_array(x)
         return self._are_far(x, self.x_mean, self.x_scale) if is_array else np.zeros(len(y), bool)
 
@@ -135,7 +136,7 @@ class Tabular(Module):
         values = np.asarray(values).reshape(len(values), -1)
         members = math.prod(self.head.linear.weight.shape[:-2])
         center, scale = (np.asarray(x, np.float64).reshape(members, -1) for x in (center, scale))
-        low, high = (center - _WILD * scale).min(0), (center + _WILD * scale).max(0)
+        low, high = (center - _OUTLIER * scale).min(0), (center + _OUTLIER * scale).max(0)
         return ((values < low) | (values > high)).any(1)
 
     def _forward(self, x: Any, key: Any) -> tuple[Distribution, dict[str, Any]]:
@@ -205,7 +206,7 @@ def _linear(weight: Any, bias: Any, key: Any) -> eqx.nn.Linear:
 
 
 def as_floats(data: Any, name: str) -> Any:
-    """The data as the network will see them, so that their container and width do not matter."""
+    """The data as the network will see them, so that their container and dtype do not matter."""
     array = as_dataset(data, name)
     if not eqx.is_array(array):
         raise TypeError(f"{name} must be one table of numbers, not a {type(data).__name__}.")

@@ -22,16 +22,16 @@ class BatchNorm(Module):
     """Normalise each feature over the batch, and over any axes after the first.
 
     Training uses the batch's own statistics, and needs the batch axis that `vn.apply` provides.
-    Inference uses running averages, which carry no trace of their initial values and use the
-    n - 1 variance, so they are unbiased from the first step.
+    Inference uses running averages, which are corrected for their initial values and use the n - 1
+    variance, so they are unbiased from the first step.
 
     Args:
         features: The size of an example's first axis.
         momentum: The weight of the past in the running averages.
-        eps: Added to the variance.
+        eps: A constant that is added to the variance, for numerical stability.
         affine: Whether to learn a scale and a shift for each feature.
-        inference: The mode, which `eqx.nn.inference_mode` switches.
-        dtype: That of the weights. Statistics are kept in at least float32.
+        inference: Whether to use the running averages. `eqx.nn.inference_mode` sets it.
+        dtype: The dtype of the weights. Statistics are kept in at least float32.
 
     >>> ys, norm = vn.apply(nn.BatchNorm(1), jnp.array([[9.0], [11.0]]))
     >>> print(ys.ravel().round(3), norm.running_mean, norm.running_var)
@@ -73,7 +73,7 @@ class BatchNorm(Module):
     def __call__(
         self, x: Numeric, *, key: KeyLike | None = None
     ) -> tuple[Float[Array, "..."], Self]:
-        """One normalised example, and the layer with its new statistics."""
+        """Return one normalised example, and the layer with its updated statistics."""
         x = jnp.asarray(x)
         if x.shape[:1] != self.running_mean.shape:
             raise ValueError(
@@ -103,7 +103,7 @@ class BatchNorm(Module):
         def batch_mean(values: Array) -> Array:
             return jax.lax.pmean(values.mean(tuple(range(x.ndim - 1))), BATCH_AXIS)
 
-        # A sum of large values is rounded, so the mean is refined by that of what it leaves.
+        # A sum of large values is rounded, so the mean is refined by the residuals' mean.
         rough = batch_mean(stop_gradient(x))
         offsets = x - rough
         correction, spread = batch_mean(offsets), batch_mean(abs(stop_gradient(offsets)))

@@ -38,7 +38,7 @@ class FromEquinox(Module):
     def __call__(
         self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree
     ) -> tuple[PyTree, Self]:
-        """The model's output, and this adapter with the new state."""
+        """Return the model's output, and this adapter with the new state."""
         if takes_key(self.model):
             kwargs["key"] = key
         try:

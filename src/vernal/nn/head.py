@@ -32,23 +32,24 @@ class Head(Module):
     """A linear layer whose outputs are mapped onto the parameters of any distribution.
 
     Args:
-        family: A class, such as `dist.Normal`, or a template: an instance, compounds included. A
-            template gives the structure, the shape of each parameter, and the prediction for
-            features of 0. Its integers and its bounds of censoring or truncation stay as they are.
+        family: A distribution class, such as `dist.Normal`, or an instance to use as a template,
+            which may be a compound. A template gives the structure, the shape of each parameter,
+            and the initial prediction for an input of zeros. Its integer parameters and its
+            censoring or truncation bounds stay fixed.
         in_features: The length of the input vector.
-        key: Decides the initial weights.
+        key: The random key for the initial weights.
         event_size: The length of a vector target. A scalar family gets that many independent
             coordinates; a `MultivariateNormal` gets a full `scale_tril`.
-        num_classes: The number of labels, for the class `Categorical`.
+        num_classes: The number of classes, if `family` is `Categorical`.
         components: If given, predict a `Mixture` of this many distributions of the family.
         fixed: Values of parameters that are not predicted. For a class, integer parameters must be
-            here. For a template, names are as for `Learnable`.
-        constraints: Domains to predict parameters in, in place of the family's. By default a
-            Student-t's `df` stays above 2, so that predictions have a variance.
-        dtype: That of the weights. The distribution is in at least float32.
+            given here. For a template, names are as for `Learnable`.
+        constraints: Constraints on the predicted parameters, by name, that replace the family's
+            own. By default a Student-t's `df` stays above 2, so that predictions have a variance.
+        dtype: The dtype of the weights. The distribution is in at least float32.
 
     Attributes:
-        linear: The layer.
+        linear: The linear layer.
 
     >>> head = nn.Head(dist.StudentT, 8, event_size=2, components=3, fixed={"df": 4.0}, key=key)
     >>> d = head(jnp.ones(8))
@@ -156,7 +157,10 @@ class Head(Module):
         if event_size is None or self._joins_last_axis or event_shape[-1:] == (event_size,):
             return
         if not event_shape:
-            raise ValueError(f"A {name} is one label. Give the number of labels as num_classes=.")
+            raise ValueError(
+                f"A {name} predicts one label, not a vector. Give the number of labels as "
+                "num_classes=."
+            )
         raise ValueError(
             f"The fixed values give this {name} event_shape {event_shape}. Match event_size to it."
         )
@@ -177,7 +181,7 @@ class Head(Module):
         return self.family(**constrain(self.family, self._domains, raw, self.fixed), **self.fixed)
 
     def __call__(self, x: Numeric, *, key: KeyLike | None = None) -> Distribution:
-        """The distribution for one vector of features."""
+        """Return the distribution for one vector of features."""
         if np.shape(x) != (self.linear.in_features,):
             raise ValueError(
                 f"This Head takes one vector of {self.linear.in_features} features, but got shape "
@@ -193,7 +197,7 @@ class Head(Module):
 
 
 def _stored(declaration: Declaration, name: str, value: Any, dtype: Any) -> Any:
-    """A fixed value as one leaf. Numbers and lists have no float width, so take the layer's."""
+    """A fixed value as one leaf. Numbers and lists have no dtype, so take the layer's."""
     numbers = as_numbers(value, f"fixed[{name!r}]")
     if declaration.constraint.is_discrete or not isinstance(value, list | tuple):
         return numbers

@@ -18,19 +18,22 @@ Fixed = Mapping[str, Numeric | Distribution | Bijector | PyTree]
 
 
 class Learnable(Unconstrained, Generic[_Value]):
-    """Hold a distribution's parameters unconstrained, so no optimiser can make them invalid.
+    """A distribution as a trainable model.
 
-    Calling it returns the distribution, whatever the input. Each array is learned in the shape it
-    has: one `scale` for three `loc`s stays one. One that is bounded by another parameter is learned
-    as its distance from that bound, so in the shape of both. The weights of any module in it are
-    learned as they are. The distribution is learned in at least float32.
+    The parameters are stored unconstrained, so no optimiser can make them invalid. Calling the
+    model returns the distribution, whatever the input. Each parameter keeps its shape, so one
+    `scale` that is shared by three `loc`s stays shared. A parameter that is bounded by another is
+    learned as its distance from that bound, and so has the broadcast shape of the two. The weights
+    of any module inside the distribution are learned without a transformation. The distribution is
+    learned in at least float32.
 
     Args:
-        distribution: The starting point. It may be a compound, or a bijector.
-        fixed: Values of parameters, parts of a compound or networks that are not learned. A listed
-            part is named as "components[0]". A name may be one inside a compound, if only one part
-            has it.
-        constraints: Domains to keep parameters in, in place of the family's. Names are as above.
+        distribution: The initial distribution. It may be a compound distribution, or a bijector.
+        fixed: Values of parameters, parts of a compound or networks that are not learned. A part in
+            a list is named like "components[0]". A parameter inside a compound may be given by its
+            own name, if only one part has that name.
+        constraints: Constraints on parameters, by name, that replace the family's own. Names are as
+            for `fixed`.
 
     Attributes:
         raw: The unconstrained arrays of the distribution's own parameters, by name.
@@ -58,5 +61,5 @@ class Learnable(Unconstrained, Generic[_Value]):
         return Learnable(part, fixed=fixed, constraints=constraints)
 
     def __call__(self, x: object = None, *, key: KeyLike | None = None) -> _Value:
-        """The distribution with the current parameters. Both arguments are ignored."""
+        """Return the distribution with the current parameters. Both arguments are ignored."""
         return self._built()

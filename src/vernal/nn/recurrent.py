@@ -25,12 +25,15 @@ class Recurrent(Module):
     key. Outputs that are distributions get the steps as their first batch axis.
 
     Args:
-        cell: Called as `cell(x, hidden)`. It returns `(output, hidden)`, or like Equinox's cells
-            just the new `hidden`, which is then the output too (for an `LSTMCell`, its h).
-        initial: The first `hidden`, which is not trained. For Equinox's cells, zeros by default.
-        readout: Applied to each step's output; an `nn.Head`, for instance.
-        reverse: Run from the last step to the first. Outputs keep the order of the inputs.
-        remat: As for `Stacked`.
+        cell: Called as `cell(x, hidden)`. It returns either `(output, hidden)` or, like Equinox's
+            cells, only the new `hidden`, which is then also the output (for an `LSTMCell`, the
+            output is its h).
+        initial: The initial hidden state, which is not trained. For Equinox's cells, the default is
+            zeros.
+        readout: A layer that is applied to each step's output, such as an `nn.Head`.
+        reverse: Whether to run from the last step to the first. Outputs keep the order of the
+            inputs.
+        remat: Whether to recompute intermediates in the backward pass, as for `Stacked`.
 
     >>> cell, head = eqx.nn.GRUCell(3, 8, key=key), nn.Head(dist.Normal, 8, key=key)
     >>> nn.Recurrent(cell, readout=head)(jnp.ones((20, 3))).batch_shape
@@ -65,12 +68,19 @@ class Recurrent(Module):
         self.reverse, self.remat = reverse, checked_remat(remat)
 
     def __call__(self, xs: PyTree, *, key: KeyLike | None = None) -> PyTree:
-        """The output at every step of one sequence, and the new self if it holds state."""
+        """Return the output at every step, and the updated module too if it holds state."""
         result = self.scan(xs, key=key)
         return (result[0][0], result[1]) if is_stateful(self) else result[0]
 
     def scan(self, xs: PyTree, hidden: PyTree = None, *, key: KeyLike | None = None) -> PyTree:
-        """Like a call, but the output is `(outputs, last_hidden)`, to go on from as `hidden`."""
+        """Like a call, but the output is `(outputs, last_hidden)`.
+
+        Args:
+            xs: One sequence, with the steps along its first axis.
+            hidden: The `last_hidden` of an earlier call, to continue from. The default is
+                `initial`.
+            key: The random key, if the cell or the readout is random.
+        """
         layers = (self.cell, self.readout)
 
         def step(carry: tuple[Any, Any], x_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -100,7 +110,7 @@ def _unwrapped(cell: Any) -> Any:
 
 
 def _zeros_for(cell: Any) -> Any:
-    # Weakly typed, to take on the float width of the cell's results.
+    # Weakly typed, to take on the dtype of the cell's results.
     zeros = jnp.full(cell.hidden_size, 0.0)
     return (zeros, zeros) if isinstance(cell, eqx.nn.LSTMCell) else zeros
 

@@ -40,7 +40,7 @@ class Sequential(Module):
                 )
 
     def __call__(self, x: PyTree, *, key: KeyLike | None = None) -> PyTree:
-        """The last layer's output, and the new self if any layer holds state."""
+        """Return the last layer's output, and the updated module too if any layer holds state."""
         keys, layers = split_key(key, len(self.layers)), []
         for index, layer in enumerate(self.layers):
             x, layer = call(layer, x, key=None if keys is None else keys[index])
@@ -48,7 +48,7 @@ class Sequential(Module):
         return conventional(x, self.replace(layers=tuple(layers)))
 
     def __getitem__(self, index: Count | slice) -> PyTree:
-        """One layer for an integer, and a `Sequential` for a slice."""
+        """Return one layer for an integer, or a `Sequential` for a slice."""
         return Sequential(self.layers[index]) if isinstance(index, slice) else self.layers[index]
 
     def __iter__(self) -> Iterator[PyTree]:

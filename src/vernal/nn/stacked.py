@@ -20,17 +20,18 @@ from vernal.transforms.staging import filter_checkpoint
 class Stacked(Module):
     """Apply `depth` layers of one architecture in order, compiled once however many there are.
 
-    Each layer has its own weights and state, and in a call its own key. `layers` is one layer whose
-    arrays have a leading axis of `depth`. Arguments after the first go to every layer as they are.
+    Each layer has its own weights and state, and gets its own key in a call. `layers` is one layer
+    whose arrays have a leading axis of `depth`. Arguments after the first are passed to every layer
+    unchanged.
 
     Args:
-        make_layer: Makes one layer from a key. It is traced once. All its randomness must come from
-            that key, and the layer must hold its arrays in a module or an `eqx.Partial`, not in a
-            closure.
+        make_layer: A function that makes one layer from a key. It is traced once. All its
+            randomness must come from that key, and the layer must hold its arrays in a module or an
+            `eqx.Partial`, not in a closure.
         depth: The number of layers.
         key: Layer i is `make_layer(jax.random.split(key, depth)[i])`.
-        remat: Recompute each layer's intermediates in the backward pass, in place of storing
-            them. True, or one of `jax.checkpoint_policies`.
+        remat: Whether to recompute each layer's intermediates in the backward pass instead of
+            storing them. Pass True, or one of `jax.checkpoint_policies`.
 
     >>> block = lambda k: nn.Sequential([eqx.nn.Linear(4, 4, key=k), nn.BatchNorm(4), jnp.tanh])
     >>> ys, blocks = vn.apply(nn.Stacked(block, 12, key=key), jnp.eye(4))
@@ -57,7 +58,7 @@ class Stacked(Module):
     def __call__(
         self, x: PyTree, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree
     ) -> PyTree:
-        """The last layer's output, and the new self if the layers hold state."""
+        """Return the last layer's output, and the updated module too if the layers hold state."""
 
         def through_layer(x: Any, layer_and_key: tuple[Any, Any]) -> tuple[Any, Any]:
             layer, key = layer_and_key
@@ -78,7 +79,7 @@ class Stacked(Module):
         return self.depth
 
     def __getitem__(self, index: Count | slice) -> PyTree:
-        """One layer for an integer; a stack of several for a slice."""
+        """Return one layer for an integer, or a `Stacked` for a slice."""
         chosen = range(self.depth)[index]
         arrays, skeleton = split(self.layers)
         layers = skeleton.join(array[index] for array in arrays)

@@ -19,18 +19,19 @@ from vernal.objectives.likelihood import Predicted, TargetLoss
 
 
 def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""], PyTree]]:
-    """The objective of Seitzer et al. (2022): each target's gradient times its variance ** `beta`.
+    """Make the beta-NLL objective of Seitzer et al. (2022).
 
-    Under `nll` a network can give up on hard rows, by predicting a large variance there. A
-    location-scale family is weighted by its squared scale, which heavy tails leave finite. The
-    weights suit standardised targets, so those of an `nn.Regressor` are in its own standard units.
+    It multiplies each target's gradient by its predicted variance to the power `beta`. Under plain
+    `nll` a network can give up on hard rows, by predicting a large variance there. A location-scale
+    family is weighted by its squared scale, which is finite even with heavy tails. The weights suit
+    standardised targets, so those of an `nn.Regressor` are in its own standardised units.
 
     Only the gradient is weighted. The loss reported is the plain `nll`, because the weighted one
     rewards too small a variance, and `fit` chooses checkpoints by it.
 
     Args:
-        beta: 0 is `nll`, and 1 gives a normal's mean the gradient of the squared error; 0.5 is
-            usual.
+        beta: The exponent. 0 gives `nll`, and 1 gives a normal's mean the gradient of the squared
+            error. The usual value is 0.5.
 
     >>> vn.objectives.beta_nll(0.5)
     beta_nll(0.5)
@@ -47,7 +48,7 @@ def beta_nll(beta: float | numbers.Real) -> Callable[..., tuple[Float[Array, ""]
 
 @dataclasses.dataclass(frozen=True)
 class BetaNLL(TargetLoss):
-    """Unlike a closure it equals its like, so a second `fit` finds the first one's program."""
+    """Unlike a closure it compares by value, so a second `fit` reuses the compiled program."""
 
     beta: float
 

@@ -36,9 +36,9 @@ def nll(model: Model, batch: PyTree, key: KeyLike | None = None) -> tuple[Float[
             else with `log_prob`.
         batch: `(x, y)` or `(x, y, weights)`. `y` may be a `data.Between`, and for a `dist.Joint` is
             a pytree. Weights are for rows, or for positions in a row, and a weight of 0 masks its
-            target. For a model that takes no input, such as `nn.Learnable`, `x` may be None, or
-            the batch be `y` alone, unless that is a tuple.
-        key: For a random model.
+            target. For a model that takes no input, such as `nn.Learnable`, `x` may be None, or the
+            batch may be `y` alone if `y` is not a tuple.
+        key: The random key, if the model is random.
 
     >>> loss, _ = vn.objectives.nll(lambda x: dist.Normal(x, 1.0), (jnp.ones(4), jnp.ones(4)))
     >>> round(float(loss), 4)

@@ -22,14 +22,14 @@ def elbo(
 ) -> Callable[[Model, None, KeyLike], tuple[Float[Array, ""], PyTree]]:
     """An objective for variational inference: it fits a model to a density, and takes no data.
 
-    The loss is minus the evidence lower bound, which is the KL divergence from the model to the
-    density, less the log of that density's normalising constant. The model takes no input and
-    returns a reparameterised distribution, as `nn.Flow` and `nn.Learnable` do.
+    The loss is the negative evidence lower bound (ELBO). That is the KL divergence from the model
+    to the density, less the log of that density's normalising constant. The model takes no input
+    and returns a reparameterised distribution, as `nn.Flow` and `nn.Learnable` do.
 
     Args:
         log_density: The log of the density at one point, up to a constant. A point is one whole
             draw of the model, with any batch axes that it has, and a pytree for a `dist.Joint`.
-        samples: The draws that each step averages over.
+        samples: The number of draws that each step averages over.
 
     >>> objective = vn.objectives.elbo(lambda z: -((z - 3) ** 2) / 2)
     >>> run = vn.fit(nn.Learnable(dist.Normal()), objective=objective, key=key, progress=False)
@@ -38,7 +38,7 @@ def elbo(
     """
     if not callable(log_density):
         raise TypeError(
-            f"log_density is a function of one point, such as d.log_prob, not {log_density!r}."
+            f"log_density must be a function of one point, such as d.log_prob, not {log_density!r}."
         )
     return NegativeELBO(log_density, positive_count(samples, "samples"))
 
@@ -50,8 +50,8 @@ class NegativeELBO(Module):
     def __call__(self, model: Any, batch: Any, key: Any) -> tuple[Float[Array, ""], Any]:
         if batch is not None:
             raise TypeError(
-                "elbo takes no data: log_density holds any that there are. Call "
-                "vn.fit(model, objective=..., key=key), or give a step None for its batch."
+                "elbo takes no data: any data belong inside log_density. Call vn.fit(model, "
+                "objective=..., key=key), or give a step None for its batch."
             )
         if key is None:
             raise TypeError("elbo draws from the model, and so needs a key.")
@@ -78,6 +78,6 @@ def _checked_guide(guide: Any) -> Distribution:
     if not guide.reparameterized:
         raise TypeError(
             f"Gradients do not flow through the draws of a {describe(guide)}, so elbo cannot fit "
-            "it. Use a continuous family that is no mixture, or nn.Flow for several peaks."
+            "it. Use a continuous family that is not a mixture, or nn.Flow for several modes."
         )
     return guide

@@ -18,14 +18,14 @@ _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (10, 3)))
 def training_curves(
     run: Run | dict[str, np.ndarray], name: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Each member's training and validation loss in its own colour, and the checkpoint kept.
+    """Plot each member's training and validation loss in its own colour, and the checkpoint kept.
 
-    The training loss is averaged over consecutive steps, down to 100 points. Each log of the
-    objective is drawn beside it in grey, as its mean over the members.
+    The training loss is averaged over consecutive steps, down to 100 points. Each value that the
+    objective logs is drawn beside it in grey, as its mean over the members.
 
     Args:
         run: What `vn.fit` returned, or the `history_` of an estimator.
-        name: A log, or "loss", to draw alone and for each member.
+        name: The name of one logged value, or "loss", to draw alone with a curve for each member.
         ax: The matplotlib axes to draw on. By default a new figure is made.
 
     >>> x = jnp.linspace(-1, 1, 100)
@@ -78,7 +78,7 @@ def training_curves(
 
 
 def _history_of(run: Any) -> tuple[dict[str, np.ndarray], int]:
-    """And the steps that were taken before it."""
+    """The history, and the number of steps that were taken before it."""
     if isinstance(run, Run):
         return run.history, run.first_step
     if not (isinstance(run, dict) and {"loss", *_NO_CURVES} <= run.keys()):

@@ -22,14 +22,14 @@ def bands(
     mass: Numeric = (0.5, 0.9),
     ax: Axes | None = None,
 ) -> Axes:
-    """The predicted median, a shaded central interval for each `mass`, and the targets if given.
+    """Plot the predicted median, a shaded central interval for each `mass`, and any targets.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.
         y: The observed targets, one for each row.
-        x: One number or date for each row, in any order. Without it, rows are ranked by their
-            median.
-        mass: The probability of an interval, or several.
+        x: One number or date for each row, in any order. Without it, rows are sorted by their
+            predicted median.
+        mass: The probability of the central interval, or a list of them.
         ax: The matplotlib axes to draw on. By default a new figure is made.
 
     >>> x = jnp.linspace(0, 1, 20)
@@ -80,7 +80,7 @@ def _name_of(column: Any, otherwise: str) -> str:
 
 
 def _read_places(x: Any, rows: int) -> np.ndarray:
-    """At their own width, since JAX never sees them and float32 would merge timestamps."""
+    """In their own dtype, since JAX never sees them and float32 would merge timestamps."""
     places = np.asarray(x)
     if places.dtype.kind == "m":
         raise TypeError('x holds durations. Divide it by a unit, such as np.timedelta64(1, "D").')
@@ -90,6 +90,6 @@ def _read_places(x: Any, rows: int) -> np.ndarray:
     if places.shape not in ((rows,), (rows, 1)):
         raise ValueError(
             f"x has shape {places.shape}, but must have one number for each of the {rows} rows. "
-            "Pass one column, such as x[:, 0], or leave x out to rank the rows by their median."
+            "Pass one column, such as x[:, 0], or leave x out to sort the rows by their median."
         )
     return places.ravel()

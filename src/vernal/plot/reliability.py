@@ -20,10 +20,11 @@ def calibration(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Observed against predicted frequencies: the curve that `metrics.calibration_error` sums up.
+    """Plot a calibration curve (reliability diagram) of observed against predicted frequencies.
 
-    For labels, a point's area grows with the rows in its bin. To compare predictions, draw each on
-    the same `ax` with a `label`.
+    It is the curve that `metrics.calibration_error` summarises. For labels, a point's area grows
+    with the number of rows in its bin. To compare predictions, draw each on the same `ax` with a
+    `label`.
 
     Args:
         pred: The predicted distribution, with a batch axis of rows.

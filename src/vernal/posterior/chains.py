@@ -55,7 +55,7 @@ class Chains:
         log_prior, fit, is_broken = map(np.asarray, self._probe(origins, self._rows))
         if (is_excluded := ~np.isfinite(log_prior) & ~is_broken).any():
             raise ValueError(
-                f"The prior has zero density, or none, at the parameters of member "
+                "The prior has zero or undefined density at the parameters of member "
                 f"{is_excluded.argmax()}, so its chain cannot start. Give a prior whose support "
                 "holds every trained parameter, such as dist.Normal(0.0, 1.0)."
             )
@@ -116,4 +116,4 @@ def _probe(density: Density, position: Any, rows: Any) -> tuple[Any, Any, Any]:
 
 
 def _member_at(density: Density, position: Any) -> Any:
-    return combine(density.params(position, widen=lambda dtype: dtype), density.member)
+    return combine(density.params(position, upcast=lambda dtype: dtype), density.member)

@@ -26,7 +26,7 @@ from vernal.transforms.vmap import filter_vmap
 class Density(Module):
     """One chain's view of the posterior.
 
-    A position is the way from the member's own parameters, so that small steps are not rounded
+    A position is the offset from the member's own parameters, so that small steps are not rounded
     away. Under a prior with bounds, it is in the coordinates of `biject_to`.
     """
 
@@ -54,10 +54,10 @@ class Density(Module):
         values, log_det = onto.forward_and_log_det(onto.inverse(start) + position)
         return values.astype(start.dtype), log_det.sum()
 
-    def params(self, position: Any, widen: Callable[[Any], Any] = at_least_float32) -> Any:
+    def params(self, position: Any, upcast: Callable[[Any], Any] = at_least_float32) -> Any:
         """In the member's dtypes, but by default not in half precision, which rounds steps away."""
         params, own = self._start()[1](self._values(position)[0]), partition(self.member)[0]
-        return jax.tree.map(lambda array, like: array.astype(widen(like.dtype)), params, own)
+        return jax.tree.map(lambda array, like: array.astype(upcast(like.dtype)), params, own)
 
     def log_prior(self, position: Any) -> Any:
         if isinstance(self.prior, Distribution):

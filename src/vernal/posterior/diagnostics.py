@@ -1,4 +1,4 @@
-"""How well chains have mixed, judged by what they predict."""
+"""How well chains have mixed, measured on their predictions."""
 
 import warnings
 from typing import NamedTuple
@@ -15,16 +15,17 @@ _DRIFTING_RHAT = 1.5
 
 
 class Diagnostics(NamedTuple):
-    """What `sample_posterior` found out about its chains.
+    """Convergence diagnostics for the chains of `sample_posterior`.
 
     Many sets of weights give one function, so chains are compared by their predictions: by the
     log-likelihood of each of up to 256 rows from all over the data. A row for which that never
     changes, as with a weight of 0, gets NaN.
 
     Attributes:
-        rhat: For each row, the split R-hat over all chains. Near 1, they agree.
-        chain_rhat: For each chain and row, the R-hat between the chain's two halves. Near 1, it has
-            settled, if only in a mode of its own.
+        rhat: For each row, the split R-hat over all chains. A value near 1 means that the chains
+            agree.
+        chain_rhat: For each chain and row, the R-hat between the chain's two halves. A value near 1
+            means that the chain is stationary, though perhaps in a mode of its own.
         ess: For each row, the sum of the chains' effective sample sizes.
         chains: For each member of the result, the member that its chain started from.
         dropped: The members whose chains diverged.

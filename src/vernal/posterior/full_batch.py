@@ -85,25 +85,25 @@ def _begin(density: Density, key: Any, data: Any) -> _Chain:
     return _Chain(state, tuned, key, reference, jnp.zeros((), jnp.int32))
 
 
-def _within_reach(height_and_slope: Callable[[Any], Any], position: Any, scales: Any) -> Any:
-    """Climb until the slope is no steeper than at a typical draw.
+def _within_reach(height_and_gradient: Callable[[Any], Any], position: Any, scales: Any) -> Any:
+    """Climb until the gradient is no steeper than at a typical draw.
 
     The sampler moves by less than a standard deviation in a step, and a trained member may lie
     hundreds away, since it was trained on batches and without the prior.
     """
 
     def is_steep(carry: Any) -> Any:
-        count, _, (_, _, slope) = carry
-        return (count < _MOST_CLIMBS) & (((scales * slope) ** 2).mean() > 1)
+        count, _, (_, _, gradient) = carry
+        return (count < _MOST_CLIMBS) & (((scales * gradient) ** 2).mean() > 1)
 
     def climb(carry: Any) -> Any:
-        count, rate, (position, height, slope) = carry
-        position = position + rate * scales**2 * slope * (count > 0)
-        tried = position, *height_and_slope(position)
+        count, rate, (position, height, gradient) = carry
+        position = position + rate * scales**2 * gradient * (count > 0)
+        tried = position, *height_and_gradient(position)
         is_higher = tried[1] > height
         return count + 1, rate * jnp.where(is_higher, 1.5, 0.3), choose(is_higher, tried, carry[2])
 
-    # The first pass stays in place, and finds the height and the slope.
+    # The first pass stays in place, and finds the height and the gradient.
     one = jnp.ones((), position.dtype)
     return while_loop(is_steep, climb, (0, one / 3, (position, -jnp.inf * one, 2 / scales)))[2][0]
 

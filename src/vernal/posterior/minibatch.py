@@ -118,22 +118,22 @@ def _add(density: Density, chain: _Chain, batches: Any, rows: Any) -> _Chain:
 def _tune(density: Density, chain: _Chain, batches: Any, factor: Any, step_size: Any) -> _Chain:
     key, scales_key, curvature_key = jax.random.split(chain.key, 3)
 
-    def slope(position: Any, index: Any) -> Any:
+    def gradient(position: Any, index: Any) -> Any:
         pull = _pull(density, position, _one_of(batches, index))
         return grad(density.log_prior)(position) + factor * pull
 
-    scales = curvature.even_scales(slope, chain.position, chain.scales, scales_key)
-    largest = curvature.largest_curvature(slope, chain.position, scales, curvature_key)
+    scales = curvature.even_scales(gradient, chain.position, chain.scales, scales_key)
+    largest = curvature.largest_curvature(gradient, chain.position, scales, curvature_key)
     return chain._replace(key=key, scales=scales, step_size=step_size / largest)
 
 
 def _move(density: Density, chain: _Chain, batches: Any, factor: Any, count: Any) -> _Chain:
-    def slope(scaled: Any, batch: Any) -> Any:
+    def gradient(scaled: Any, batch: Any) -> Any:
         position = chain.scales * scaled
         change = _pull(density, position, batch) - _pull(density, chain.anchor, batch)
         return chain.scales * (grad(density.log_prior)(position) + chain.pull + factor * change)
 
-    sampler: Any = blackjax.sgld(slope)
+    sampler: Any = blackjax.sgld(gradient)
     key, steps_key = jax.random.split(chain.key)
 
     def step(index: Any, scaled: Any) -> Any:

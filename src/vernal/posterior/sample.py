@@ -79,23 +79,25 @@ def sample_posterior(
 ) -> Ensemble | tuple[Ensemble, Diagnostics]:
     """Start a Markov chain at each trained member, and return an `Ensemble` of posterior draws.
 
-    The sampler is BlackJAX's microcanonical Langevin Monte Carlo. It moves the `params` alone, with
-    the model in inference mode. A chain that diverges is dropped, with a warning.
+    The sampler is BlackJAX's microcanonical Langevin Monte Carlo. It samples only the trainable
+    `params`, with the model in inference mode. A chain that diverges is dropped, with a warning.
 
     Args:
         model: A trained `Ensemble` of modules that return distributions, or one such module.
-        data: As for `fit`, but not an iterable. A weight says how many times its target was seen.
-        key: Decides the draws.
+        data: The training data, as for `fit`, but not an iterable of batches. A weight says how
+            many times its target was seen.
+        key: The random key for the draws.
         samples: The number of members in the result.
         prior: A scalar distribution that every parameter follows, by default `Normal(0, 1)`; or a
             function from the `params` of one member to their log density.
-        steps: The steps of each chain after its warm-up, which are thinned to give the samples.
-            By default 2,000, or 20,000 with batches, and at least 10 for each draw.
-        warmup: The steps before those, in which the sampler is tuned. By default 1,200, or 4,000
-            with batches.
-        batch_size: For large data: use stochastic gradient Langevin dynamics on batches this large.
-        step_size: With batches, the step as a share of the inverse of the largest curvature. By
-            default 0.05. A smaller one is more exact, and mixes more slowly.
+        steps: The number of steps of each chain after its warm-up, which are thinned to give the
+            samples. By default 2,000, or 20,000 with batches, and at least 10 for each draw.
+        warmup: The number of warm-up steps, in which the sampler is tuned. By default 1,200, or
+            4,000 with batches.
+        batch_size: If given, use stochastic gradient Langevin dynamics on batches of this size,
+            which suits large data.
+        step_size: With batches, the step size as a fraction of the inverse of the largest
+            curvature. By default 0.05. A smaller one is more exact, and mixes more slowly.
         diagnostics: Whether to return the chains' `Diagnostics` after the ensemble.
         progress: Whether to show a progress bar, and a summary of the diagnostics after it.
 
