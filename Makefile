@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+NEWER_PYTHON ?= python3.12
+NEWER_VENV ?= .venv-3.12
 
-.PHONY: demo test test-all lint docs accelerator-report
+.PHONY: demo test test-all lint docs benchmarks accelerator-report
 
 demo: $(VENV)/installed-examples
 	$(BIN)/python examples/deep_ensemble.py
@@ -21,6 +23,12 @@ lint: $(VENV)/installed-lint
 
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
+
+# PYTHON gets the oldest supported JAX if it is 3.11, and NEWER_PYTHON the newest.
+benchmarks: $(VENV)/installed-benchmarks
+	$(MAKE) $(NEWER_VENV)/installed-benchmarks PYTHON=$(NEWER_PYTHON) VENV=$(NEWER_VENV)
+	$(BIN)/python benchmarks/publish.py --newer-python $(NEWER_VENV)/bin/python \
+		$(if $(PAGES),--pages $(PAGES)) $(if $(DATA),--data $(DATA))
 
 # It borrows a JAX, and installs the rest apart: that of $(VENV) if it finds an accelerator, or else
 # that of $(PYTHON). Nothing is echoed, so that the output can go straight to a Markdown file.

@@ -7,7 +7,7 @@ import sys
 
 import jax
 import numpy as np
-from libraries import MODULES
+from libraries import MODULES, NAMES
 from log_prob import CASES, inputs
 from timing import print_header, print_row, seconds
 
@@ -26,7 +26,7 @@ def eager_calls(case):
 
 
 def main(names):
-    print_header("family", "Vernal, ms", "NumPyro / Vernal", "Distrax / Vernal")
+    print_header("Family", "Vernal, ms", "NumPyro / Vernal", "Distrax / Vernal")
     ratios = {peer: [] for peer in LIBRARIES[1:]}
     for name, case in CASES.items():
         if (names and name not in names) or case[1].steps:
@@ -37,7 +37,11 @@ def main(names):
             ratios[peer].append(ratio)
         cells = (f"{own[peer]:.2f}" if peer in own else "" for peer in ratios)
         print_row(name, f"{1e3 * np.median(times['vernal']):.2f}", *cells)
-    print_row("geometric mean", "", *(f"{np.exp(np.log(r).mean()):.2f}" for r in ratios.values()))
+    print_header("Peer", "Families", "Peer / Vernal: geometric mean", "Lowest", "Highest")
+    for peer, own in ratios.items():
+        if own:
+            summary = np.exp(np.log(own).mean()), min(own), max(own)
+            print_row(NAMES[peer], len(own), *(f"{ratio:.2f}" for ratio in summary))
 
 
 if __name__ == "__main__":

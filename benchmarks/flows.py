@@ -5,7 +5,6 @@ Usage: python benchmarks/flows.py [calls] [training] [depth] [latency]
 
 import functools
 import sys
-import time
 
 import equinox as eqx
 import jax
@@ -87,27 +86,26 @@ def banana(rows, size, seed=0):
     return y
 
 
-def wait(function, *args):
-    began = time.perf_counter()
-    jax.block_until_ready(function(*args))
-    return time.perf_counter() - began
-
-
 def calls():
-    timing.print_header("layers", "size", "`log_prob`", "its gradient", "`sample`", "compile, s")
+    columns = "`log_prob`", "Its gradient", "`sample`", "Compiling all three, s (FlowJAX)"
+    timing.print_header("Layers", "Dimensions", *columns)
     for kind in KINDS:
         ratios = []
         for size in SIZES:
             models, y = {n: make(kind, size) for n, make in MAKERS.items()}, banana(ROWS, size)
             cells, compiling = [], np.zeros(2)
             for function in map(eqx.filter_jit, (log_prob, gradient, sample)):
-                ways = {n: functools.partial(wait, function, m, y) for n, m in models.items()}
+                ways = {
+                    n: functools.partial(timing.elapsed, function, m, y) for n, m in models.items()
+                }
                 first, times = [way() for way in ways.values()], timing.seconds(ways, rounds=7)
                 compiling += np.subtract(first, [np.median(own) for own in times.values()])
                 ratios.append(timing.against_fastest(times, "Vernal", ["FlowJAX"])[1])
                 cells.append(f"{ratios[-1]:.2f} ({1e3 * np.median(times['Vernal']):.1f} ms)")
-            timing.print_row(kind, size, *cells, "{:.1f} ({:.1f})".format(*compiling))
-        timing.print_row(kind, "geometric mean", f"{np.exp(np.log(ratios).mean()):.2f}", "", "", "")
+            timing.print_row(kind.capitalize(), size, *cells, "{:.1f} ({:.1f})".format(*compiling))
+        timing.print_row(
+            kind.capitalize(), "Geometric mean", f"{np.exp(np.log(ratios).mean()):.2f}", "", "", ""
+        )
 
 
 def fit_vernal(model, y):
@@ -121,22 +119,25 @@ def fit_flowjax(model, y):
     return train.fit_to_data(KEY, model, y, learning_rate=RATE, show_progress=False, **options)[0]
 
 
+def built_and_fitted(make, fit, size, y):
+    return fit(make("coupling", size), y)
+
+
 def training():
-    timing.print_header("size", "Vernal, s", "FlowJAX, s", "ratio", "test NLL", "FlowJAX's")
+    timing.print_header("Dimensions", "Vernal, s", "FlowJAX, s", "Ratio", "Test NLL", "FlowJAX's")
     for size in SIZES:
         y, times, losses = banana(TRAINING_ROWS, size), [], []
         for make, fit in ((in_vernal, fit_vernal), (in_flowjax, fit_flowjax)):
             jax.clear_caches()
-            began = time.perf_counter()
-            model = jax.block_until_ready(fit(make("coupling", size), y))
-            times.append(time.perf_counter() - began)
+            model, seconds = timing.timed(built_and_fitted, make, fit, size, y)
+            times.append(seconds)
             losses.append(-eqx.filter_jit(log_prob)(model, banana(TRAINING_ROWS, size, 1)).mean())
         cells = [f"{seconds:.1f}" for seconds in times] + [f"{times[1] / times[0]:.2f}"]
         timing.print_row(size, *cells, *(f"{loss:.3f}" for loss in losses))
 
 
 def depth():
-    timing.print_header("layers", "Vernal compiles a gradient in, s", "FlowJAX")
+    timing.print_header("Layers", "Vernal, s", "FlowJAX, s")
     for layers in (4, 8, 16, 32):
         cells = []
         for make in MAKERS.values():
@@ -152,13 +153,13 @@ def _on_arrays(static, arrays, y):
 
 def latency():
     """Outside jit, as in a notebook."""
-    timing.print_header("`log_prob`, ms", "first call", "again", "a new row count")
+    timing.print_header("`log_prob`, ms", "First call", "Warm", "New row count")
     y = banana(ROWS, 8)
     for name, make in MAKERS.items():
         jax.clear_caches()
-        call = distribution(make("coupling", 8)).log_prob
-        first, again = wait(call, y), np.median([wait(call, y) for _ in range(5)])
-        timing.print_row(name, *(f"{1e3 * t:.0f}" for t in (first, again, wait(call, y[37:]))))
+        call = functools.partial(timing.elapsed, distribution(make("coupling", 8)).log_prob)
+        first, again = call(y), np.median([call(y) for _ in range(5)])
+        timing.print_row(name, *(f"{1e3 * t:,.0f}" for t in (first, again, call(y[37:]))))
 
 
 if __name__ == "__main__":

@@ -104,8 +104,8 @@ def crps_of_paths(model, batch, key):
     whole = jnp.column_stack(batch)
     logs, y = whole[:, :WINDOW], whole[:, WINDOW:, None]
     paths = vn.rollout(model, logs, advance, steps=HORIZON, paths=TRAINING_PATHS, key=key).samples
-    gaps = abs(paths[..., None] - paths[..., None, :]).sum((-1, -2))
-    crps = abs(paths - y).mean(-1) - gaps / (2 * TRAINING_PATHS * (TRAINING_PATHS - 1))
+    distances = abs(paths[..., None] - paths[..., None, :]).sum((-1, -2))
+    crps = abs(paths - y).mean(-1) - distances / (2 * TRAINING_PATHS * (TRAINING_PATHS - 1))
     return (crps.mean(1) / (abs(logs[:, DAY:] - logs[:, :-DAY]).mean(1) + 1e-3)).mean(), model
 
 
@@ -168,16 +168,16 @@ def main():
         return np.stack([paths.icdf(level) for level in LEVELS])
 
     print(f"JAX {jax.__version__}, seed {arguments.seed}.")
-    print_header("forecast", "weighted quantile loss", "MASE", "80% coverage", "seconds so far")
+    print_header("Forecast", "Weighted quantile loss", "MASE", "80% coverage", "Seconds so far")
     began, logs = time.perf_counter(), [np.log(own) for own in series]
-    report("the last day again", np.stack([[np.tile(own[-DAY:], 2) for own in series]] * 9))
+    report("Seasonal naive", np.stack([[np.tile(own[-DAY:], 2) for own in series]] * 9))
     init_key, first_key, second_key, path_key = jax.random.split(jax.random.key(arguments.seed), 4)
     model, windows = vn.Ensemble(Forecaster, MEMBERS, key=init_key), vn.data.Windows(logs, WINDOW)
     model = trained(model, windows, first_key, 5e-3, 3000, batch_size=256)
-    report("trained one step ahead", quantiles_of(model))
+    report("Trained one step ahead", quantiles_of(model))
     longer = vn.data.Windows(logs, WINDOW + HORIZON - 1)
     model = trained(model, longer, second_key, 3e-3, 400, batch_size=32, objective=crps_of_paths)
-    report("then through the rollout", quantiles_of(model))
+    report("Then through the rollout", quantiles_of(model))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,6 @@ Each row has a fresh process for its first call. Warm calls take turns with thei
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import equinox as eqx
 import jax
@@ -17,7 +15,7 @@ import optax
 import scoringrules
 from scipy import stats
 from sklearn.metrics import mean_pinball_loss
-from train import in_turns, seconds
+from timing import elapsed, in_a_new_process, in_turns, print_header, print_row
 from train_peers import BATCH, FEATURES, OPTIMIZER, make_data
 
 import vernal as vn
@@ -55,15 +53,15 @@ def right_censored(y):
 
 PLATEAU = optax.chain(OPTIMIZER, vn.on_validation(optax.contrib.reduce_on_plateau()))
 FITS = {
-    "nothing more": lambda x, y: {},
-    "two logs, `step` and `rows`": lambda x, y: {"objective": logging},
+    "Nothing more": lambda x, y: {},
+    "Two logs, `step` and `rows`": lambda x, y: {"objective": logging},
     "`callback`": lambda x, y: {"callback": lambda progress: None},
-    "`after_step` that clips": lambda x, y: {"after_step": clip},
+    "An `after_step` that clips": lambda x, y: {"after_step": clip},
     "`average`": lambda x, y: {"average": 0.999},
     "`on_validation`": lambda x, y: {"optimizer": PLATEAU},
-    "weights": lambda x, y: {"data": (x, y, np.arange(len(y)) % 4)},
-    "`Between`": lambda x, y: {"data": (x, right_censored(y))},
-    "bfloat16": lambda x, y: {"objective": in_bfloat16},
+    "Weights": lambda x, y: {"data": (x, y, np.arange(len(y)) % 4)},
+    "`Between` targets": lambda x, y: {"data": (x, right_censored(y))},
+    "bfloat16 arithmetic": lambda x, y: {"objective": in_bfloat16},
 }
 
 
@@ -76,12 +74,12 @@ def time_fit(name, rounds):
         options = {"data": data, "optimizer": OPTIMIZER, "batch_size": BATCH} | FITS[name](*data)
         return lambda: vn.fit(ensemble, key=key, steps=STEPS, progress=False, **options).model
 
-    own, plain = trainer(name), trainer("nothing more")
-    first, _ = seconds(own), plain()
+    own, plain = trainer(name), trainer("Nothing more")
+    first, _ = elapsed(own), plain()
     times = in_turns({"own": own, "plain": plain}, rounds)
-    resized = np.median([seconds(trainer(name, ROWS + more)) for more in (10, 20, 30)])
+    resized = np.median([elapsed(trainer(name, ROWS + more)) for more in (10, 20, 30)])
     ratio = np.median(times["own"] / times["plain"])
-    return f"| {name} | {first:.1f} | {np.median(times['own']):.2f} | {resized:.2f} | {ratio:.2f} |"
+    return f"{first:.1f}", f"{np.median(times['own']):.2f}", f"{resized:.2f}", f"{ratio:.2f}"
 
 
 def _scipy_censored(loc, y):
@@ -100,7 +98,7 @@ def _energy(loc, y):
 
 
 SCORES = {
-    "weighted `nll`": (
+    "Weighted `nll`": (
         lambda loc, y: metrics.nll(dist.Normal(loc, 1.0), y, weights=abs(y)),
         lambda loc, y: np.average(-stats.norm(loc).logpdf(y), weights=abs(y)),
     ),
@@ -127,17 +125,18 @@ def time_score(name, rounds):
 
     jnp.zeros(()).block_until_ready()  # Starting JAX is no part of a score.
     own, peer = map(call, SCORES[name])
-    first = seconds(own)
+    first = elapsed(own)
     np.testing.assert_allclose(own(), peer(), rtol=0.02)
     times = in_turns({"own": own, "peer": peer}, rounds)
-    resized = np.median([seconds(call(SCORES[name][0], SCORED_ROWS + 4 * n)) for n in (1, 2, 3)])
+    resized = np.median([elapsed(call(SCORES[name][0], SCORED_ROWS + 4 * n)) for n in (1, 2, 3)])
     cells = [f"{1e3 * t:.1f}" for t in (first, np.median(times["own"]), resized)]
-    return f"| {name} | {' | '.join(cells)} | {np.median(times['peer'] / times['own']):.2f} |"
+    return *cells, f"{np.median(times['peer'] / times['own']):.2f}"
 
 
+LATER = "Warm", "New row count"
 PARTS = {
-    "fit": (time_fit, FITS, "| given | first, s | warm | new row count | warm / plain `fit` |"),
-    "scores": (time_score, SCORES, "| score | first, ms | warm | new row count | peer / warm |"),
+    "fit": (time_fit, FITS, ("`fit` is given", "First call, s", *LATER, "Warm / plain `fit`")),
+    "scores": (time_score, SCORES, ("Score", "First call, ms", *LATER, "Peer / warm")),
 }
 
 
@@ -150,10 +149,9 @@ def main():
         parser.error(f"unknown parts: {', '.join(unknown)}")
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
     for measure, names, header in (PARTS[part] for part in args.parts or PARTS):
-        print(f"\n{header}\n{'|---' * 5}|")
+        print_header(*header)
         for name in names:
-            with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
-                print(fresh_process.submit(measure, name, args.rounds).result(), flush=True)
+            print_row(name, *in_a_new_process(measure, name, args.rounds))
 
 
 if __name__ == "__main__":

@@ -17,8 +17,9 @@ def seconds_to_import(modules):
 def main():
     contenders = "vernal", "jax, equinox, optax"
     times = np.array([list(map(seconds_to_import, contenders)) for _ in range(ROUNDS)])
-    print_header(*(f"`import {modules}`, s" for modules in contenders), "ratio")
-    print_row(*np.median(times, 0).round(2), round(np.median(times[:, 0] / times[:, 1]), 2))
+    print_header(*(f"`import {modules}`, s" for modules in contenders), "Ratio")
+    figures = *np.median(times, 0), np.median(times[:, 0] / times[:, 1])
+    print_row(*(f"{figure:.2f}" for figure in figures))
 
 
 if __name__ == "__main__":

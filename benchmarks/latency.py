@@ -44,7 +44,7 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         sources = arguments.released or unpack_release(folder), HERE.parent / "src"
-        print_header("", "released", "today", "released / today")
+        print_header("Call", "Release 0.1.0", "Now", "Ratio")
         for case in arguments.cases or CASES:
             rounds = [[run(case, source) for source in sources] for _ in range(arguments.rounds)]
             for name in rounds[0][0]:
@@ -52,8 +52,9 @@ def main():
                 ratio = f"{np.median(old / new):.1f}"
                 print_row(name, f"{np.median(old):.3g}", f"{np.median(new):.3g}", ratio)
     if not arguments.cases:
+        print_header("As the number of rows changes", "Now")
         for name, figure in run("sizes", sources[1]).items():
-            print_row(name, "", f"{figure:.3g}", "")
+            print_row(name, f"{figure:.3g}")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ import collections
 import json
 import os
 import sys
-import time
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from timing import elapsed
 
 import vernal as vn
 from vernal import distributions as dist
@@ -34,15 +34,9 @@ def trained(rows=1000):
     return vn.fit(ensemble, (x, y), key=jax.random.key(1), steps=200, progress=False).model
 
 
-def once(function, *args):
-    began = time.perf_counter()
-    jax.block_until_ready(function(*args))
-    return time.perf_counter() - began
-
-
 def warm(function, repeats):
-    once(function)
-    return np.median([once(function) for _ in range(repeats)])
+    elapsed(function)
+    return np.median([elapsed(function) for _ in range(repeats)])
 
 
 def assess(model, x, y):
@@ -77,10 +71,10 @@ def notebook():
     model, (x, y) = trained(), table(30_000)
     x, y = x[10_000:], y[10_000:]
     figures = {
-        "First `predict`, `interval` and `evaluate`, 200 rows, s": once(
+        "First `predict`, `interval` and `evaluate`, 200 rows, s": elapsed(
             assess, model, x[:200], y[:200]
         ),
-        "The same for 237 rows, s": once(assess, model, x[:237], y[:237]),
+        "The same for 237 rows, s": elapsed(assess, model, x[:237], y[:237]),
         "`predict(...).mean()` of one row, warm, ms": 1e3
         * warm(lambda: vn.predict(model, x[:1]).mean(), 300),
     }
@@ -92,7 +86,7 @@ def notebook():
 
 def refit():
     trained(1000)
-    return {"Build and fit 200 steps again, on 3 more rows, s": once(trained, 1003)}
+    return {"Build and fit 200 steps again, on 3 more rows, s": elapsed(trained, 1003)}
 
 
 def sizes():

@@ -8,6 +8,13 @@ _PATHS = {
     "distrax": "distrax",
     "tfp": "tensorflow_probability.substrates.jax.distributions",
 }
+NAMES = {
+    "jax": "`jax.random`",
+    "numpy": "NumPy",
+    "numpyro": "NumPyro",
+    "distrax": "Distrax",
+    "tfp": "TFP",
+}
 
 
 class _Modules(dict):

@@ -64,34 +64,32 @@ def measure(case, arguments, with_gradient):
 
 
 def families(names):
-    print_header("family", *MODES, "compile, s", "peer's")
-    ratios, compiles = [], []
+    print_header("Family", *map(str.capitalize, MODES), "Compile, s", "Peer's")
+    rows = []
     for name in names:
         settings = inputs(CASES[name], (), POINTS), inputs(CASES[name], (POINTS,), ())
-        row = np.array([measure(CASES[name], a, g) for a in settings for g in (False, True)])
-        cells = (f"{1e9 * time / POINTS:.1f} ({ratio:.2f})" for time, ratio in row[:, :2])
-        print_row(name, *cells, *row[:, 2:].mean(0).round(2))
-        ratios.append(row[:, 1])
-        compiles.append(row[:, 2:].mean(0))
-    print_row("geometric mean", *np.exp(np.log(np.hstack([ratios, compiles])).mean(0)).round(3))
+        found = np.array([measure(CASES[name], a, g) for a in settings for g in (False, True)])
+        rows.append([*found[:, 1], *found[:, 2:].mean(0)])
+        print_row(name, *(f"{figure:.2f}" for figure in rows[-1]))
+    print_row("Geometric mean", *(f"{figure:.2f}" for figure in np.exp(np.log(rows).mean(0))))
 
 
 def of_sequences(name):
     case = _, timing = CASES[name]
-    print_header(f"{name}: sequences", "computed", "ms", "peer / Vernal", "compile, s", "peer's")
+    print_header(f"Sequences of a {name}", "Computed", "ms", "Ratio", "Compile, s", "Peer's")
     for sequences in (1, POINTS // timing.steps):
         arguments = inputs(case, (), sequences)
         for with_gradient in (False, True):
             time, *rest = measure(case, arguments, with_gradient)
-            what = "gradient" if with_gradient else "value"
-            print_row(sequences, what, *np.round([1e3 * time, *rest], 2))
+            what = "Gradient" if with_gradient else "Value"
+            print_row(sequences, what, *(f"{figure:.2f}" for figure in (1e3 * time, *rest)))
 
 
 if __name__ == "__main__":
     numpyro.enable_validation(False)
     chosen = sys.argv[1:] or list(CASES)
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
-    print("Nanoseconds a point, and the faster peer's time over Vernal's.")
+    print("A ratio is the fastest peer's time over Vernal's.")
     sequential = [name for name in chosen if CASES[name][1].steps]
     if others := [name for name in chosen if name not in sequential]:
         families(others)

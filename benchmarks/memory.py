@@ -86,6 +86,6 @@ if __name__ == "__main__":
     if len(sys.argv) == 2:
         measure(CASES[sys.argv[1]])
     else:
-        print_header("first call, with compilation", "growth of the peak, MiB", "s")
+        print_header("First call, with compilation", "Growth of the peak, MiB", "Seconds")
         for name in sys.argv[1:] or CASES:
             subprocess.run([sys.executable, __file__, name], check=True)

@@ -4,7 +4,6 @@ Usage: python benchmarks/networks.py
 """
 
 import functools
-import time
 
 import equinox as eqx
 import jax
@@ -52,17 +51,11 @@ def in_equinox(nets, ys):
     return jax.vmap(log_prob)(ys)
 
 
-def wait(function, *args):
-    began = time.perf_counter()
-    jax.block_until_ready(function(*args))
-    return time.perf_counter() - began
-
-
 def first_calls(log_prob, nets, ys):
     """Under jit with nothing cached, and then for another number of rows."""
     jax.clear_caches()
     jitted = eqx.filter_jit(log_prob)
-    return wait(jitted, nets, ys), wait(jitted, nets, ys[1:])
+    return timing.elapsed(jitted, nets, ys), timing.elapsed(jitted, nets, ys[1:])
 
 
 def main():
@@ -73,7 +66,9 @@ def main():
     np.testing.assert_allclose(in_vernal(nets, ys), in_equinox(nets, ys), rtol=1e-5)
 
     def in_turn(wrap, rows):
-        calls = {name: functools.partial(wait, wrap(f), nets, rows) for name, f in ways.items()}
+        calls = {
+            name: functools.partial(timing.elapsed, wrap(f), nets, rows) for name, f in ways.items()
+        }
         return timing.seconds(calls)
 
     def gradient(log_prob):
@@ -82,13 +77,13 @@ def main():
     cold = np.array([[first_calls(f, nets, ys) for f in ways.values()] for _ in range(ROUNDS)])
     table = {
         "`log_prob`": in_turn(eqx.filter_jit, ys),
-        "its gradient": in_turn(gradient, ys),
-        "eager, 100 rows": in_turn(lambda log_prob: log_prob, ys[:100]),
-        "first call": dict(zip(ways, cold[..., 0].T, strict=True)),
-        "a new row count": dict(zip(ways, cold[..., 1].T, strict=True)),
+        "Its gradient": in_turn(gradient, ys),
+        "Eager, 100 rows": in_turn(lambda log_prob: log_prob, ys[:100]),
+        "First call": dict(zip(ways, cold[..., 0].T, strict=True)),
+        "New row count": dict(zip(ways, cold[..., 1].T, strict=True)),
     }
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
-    timing.print_header("call", "Vernal, ms", "Equinox, ms", "Equinox / Vernal")
+    timing.print_header("Call", "Vernal, ms", "Equinox, ms", "Equinox / Vernal")
     for name, times in table.items():
         ratio = timing.against_fastest(times, "Vernal", ["Equinox"])[1]
         timing.print_row(

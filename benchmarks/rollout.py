@@ -1,7 +1,6 @@
 """The speed of `vn.rollout` and `vn.sample_posterior`, beside plain JAX and BlackJAX."""
 
 import functools
-import time
 
 import blackjax
 import equinox as eqx
@@ -9,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
-from timing import print_header, print_row, seconds
+from timing import elapsed, print_header, print_row, seconds
 
 import vernal as vn
 from vernal import distributions as dist
@@ -94,32 +93,27 @@ def main():
         return jax.block_until_ready(function(ensemble, x[:rows]))
 
     def once(rows):
-        def timed(function):
-            began = time.perf_counter()
-            call(function, rows)
-            return time.perf_counter() - began
-
-        return timed
+        return lambda function: elapsed(call, function, rows)
 
     def repeated(rows):
         return lambda f: np.median(seconds({f: functools.partial(call, f, rows)}, rounds=5)[f])
 
     paths, posteriors = (our_paths, plain_paths), (our_posterior, plain_posterior)
     jitted = eqx.filter_jit(our_paths), plain_paths
-    print(f"JAX {jax.__version__}. Seconds.")
-    print_header("case", "Vernal", "by hand", "ratio")
+    print(f"JAX {jax.__version__}")
+    print_header("Call", "Vernal, s", "By hand, s", "By hand / Vernal")
     for name, measure, functions in [
-        ("rollout of 100 rows, first call", once(100), paths),
-        ("again", repeated(100), paths),
-        ("of 101 rows, first call", once(101), paths),
-        ("of 100 rows, under jit", repeated(100), jitted),
-        ("of one row", repeated(1), paths),
-        ("posterior on 256 rows, first call", once(256), posteriors),
-        ("again", once(256), posteriors),
-        ("on 257 rows, first call", once(257), posteriors),
+        ("`rollout` of 100 rows, first call", once(100), paths),
+        ("Warm", repeated(100), paths),
+        ("New row count", once(101), paths),
+        ("Under `jit`", repeated(100), jitted),
+        ("One row", repeated(1), paths),
+        ("`sample_posterior` on 256 rows, first call", once(256), posteriors),
+        ("Warm", once(256), posteriors),
+        ("New row count", once(257), posteriors),
     ]:
         ours, theirs = map(measure, functions)
-        print_row(name, f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}")
+        print_row(name, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.2f}")
 
 
 if __name__ == "__main__":

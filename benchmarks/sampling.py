@@ -7,15 +7,14 @@ Names of tables or of families choose those alone.
 
 import functools
 import sys
-import time
 import warnings
 from pathlib import Path
 
 import jax
 import numpy as np
 import numpyro
-from libraries import MODULES
-from timing import against_fastest, compiled, print_header, print_row, seconds
+from libraries import MODULES, NAMES
+from timing import against_fastest, compiled, elapsed, print_header, print_row, seconds
 
 sys.path.append(str(Path(__file__).parents[1]))  # The specs live with the tests.
 
@@ -68,13 +67,7 @@ def scanned(sampler):
 
 def contenders(calls):
     """Drop the peers that take over twice as long as another in a first run, to save time."""
-
-    def once(call):
-        began = time.perf_counter()
-        call()
-        return time.perf_counter() - began
-
-    first = {name: once(call) for name, call in calls.items() if name in PEERS}
+    first = {name: elapsed(call) for name, call in calls.items() if name in PEERS}
     return {
         n: call
         for n, call in calls.items()
@@ -112,18 +105,17 @@ def row(name, batch):
     compiles = (
         f"{built[library][1]:.1f}" if library in built else "" for library in ("vernal", "tfp")
     )
-    peer = f"{ns[fastest]} ({fastest})"
-    print_row(name, ns["vernal"], peer, f"{ratio:.1f}", ns.get("numpy", ""), *compiles)
+    print_row(name, ns["vernal"], NAMES[fastest], f"{ratio:.1f}", ns.get("numpy", ""), *compiles)
 
 
 def against_peers(title, batch, names):
-    print_header(title, "Vernal", "fastest peer", "ratio", "NumPy", "compile, s", "TFP's")
+    print_header(title, "Vernal, ns", "Fastest peer", "Ratio", "NumPy, ns", "Compile, s", "TFP's")
     for name in names:
         row(name, batch)
 
 
 def scaling(names):
-    print_header("2e6 draws against 2e5", "time", "memory")
+    print_header("2e6 draws against 2e5", "Time", "Memory")
     for name in names:
         spec, with_gradient = CASES[name]
         sampler, calls, sizes = sampler_in("vernal", spec, with_gradient), {}, []

@@ -82,7 +82,7 @@ def main():
             parser.error(f"There is no {arguments.data / task}. See --help for what DIR is.")
 
     print(f"JAX {jax.__version__}. {MEMBERS} flows on {SIMULATIONS:,} simulations.")
-    print_header("task", "fit, s", "mean C2ST", "each observation")
+    print_header("Task", "Fit, s", "Mean C2ST", "Range over the observations")
     for task in arguments.tasks:
         began, model = time.perf_counter(), trained(task, arguments.seed)
         seconds, scores = time.perf_counter() - began, []
@@ -91,8 +91,8 @@ def main():
             posterior = vn.predict(model, read(folder, "observation.csv"))[0]
             draws = posterior.sample(jax.random.key(number), DRAWS)
             scores.append(c2st(draws, read(folder, "reference_posterior_samples.csv.bz2")))
-        each = " ".join(f"{score:.3f}" for score in scores)
-        print_row(task, f"{seconds:.0f}", f"{np.mean(scores):.3f}", each)
+        span = f"{min(scores):.2f} to {max(scores):.2f}"
+        print_row(task, f"{seconds:.0f}", f"{np.mean(scores):.3f}", span)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,13 @@
 """The time of `stats.<name>.fit` beside SciPy's, and how much likelier its result is.
 
-python -m benchmarks.stats_fit
+Usage: python benchmarks/stats_fit.py
 """
-
-import time
 
 import jax
 import numpy as np
 import scipy.stats
+from timing import elapsed, print_header, print_row, timed
 
-from benchmarks.timing import print_header, print_row
 from vernal import stats
 
 SHAPES = {
@@ -24,26 +22,19 @@ SHAPES = {
 ROWS, MORE_ROWS = 1000, 30_000
 
 
-def timed(family, data):
-    """The parameters, and milliseconds."""
-    began = time.perf_counter()
-    parameters = family.fit(data)
-    return parameters, f"{1e3 * (time.perf_counter() - began):,.1f}"
-
-
 def main():
     jax.block_until_ready(jax.numpy.zeros(1))  # Starting JAX is not part of a fit.
-    print(f"Milliseconds for {ROWS:,} rows, and then for {MORE_ROWS:,}. The gain is in nats.")
-    print_header("name", "first", "second", "SciPy", "more rows", "SciPy", "least gain")
+    columns = f"{ROWS:,} values", "SciPy", f"{MORE_ROWS:,} values", "SciPy"
+    print_header("Milliseconds", "First call", *columns, "Least gain, nats")
     for name, shapes in SHAPES.items():
         ours, theirs = getattr(stats, name), getattr(scipy.stats, name)
         few, many = (theirs.rvs(*shapes, 10, 3, size=n, random_state=0) for n in (ROWS, MORE_ROWS))
-        cells, gains = [timed(ours, few)[1]], []
+        cells, gains = [elapsed(ours.fit, few)], []
         for data in (few, many):
-            fits, times = zip(timed(ours, data), timed(theirs, data), strict=True)
+            fits, times = zip(timed(ours.fit, data), timed(theirs.fit, data), strict=True)
             cells += times
             gains.append(np.subtract(*(theirs.logpdf(data, *fit).sum() for fit in fits)))
-        print_row(name, *cells, f"{min(gains):.0e}")
+        print_row(f"`{name}`", *(f"{1e3 * cell:,.1f}" for cell in cells), f"{min(gains):.0e}")
 
 
 if __name__ == "__main__":

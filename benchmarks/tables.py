@@ -5,9 +5,6 @@ such as ames.csv, of github.com/vincentarelbundock/Rdatasets.
 """
 
 import argparse
-import multiprocessing
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +16,7 @@ import tables_families
 from scipy import stats
 from sklearn.metrics import log_loss
 from tables_peers import PEERS
-from timing import print_header, print_row
+from timing import in_a_new_process, print_header, print_row, timed
 
 import vernal as vn
 from vernal.estimators import EnsembleClassifier, EnsembleRegressor
@@ -71,7 +68,7 @@ def vernal(x, y, has_labels, seed):
 
 def scores(prediction, y, has_labels):
     if has_labels:
-        return {"log loss": log_loss(y, prediction)}
+        return {"Log loss": log_loss(y, prediction)}
     if isinstance(prediction, tuple):
         normal = stats.norm(*prediction)
         crps, nll = scoringrules.crps_normal(y, *prediction).mean(), -normal.logpdf(y).mean()
@@ -80,7 +77,7 @@ def scores(prediction, y, has_labels):
         crps, nll = vn.metrics.crps(prediction, y), vn.metrics.nll(prediction, y)
         low, high = prediction.interval(MASS)
     coverage = np.mean((low <= y) & (y <= high))
-    return {"CRPS": float(crps), "NLL": float(nll), "coverage": float(coverage)}
+    return {"CRPS": float(crps), "NLL": float(nll), "Coverage": float(coverage)}
 
 
 def measure(folder, name, contender, is_tuning):
@@ -88,9 +85,8 @@ def measure(folder, name, contender, is_tuning):
     (x, y), has_labels, rows = read(folder, name), TASKS[name].has_labels, []
     for seed in range(SPLITS):
         train, test = split(len(y), seed, is_tuning)
-        began = time.perf_counter()
-        predict = PEERS.get(contender, vernal)(x.iloc[train], y[train], has_labels, seed)
-        seconds = time.perf_counter() - began
+        fit = PEERS.get(contender, vernal)
+        predict, seconds = timed(fit, x.iloc[train], y[train], has_labels, seed)
         rows.append(scores(predict(x.iloc[test]), y[test], has_labels) | {"seconds": seconds})
     return pd.DataFrame(rows)
 
@@ -100,9 +96,8 @@ def measure_family(folder, name, contender, is_tuning):
     (x, y), task, rows = tables_families.read(folder, name), tables_families.TASKS[name], []
     for seed in range(SPLITS):
         train, test = split(len(x), seed, is_tuning)
-        began = time.perf_counter()
-        predict = tables_families.CONTENDERS[contender](task, x.iloc[train], y[train], seed)
-        seconds = time.perf_counter() - began
+        fit = tables_families.CONTENDERS[contender]
+        predict, seconds = timed(fit, task, x.iloc[train], y[train], seed)
         rows.append(
             {"NLL": float(vn.metrics.nll(predict(x.iloc[test]), y[test])), "seconds": seconds}
         )
@@ -111,19 +106,14 @@ def measure_family(folder, name, contender, is_tuning):
 
 def report_families(folder, names, is_tuning):
     contenders = list(tables_families.CONTENDERS)
-    print_header("NLL", *contenders, "splits won", "seconds: first, others")
+    print_header("NLL", *contenders, "Splits won", "Seconds to fit")
     for name in names:
         ours, linear = (
             in_a_new_process(measure_family, folder, name, c, is_tuning) for c in contenders
         )
         means = (f"{rows['NLL'].mean():.4f}" for rows in (ours, linear))
         times = f"{ours['seconds'][0]:.1f}, {ours['seconds'][1:].mean():.1f}"
-        print_row(name, *means, (ours["NLL"] < linear["NLL"]).sum(), times)
-
-
-def in_a_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        print_row(f"`{name}`", *means, (ours["NLL"] < linear["NLL"]).sum(), times)
 
 
 def report(results, score, others):
@@ -132,16 +122,16 @@ def report(results, score, others):
     if not results:
         return
     contenders, ratios = list(next(iter(results.values()))), []
-    print_header(score, *contenders, "over the best peer")
+    print_header(score, *contenders, "Vernal / best peer")
     for name, own in results.items():
         ours, *peers = means = [rows[score].mean() for rows in own.values()]
         ratios.append(ours / min(peers, default=np.nan))
-        print_row(name, *(f"{mean:.5g}" for mean in means), f"{ratios[-1]:.3f}")
-    print_row("geometric mean", *[""] * len(contenders), f"{stats.gmean(ratios):.3f}")
+        print_row(f"`{name}`", *(f"{mean:.5g}" for mean in means), f"{ratios[-1]:.3f}")
+    print_row("Geometric mean", *[""] * len(contenders), f"{stats.gmean(ratios):.3f}")
     for other in others:
         print_header(other, *contenders)
         for name, own in results.items():
-            print_row(name, *(f"{rows[other].mean():.3f}" for rows in own.values()))
+            print_row(f"`{name}`", *(f"{rows[other].mean():.3f}" for rows in own.values()))
 
 
 def main():
@@ -162,7 +152,7 @@ def main():
     if not (plain := [name for name in arguments.sets if name in TASKS]):
         return
     contenders, results = [OURS, *arguments.peers], {}
-    print_header("seconds to fit: first split, mean of the others", "rows", *contenders)
+    print_header("Seconds to fit", "Training rows", *contenders)
     for name in plain:
         results[name] = {
             contender: in_a_new_process(measure, arguments.data, name, contender, arguments.tuning)
@@ -170,9 +160,9 @@ def main():
         }
         times = (rows["seconds"] for rows in results[name].values())
         count = len(split(len(read(arguments.data, name)[1]), 0, arguments.tuning)[0])
-        print_row(name, f"{count:,}", *(f"{t[0]:.1f}, {t[1:].mean():.1f}" for t in times))
-    report(results, "CRPS", ["NLL", "coverage"])
-    report(results, "log loss", [])
+        print_row(f"`{name}`", f"{count:,}", *(f"{t[0]:.1f}, {t[1:].mean():.1f}" for t in times))
+    report(results, "CRPS", ["NLL", "Coverage"])
+    report(results, "Log loss", [])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import vernal as vn
 from vernal import distributions as dist
 
-RANKS = 11
+GRADES = 11
 
 
 def counts(table):
@@ -40,7 +40,7 @@ def survival(table):
     return table.drop(columns=["futime", "death", "chapter"]), y
 
 
-def ranks(table):
+def grades(table):
     table = table.dropna(subset="vocab")
     return table.drop(columns="vocab"), table["vocab"].to_numpy()
 
@@ -84,10 +84,10 @@ TASKS = {
     ),
     "flchain": Task(survival, {"family": dist.Weibull}, weibull, [3, 0]),
     "GSSvocab": Task(
-        ranks,
-        {"family": dist.OrderedLogistic(0.0, np.linspace(-4, 4, RANKS - 1))},
+        grades,
+        {"family": dist.OrderedLogistic(0.0, np.linspace(-4, 4, GRADES - 1))},
         ordered_logit,
-        [5] + [0] * (RANKS - 1),
+        [5] + [0] * (GRADES - 1),
     ),
 }
 
@@ -123,4 +123,4 @@ def linear_model(task, x, y, seed):
     return lambda x: predict(jnp.asarray(best), x)
 
 
-CONTENDERS = {"Vernal": estimator, "linear model": linear_model}
+CONTENDERS = {"Vernal": estimator, "Linear model": linear_model}

@@ -1,9 +1,32 @@
 """Timing contenders in turn, so that a drifting machine treats them alike."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import jax
 import numpy as np
+
+
+def timed(function, *args):
+    """The result of one call, and the seconds until it was ready."""
+    began = time.perf_counter()
+    return jax.block_until_ready(function(*args)), time.perf_counter() - began
+
+
+def elapsed(function, *args):
+    return timed(function, *args)[1]
+
+
+def in_turns(calls, rounds):
+    """For each named call, its time in each round. Unlike `seconds`, it makes no other calls."""
+    table = [[elapsed(call) for call in calls.values()] for _ in range(rounds)]
+    return dict(zip(calls, np.transpose(table), strict=True))
+
+
+def in_a_new_process(function, *args):
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
 
 
 def compiled(function, *args):

@@ -10,40 +10,27 @@ import functools
 import resource
 import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import jax
 import numpy as np
 import train_peers
+from timing import elapsed, in_a_new_process, in_turns, print_header, print_row
 from train_peers import JOBS, make_data
 
 
-def seconds(function):
-    began = time.perf_counter()
-    jax.block_until_ready(function())
-    return time.perf_counter() - began
-
-
-def in_turns(functions, rounds):
-    times = np.array([[seconds(f) for f in functions.values()] for _ in range(rounds)])
-    return dict(zip(functions, times.T, strict=True))
-
-
 def step(rounds):
-    print("\nmicroseconds a step, whole calls after a first one\n")
-    print(f"| members | width | {' | '.join(JOBS)} | loop / fit | fit / scan |")
-    print("|---" * (len(JOBS) + 4) + "|")
+    print_header(
+        "Members", "Width", *(f"{name}, µs" for name in JOBS), "Loop / `fit`", "`fit` / scan"
+    )
     for members, width, steps in [(5, 64, 3000), (64, 64, 500), (5, 256, 500)]:
         trainers = {name: job(*make_data(2000), members, width)[0] for name, job in JOBS.items()}
         calls = {name: functools.partial(train, steps) for name, train in trainers.items()}
         in_turns(calls, 1)
         times = in_turns(calls, rounds)
-        cells = [f"{np.median(t) / steps * 1e6:.0f}" for t in times.values()]
+        cells = [f"{np.median(t) / steps * 1e6:,.0f}" for t in times.values()]
         ratios = [times["Equinox loop"] / times["fit"], times["fit"] / times["bare scan"]]
         cells += [f"{np.median(ratio):.2f}" for ratio in ratios]
-        print(f"| {members} | {width} | {' | '.join(cells)} |")
+        print_row(members, width, *cells)
 
 
 def recompile(rounds):
@@ -62,25 +49,24 @@ def start(rounds):
 
     names = ("fit", "fit, validating", "Equinox loop")
     times = in_turns({name: functools.partial(script, name) for name in names}, min(rounds, 5))
-    print("\nfrom process start to first prediction, 3,000 steps\n")
+    print_header("Script", "Seconds", "Over the Equinox loop")
     for name, values in times.items():
         ratio = np.median(values / times["Equinox loop"])
-        print(f"{name}: {np.median(values):.1f} s, {ratio:.2f} of the Equinox loop")
+        print_row(name, f"{np.median(values):.1f}", f"{ratio:.2f}")
 
 
 def _time_and_peak(rows, steps):
     train, _ = JOBS["fit, validating"](*make_data(rows), 5, 64)
     train(50)
-    best = min(seconds(lambda: train(steps)) for _ in range(3))
+    best = min(elapsed(lambda: train(steps)) for _ in range(3))
     return best, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def scaling(rounds):
-    print("\n| rows | steps | seconds | peak MiB |\n|---|---|---|---|")
+    print_header("Rows", "Steps", "Seconds", "Peak memory, MiB")
     for rows, steps in [(20_000, 3000), (200_000, 3000), (20_000, 30_000)]:
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
-            took, peak = fresh_process.submit(_time_and_peak, rows, steps).result()
-        print(f"| {rows:,} | {steps:,} | {took:.2f} | {peak:.0f} |")
+        took, peak = in_a_new_process(_time_and_peak, rows, steps)
+        print_row(f"{rows:,}", f"{steps:,}", f"{took:.2f}", f"{peak:.0f}")
 
 
 def main():

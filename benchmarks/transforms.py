@@ -3,12 +3,11 @@
 Usage: python benchmarks/transforms.py
 """
 
-import time
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from timing import elapsed, print_header, print_row
 
 import vernal as vn
 from vernal import nn
@@ -35,23 +34,16 @@ def compile_gradient(model):
     return jax.jit(jax.grad(loss, has_aux=True)).lower(params, state, XS).compile()
 
 
-def seconds_to_compile(model):
-    began = time.perf_counter()
-    compile_gradient(model)
-    return time.perf_counter() - began
-
-
 def compile_time():
+    print_header("Layers", "`Stacked`, s", "`Sequential`, s", "`Sequential` / `Stacked`")
     stacks = [nn.Stacked(block, depth, key=KEY) for depth in (4, 16, 64)]
     pairs = [(stack, nn.Sequential(stack)) for stack in stacks]
-    times = np.median(
-        [[list(map(seconds_to_compile, pair)) for pair in pairs] for _ in range(ROUNDS)], axis=0
-    )
-    print("\n| layers | Stacked, s | against 4 layers | Sequential, s | Sequential / Stacked |")
-    print("|---" * 5 + "|")
-    for stack, (scanned, unrolled) in zip(stacks, times, strict=True):
-        cells = [scanned, scanned / times[0, 0], unrolled, unrolled / scanned]
-        print(f"| {len(stack)} | {' | '.join(f'{cell:.2f}' for cell in cells)} |")
+    rounds = [
+        [[elapsed(compile_gradient, model) for model in pair] for pair in pairs]
+        for _ in range(ROUNDS)
+    ]
+    for stack, (scanned, unrolled) in zip(stacks, np.median(rounds, axis=0), strict=True):
+        print_row(len(stack), *(f"{cell:.2f}" for cell in (scanned, unrolled, unrolled / scanned)))
 
 
 def memory():
@@ -59,12 +51,12 @@ def memory():
         compiled = compile_gradient(nn.Stacked(block, 64, key=KEY, remat=remat))
         return compiled.memory_analysis().temp_size_in_bytes / 2**20
 
-    sizes = {"plain": mebibytes(), "`remat=True`": mebibytes(remat=True)}
+    sizes = {"Plain": mebibytes(), "`remat=True`": mebibytes(remat=True)}
     with vn.override_context(vn.overrides.rematerialize()):
         sizes["`overrides.rematerialize()`"] = mebibytes()
-    print("\n| 64 layers | temporary MiB | against plain |\n|---|---|---|")
+    print_header("64 layers", "Temporary memory, MiB")
     for name, size in sizes.items():
-        print(f"| {name} | {size:.1f} | {size / sizes['plain']:.2f} |")
+        print_row(name, f"{size:.1f}")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ FOLDERS = {
 }
 SPLITS, SAMPLED_SPLITS, MEMBERS, MASS = 20, 5, 5, 0.9
 SAMPLED_SETS = ["yacht", "energy", "concrete"]
+COLUMNS = "NLL", "RMSE", f"{MASS:.0%} coverage", "Seconds a split"
 
 
 def splits(folder):
@@ -68,7 +69,7 @@ def with_error(values):
 def compare_posteriors(folders, batch_size):
     """The ensemble and the posterior that is sampled from it, on the first few splits."""
     print(f"JAX {jax.__version__}. Means over {SAMPLED_SPLITS} splits, with their standard errors.")
-    print_header("set", "model", "NLL", "RMSE", f"{MASS:.0%} coverage", "seconds a split", "notes")
+    print_header("Set", "Model", *COLUMNS, "Notes")
     for name, folder in folders.items():
         rows, mixing = [], []
         for seed, (train, (x, y)) in zip(range(SAMPLED_SPLITS), splits(folder), strict=False):
@@ -83,7 +84,7 @@ def compare_posteriors(folders, batch_size):
             rows.append([(*scores(vn.predict(model, x), y), seconds) for model, seconds in timed])
             mixing.append((*map(np.median, found[:3]), len(found.dropped)))
         before, after = np.transpose(rows, (1, 2, 0))
-        notes = "lower on {}; R-hat {:.2f} between chains, {:.2f} within; ESS {:.0f}; {:g} dropped"
+        notes = "Lower on {}; R-hat {:.2f} between chains, {:.2f} within; ESS {:.0f}; {:g} dropped"
         notes = notes.format((after[0] < before[0]).sum(), *np.mean(mixing, 0))
         for model, own, note in (("ensemble", before, ""), ("posterior", after, notes)):
             cells = *map(with_error, own[:2]), f"{own[2].mean():.3f}", f"{own[3].mean():.0f}"
@@ -108,7 +109,7 @@ def main():
         return compare_posteriors(folders, arguments.batch_size)
 
     print(f"JAX {jax.__version__}. Means over {SPLITS} splits, with their standard errors.")
-    print_header("set", "NLL", "RMSE", f"{MASS:.0%} coverage", "seconds a split")
+    print_header("Set", *COLUMNS)
     for name, folder in folders.items():
         began, rows, sizes = time.perf_counter(), [], []
         for seed, (train, (x, y)) in enumerate(splits(folder)):
