@@ -1,7 +1,7 @@
-"""JAX's higher-order functions, open to `override_context`.
+"""JAX's higher-order functions, in versions that `override_context` can replace.
 
-Each has the signature of its JAX namesake, and outside any scope is the same. A library that calls
-these in place of JAX's lets its users swap them.
+Each has the signature of the JAX function of the same name, and behaves like it when no override is
+active. A library that calls these instead of JAX's lets its users replace them.
 
 >>> from vernal import lax
 >>> total, _ = lax.scan(lambda total, x: (total + x, None), 0, jnp.arange(4))
@@ -42,3 +42,7 @@ grad = stand_in("grad", jax.grad)
 value_and_grad = stand_in("value_and_grad", jax.value_and_grad)
 checkpoint = stand_in("checkpoint", jax.checkpoint)
 eval_shape = stand_in("eval_shape", jax.eval_shape)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
-"""Ready-made replacements for `override_context`. Each function returns the dict that it takes.
+"""Ready-made overrides. Each function returns a dict to pass to `override_context`.
 
-To combine two, nest their scopes: the inner one's replacements call the outer one's.
+To combine two overrides, nest their `with` blocks. The inner one's replacements then call the outer
+one's.
 """
 
 import functools
@@ -18,11 +19,15 @@ __all__ = ["python_loops", "rematerialize", "unroll"]
 Replacements = dict[str, Callable[..., Any]]
 
 
-def python_loops() -> Replacements:
-    """Run loops, branches, `vmap` and `jit` as plain Python, so that print and pdb see values.
+def __dir__() -> list[str]:
+    return __all__
 
-    What Python cannot do is left to JAX: a condition or bound that is traced, a loop of length 0,
-    and a `vmap` with an `axis_name` or a None in `out_axes`.
+
+def python_loops() -> Replacements:
+    """Run loops, branches, `vmap` and `jit` as plain Python, so that `print` and `pdb` see values.
+
+    JAX still handles the cases that Python cannot: a traced condition or bound, a loop of length 0,
+    and a `vmap` that has an `axis_name` or a None in `out_axes`.
 
     >>> with vn.override_context(vn.overrides.python_loops()):
     ...     _ = vn.filter_scan(lambda c, x: (c + x, print(c)), 0, jnp.array([5, 6, 7]))
@@ -36,10 +41,12 @@ def python_loops() -> Replacements:
 def rematerialize(policy: Callable[..., object] | None = None) -> Replacements:
     """Recompute the body of every `scan`, `map` and `fori_loop` in the backward pass.
 
-    A gradient then stores each step's carry, and not its intermediates.
+    This saves memory, because a gradient then stores only the carry of each step, and not its
+    intermediate values.
 
     Args:
-        policy: One of `jax.checkpoint_policies`, to store some intermediates after all.
+        policy: One of `jax.checkpoint_policies`, which selects intermediate values to store instead
+            of recomputing them.
 
     >>> cube = lambda x: vn.filter_fori_loop(0, 3, lambda i, total: total * x, 1.0)
     >>> with vn.override_context(vn.overrides.rematerialize()):
@@ -53,7 +60,8 @@ def unroll(steps: Count = True) -> Replacements:
     """Unroll every `scan`, and every `fori_loop` of known length.
 
     Args:
-        steps: How many steps to compile as one; True for all.
+        steps: The number of steps in each iteration of the compiled loop. True unrolls the whole
+            loop.
 
     >>> with vn.override_context(vn.overrides.unroll(2)):
     ...     int(vn.filter_fori_loop(0, 4, lambda i, total: total + i, 0))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     Size = int
 else:
     Size = Any  # Under `jax.export` the size of an axis may be symbolic, of no public class.
-    Self = Any  # beartype refuses `Self` on a method that is checked apart from its class.
+    Self = Any  # beartype rejects `Self` on a method that is checked apart from its class.
 
 
 @runtime_checkable

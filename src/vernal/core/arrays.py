@@ -13,13 +13,14 @@ _Tree = TypeVar("_Tree")
 
 
 def cast(tree: _Tree, dtype: DTypeLike) -> _Tree:
-    """Convert every float array to `dtype`. Integers, keys and all other leaves stay as they are.
+    """Convert every floating-point array in a pytree to `dtype`, as for mixed-precision training.
 
-    Gradients flow back in the original dtypes.
+    Integers, keys and all other leaves are unchanged. Gradients with respect to the original arrays
+    keep the original dtypes.
 
     Args:
         tree: A module, a distribution, a batch or any other pytree.
-        dtype: A float dtype, such as `jnp.bfloat16`.
+        dtype: A floating-point dtype, such as `jnp.bfloat16`.
 
     >>> vn.cast(eqx.nn.Linear(2, 3, key=key), jnp.bfloat16).weight.dtype
     dtype(bfloat16)
@@ -37,7 +38,10 @@ def cast(tree: _Tree, dtype: DTypeLike) -> _Tree:
 
 
 def stop_gradient(tree: _Tree) -> _Tree:
-    """`jax.lax.stop_gradient` for a pytree that has leaves other than arrays too.
+    """Stop gradients from flowing through the arrays of a pytree.
+
+    Unlike `jax.lax.stop_gradient`, it accepts leaves that are not arrays, and returns them
+    unchanged.
 
     Args:
         tree: A module, a distribution or any other pytree.

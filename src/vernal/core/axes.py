@@ -63,7 +63,8 @@ class MappedArrays:
             if other_size != size:
                 raise ValueError(
                     f"{caller}: the mapped axis has length {size} in {name} but {other_size} in "
-                    f"{other}. Give them equal lengths, or close over what is not to be mapped."
+                    f"{other}. Give them equal lengths, or close over the arrays that should not "
+                    "be mapped."
                 )
         return size
 

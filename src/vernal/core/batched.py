@@ -33,11 +33,12 @@ ShapeLike = Size | Count | Sequence[Count]
 
 
 class Batched(Module):
-    """A module whose arrays all begin with the same number of batch axes.
+    """A module that holds a batch of values, and can be indexed and reshaped like an array.
 
-    Construction pads the arrays with leading size-1 axes until they do. It does not broadcast
-    them, so that work on a shared parameter is done once. No shape is stored: an axis that
-    `jax.vmap`, `lax.scan` or stacking adds is a batch axis like any other.
+    All of its arrays begin with the same number of batch axes. The constructor adds leading axes of
+    size 1 to make this so. It does not broadcast the arrays, so work on a shared parameter is done
+    only once. The batch shape is read from the arrays and never stored, so an axis added by
+    `jax.vmap`, `lax.scan` or stacking is a batch axis like any other.
 
     A subclass implements `_core_ranks`.
 
@@ -62,10 +63,11 @@ class Batched(Module):
 
     @abc.abstractmethod
     def _core_ranks(self) -> dict[str, int]:
-        """How many trailing axes of each field are not batch axes of this value.
+        """Return a dict that gives, for each field, how many trailing axes are not batch axes.
 
-        For an array these are array axes; for a `Batched` part, the batch axes consumed. A part
-        in a tuple is named with its index, as "components[0]".
+        For an array, the number counts array axes. For a field that is itself `Batched`, it counts
+        the trailing batch axes of that field which this value consumes. An element of a tuple is
+        named with its index, as in "components[0]".
         """
 
     def _part(self, name: str) -> Any:
@@ -106,7 +108,10 @@ class Batched(Module):
             vars(self).update(vars(held._with_parts(padded)))
 
     def replace(self, **fields: object) -> Self:
-        """Return a copy with these fields changed, converted, validated and padded again."""
+        """Return a copy with the given fields replaced.
+
+        The fields are converted, validated and given leading batch axes, as in the constructor.
+        """
         copy = super().replace(**fields)
         with standard_promotion():
             copy._prepare()
@@ -133,7 +138,7 @@ class Batched(Module):
 
     @property
     def batch_shape(self) -> Shape:
-        """The axes along which this holds separate values."""
+        """The shape of the batch, which is the broadcast of the batch axes of all fields."""
         shapes = {name: shape for name, shape, _ in self._parts()}
         shapes.update(held_batch_shapes(self))
         if len({len(shape) for shape in shapes.values()}) > 1:
@@ -178,12 +183,12 @@ class Batched(Module):
         return jax.tree.map(lambda x: function(x) if eqx.is_array(x) else x, self)
 
     def expand(self, shape: ShapeLike) -> Self:
-        """Broadcast to this batch shape, making every array full.
+        """Broadcast to a batch shape, so that every array has the full size on each batch axis.
 
-        `d.expand(d.batch_shape)` is what plain `jax.vmap` and `lax.scan` need to map into `d`.
+        Use `d.expand(d.batch_shape)` before mapping over `d` with plain `jax.vmap` or `lax.scan`.
 
         Args:
-            shape: The new batch shape. Only new leading axes and axes of size 1 can grow.
+            shape: The new batch shape. It may add leading axes, and enlarge axes of size 1.
 
         >>> dist.Normal(0.0, 1.0).expand((2, 3)).scale.shape
         (2, 3)
@@ -200,10 +205,10 @@ class Batched(Module):
         return jax.tree.map(broadcast_like, self, self._full_shapes(shape))
 
     def reshape(self, shape: ShapeLike) -> Self:
-        """Rearrange the batch axes.
+        """Return the same values with a different batch shape.
 
         Args:
-            shape: The new batch shape, with as many elements. One size may be -1.
+            shape: The new batch shape, with the same number of elements. One size may be -1.
 
         >>> dist.Normal(jnp.zeros(6), 1.0).reshape((2, -1)).batch_shape
         (2, 3)
@@ -305,7 +310,7 @@ def spread(value: Any, shape: Shape) -> Any:
 
 
 def public_name(field: str) -> str:
-    """That of a private field has no underscores around it. `_mean_` leaves room for `_mean`."""
+    """A private field's name without its underscores. `_mean_` leaves room for the hook `_mean`."""
     return field.strip("_") if field.startswith("_") else field
 
 
@@ -338,17 +343,17 @@ def as_shape(shape: Any) -> Shape:
 
 
 def broadcast_like(leaf: Any, like: Any) -> Any:
-    is_narrower = eqx.is_array(leaf) and leaf.shape != like.shape
-    return jnp.broadcast_to(leaf, like.shape) if is_narrower else leaf
+    needs_broadcast = eqx.is_array(leaf) and leaf.shape != like.shape
+    return jnp.broadcast_to(leaf, like.shape) if needs_broadcast else leaf
 
 
 def full_shapes(tree: Any) -> Any:
     """`tree`, with the arrays of its `Batched` values replaced by fully broadcast stand-ins."""
 
-    def widen(node: Any) -> Any:
+    def broadcast(node: Any) -> Any:
         return node._full_shapes(node.batch_shape) if is_batched(node) else node
 
-    return jax.tree.map(widen, tree, is_leaf=is_batched)
+    return jax.tree.map(broadcast, tree, is_leaf=is_batched)
 
 
 def owners(tree: Any, root: str) -> list[tuple[str, Batched | None]]:

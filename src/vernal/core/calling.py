@@ -12,7 +12,7 @@ from vernal.core.partition import is_stateful
 from vernal.core.placement import is_key
 
 BATCH_AXIS = "batch"
-"""The name of the axis of rows inside `apply` and `predict`, as for `jax.lax.pmean`."""
+"""The name of the batch axis inside `apply` and `predict`, for use with `jax.lax.pmean`."""
 
 
 def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, Any]:
@@ -47,7 +47,7 @@ def call(module: Any, *args: Any, key: Any = None, **kwargs: Any) -> tuple[Any, 
     output, updated = result
     if difference := first_difference(owner, updated):
         raise ValueError(
-            f"{name} returned another kind of self: "
+            f"{name} returned a new self that does not match the old one: "
             f"{difference.explain(name, 'before the call', 'after it')}. "
             "A call may change only the contents of arrays."
         )

@@ -15,10 +15,10 @@ _enabled = jax.make_user_context(default_value=False)
 
 @contextlib.contextmanager
 def checks() -> Iterator[None]:
-    """Within this scope and thread, an invalid traced parameter raises when the code runs.
+    """Return a context manager in which invalid traced parameters raise an error at run time.
 
-    Outside it such a parameter gives NaN, which costs nothing. Concrete parameters are always
-    checked.
+    It applies to the current thread only. Outside it, an invalid traced parameter gives NaN, which
+    has no run-time cost. Concrete parameters are always checked.
 
     >>> entropy = jax.jit(lambda scale: dist.Normal(0.0, scale).entropy())
     >>> print(entropy(-1.0))

@@ -62,7 +62,7 @@ def fixed_size(count: int, most: float = math.inf) -> int:
 
 
 def plan(function: Callable[..., Any], rows: Rows, size: int) -> Plan | None:
-    """From a trial trace for chunks of this size. None if that fails, or would be watched."""
+    """From a trial trace for chunks of this size. None if it fails or an override applies."""
     if jax.config.values["jax_disable_jit"] or find_override("jit") or find_override("vmap"):
         return None
     return _plan(function, rows.skeleton, rows.stand_ins(size), size)
@@ -116,8 +116,8 @@ def in_chunks(function: Callable[..., Any], rows: Rows, size: int, axis: int = 0
         join = np.concatenate if isinstance(last, np.ndarray) else jnp.concatenate
         return join([*whole, last], axis) if whole else last
 
-    flags = _shared_flags(function, rows, size, first, axis)
-    results = list(map(joined, flags, first, *(arrays for arrays, _ in others)))
+    are_shared = _shared_results(function, rows, size, first, axis)
+    results = list(map(joined, are_shared, first, *(arrays for arrays, _ in others)))
     return skeleton.join(like_on_device(results, first))
 
 
@@ -132,11 +132,11 @@ def in_scanned_chunks(function: Callable[..., Any], rows: Rows, size: int) -> An
     rows = rows._replace(arrays=rows.with_arrays(lambda array, _: jnp.asarray(array)))
     starts = jnp.arange(0, rows.count_ - size, size)
     last, skeleton = call(slice(rows.count_ - size, None))
-    flags = _shared_flags(function, rows, size, last, 0)
+    are_shared = _shared_results(function, rows, size, last, 0)
 
     def step(_: None, start: Any) -> tuple[None, list[Any]]:
         arrays = call(start + jnp.arange(size))[0]
-        return None, [None if shared else a for a, shared in zip(arrays, flags, strict=True)]
+        return None, [None if shared else a for a, shared in zip(arrays, are_shared, strict=True)]
 
     def joined(whole: Any, last: Any) -> Any:
         if whole is None:
@@ -146,7 +146,7 @@ def in_scanned_chunks(function: Callable[..., Any], rows: Rows, size: int) -> An
     return skeleton.join(map(joined, scan(step, None, starts)[1], last))
 
 
-def _shared_flags(
+def _shared_results(
     function: Callable[..., Any], rows: Rows, size: int, results: list[Any], axis: int
 ) -> list[bool]:
     """Which results all rows share, as they do the weights of a network in a prediction."""

@@ -98,13 +98,13 @@ def is_weak(array: Any) -> bool:
 def common_shapes(a: Any, b: Any) -> Any:
     """For trees with no `first_difference`: stand-ins of the shapes and dtypes that suit both."""
 
-    def widest(x: Any, y: Any) -> Any:
+    def common(x: Any, y: Any) -> Any:
         if not has_shape(x):
             return x
         shape, weak = jnp.broadcast_shapes(x.shape, y.shape), is_weak(x) and is_weak(y)
         return jax.ShapeDtypeStruct(shape, common_dtype(x, y), weak_type=weak)
 
-    return jax.tree.map(widest, a, b)
+    return jax.tree.map(common, a, b)
 
 
 def conform(tree: Any, shapes: Any) -> list[Any]:

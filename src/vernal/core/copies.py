@@ -33,7 +33,7 @@ def _in_one_loop(make: Any, count: int, key: Any) -> Any:
     # Statistics of the data are often single numbers, and must not make a new program.
     program, constants, copy = trace(lambda key: make(key), shapes_of(key), hoists_numbers=True)
     if is_in_trace() or any(map(is_traced, [key, *constants])):
-        # The caller may differentiate this, and a compiled program may have another's rules.
+        # The caller may differentiate this, and a cached program may have other derivative rules.
         return copy.join(_make_all(program, count, constants, key))
     # Light optimisation halves the time to compile, for the same bits.
     make_all = compiled(_make_all, program, count, xla_backend_optimization_level=1)

@@ -23,7 +23,7 @@ def count_from(least: int, value: Any, name: str) -> int:
 def shared_out(count: int, among: int) -> tuple[np.ndarray, np.ndarray]:
     """For each of `count` things its owner, and its place among that owner's things.
 
-    Owners follow each other and get as many as each other, to within one. Those that get one more
+    Each owner gets a consecutive block, and sizes differ by one at most. The larger blocks
     are spread evenly, as neighbours in an ensemble may be draws of one chain.
     """
     places = np.arange(count)

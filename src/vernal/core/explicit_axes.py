@@ -1,6 +1,6 @@
 """Arrays that are split over the explicit axes of a mesh, which `jax.make_mesh` gives by default.
 
-There JAX refuses an operation whose result has no obvious layout, such as a sort or a gather.
+There JAX rejects an operation whose result has no obvious layout, such as a sort or a gather.
 """
 
 from collections.abc import Callable, Sequence

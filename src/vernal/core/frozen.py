@@ -1,4 +1,4 @@
-"""Freezing a layer that one did not write."""
+"""Freezing a whole layer."""
 
 from jaxtyping import PyTree
 
@@ -9,9 +9,10 @@ from vernal.core.module import Module, frozen_field
 
 
 class Frozen(Module):
-    """A layer that training leaves as it is. It is called like the layer; updates are discarded.
+    """Wrap a layer so that training changes neither its parameters nor its state.
 
-    Freezing does not change a layer's mode: for a BatchNorm that should use its running
+    The wrapper is called like the layer, and discards any updates to the layer's state. Freezing
+    does not switch a layer to inference mode. For a BatchNorm that should use its running
     statistics, freeze `eqx.nn.inference_mode(layer)`.
 
     Args:
@@ -25,7 +26,7 @@ class Frozen(Module):
     layer: PyTree = frozen_field()
 
     def __call__(self, *args: PyTree, key: KeyLike | None = None, **kwargs: PyTree) -> PyTree:
-        """What the layer returns, with this unchanged in place of its new self."""
+        """Call the layer. If it is stateful, return its output and this unchanged wrapper."""
         # For `jax.grad` and `eqx.filter_grad`, which do not read field markers.
         layer = stop_gradient(self.layer)
         output, _ = call(layer, *args, key=key, **kwargs)

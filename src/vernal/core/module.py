@@ -26,13 +26,14 @@ class Marker(enum.Enum):
 
 
 def state_field(*, converter: Callable[[Any], Any] | None = None, **kwargs: object) -> Any:
-    """Mark a field whose arrays a call updates, such as running statistics.
+    """Declare a field whose arrays are updated by calling the module, such as running statistics.
 
-    The optimiser never sees them.
+    The optimiser does not train these arrays.
 
     Args:
-        converter: Applied to the field's value. By default Python numbers become arrays.
-        **kwargs: The arguments of `field`, such as `default`.
+        converter: A function that is applied to the field's value. By default, Python numbers are
+            converted to arrays.
+        **kwargs: Other arguments of `field`, such as `default`.
 
     >>> class Total(vn.Module):
     ...     seen: jax.Array = vn.state_field(default=0.0)
@@ -44,7 +45,7 @@ def state_field(*, converter: Callable[[Any], Any] | None = None, **kwargs: obje
 
 
 def frozen_field(**kwargs: object) -> Any:
-    """Mark a field whose arrays nothing updates, at any depth.
+    """Declare a field whose arrays stay fixed in training, including those of nested modules.
 
     Args:
         **kwargs: The arguments of `field`, such as `default`.
@@ -80,10 +81,11 @@ def methods_as_pytrees(unless: str) -> Callable[[Any, str], Any]:
 
 
 class Module(eqx.Module, metaclass=_KnowsMarkers):
-    """An `equinox.Module`, so an immutable dataclass and a pytree, with `replace`.
+    """The base class of models and layers: an `equinox.Module` with a `replace` method.
 
-    A module handles one example: `y = m(x)`, with `key=` if it is random. It returns
-    `(y, new_self)` exactly when it holds a `state_field` at any depth.
+    Like every Equinox module, it is an immutable dataclass and a pytree. A module is called on one
+    example, as `y = m(x)`, and also takes `key=` if it is random. It returns `(y, new_self)` if and
+    only if it or a nested module has a `state_field`.
 
     >>> class Counter(vn.Module):
     ...     calls: jax.Array = vn.state_field(default=0)
@@ -96,7 +98,10 @@ class Module(eqx.Module, metaclass=_KnowsMarkers):
     """
 
     def replace(self, **fields: object) -> Self:
-        """Return a copy with these fields changed. Their converters run; `__init__` does not."""
+        """Return a copy with the given fields replaced.
+
+        The converters of those fields are applied, but `__init__` is not called.
+        """
         declared = {f.name: f for f in dataclasses.fields(self)}
         refuse_unknown_names(type(self).__name__, "field", fields, declared)
         for name, value in fields.items():

@@ -60,10 +60,11 @@ def select(tree: Any, *groups: set[Role]) -> tuple[Any, ...]:
 
 
 def partition(model: PyTree) -> tuple[PyTree, PyTree, PyTree]:
-    """Split a model into `(params, state, static)`, each shaped like it with None in the gaps.
+    """Split a model into `(params, state, static)`.
 
-    `params` are the trainable float arrays. `state` holds all other arrays: those in state and
-    frozen fields, integers and keys. `static` is the rest.
+    `params` holds the trainable floating-point arrays. `state` holds all other arrays: those in
+    state fields and frozen fields, integers and keys. `static` holds the leaves that are not
+    arrays. Each part has the structure of the model, with None in place of the other parts' leaves.
 
     Args:
         model: A module, or any other pytree.
@@ -77,10 +78,11 @@ def partition(model: PyTree) -> tuple[PyTree, PyTree, PyTree]:
 
 
 def combine(*parts: PyTree) -> PyTree:
-    """Undo `partition`.
+    """Merge the parts that `partition` returns into one model.
 
     Args:
-        *parts: Pytrees of one shape. Each leaf comes from the first in which it is not None.
+        *parts: Pytrees with the same structure. Each leaf is taken from the first part in which it
+            is not None.
 
     >>> vn.combine([1, None], [None, "a"])
     [1, 'a']

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 REVISION = 1
 
 # The metadata of a field of statistics that release 0.1.0 computed in another way. A run that began
-# with those goes on with them.
+# with those resumes with them.
 CORRECTED = {"vernal_is_corrected": True}
 # The metadata of a static field that `load` does not compare, since `like` need not know it.
 NOT_COMPARED = {"vernal_is_not_compared": True}

@@ -12,11 +12,11 @@ from vernal.core.skeleton import split
 
 
 def stack(trees: Iterable[PyTree], axis: int = 0) -> PyTree:
-    """Stack the arrays of like pytrees along a new axis.
+    """Combine several pytrees into one, by stacking their arrays along a new axis.
 
     Args:
-        trees: Pytrees that differ only in the contents of their arrays.
-        axis: Where the new axis goes. On a distribution it counts batch axes only.
+        trees: Pytrees that differ only in the values in their arrays.
+        axis: The position of the new axis. For a distribution it counts batch axes only.
 
     >>> vn.stack([dist.Normal(jnp.zeros(3), 1.0), dist.Normal(0.0, jnp.ones(3))]).batch_shape
     (2, 3)
@@ -38,11 +38,11 @@ def stack(trees: Iterable[PyTree], axis: int = 0) -> PyTree:
 
 
 def unstack(tree: PyTree, axis: int = 0) -> list[PyTree]:
-    """Undo `stack`: one pytree for each position along an axis.
+    """Split a pytree into a list with one pytree for each index of an axis. It inverts `stack`.
 
     Args:
-        tree: A pytree whose arrays have one length along `axis`.
-        axis: The axis to take apart. On a distribution it counts batch axes only.
+        tree: A pytree whose arrays all have the same length along `axis`.
+        axis: The axis to split along. For a distribution it counts batch axes only.
 
     >>> [float(d.loc) for d in vn.unstack(dist.Normal([1, 2], 1))]
     [1.0, 2.0]

@@ -9,9 +9,10 @@ from jaxtyping import PyTree
 from vernal import lax
 from vernal.core.annotations import Scalar
 from vernal.core.batched import full_shapes
-from vernal.core.comparison import common_shapes, conform, first_difference, has_shape
+from vernal.core.comparison import common_shapes, conform, first_difference
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import split
+from vernal.core.trees import has_shape
 from vernal.transforms.carry import array_types, has_one_try
 
 Branch = Callable[..., PyTree]
@@ -25,13 +26,15 @@ _FIXES = {
 
 
 def filter_cond(pred: Scalar, true_fun: Branch, false_fun: Branch, *operands: PyTree) -> PyTree:
-    """`lax.cond` for any pytrees. The branches' results may differ only in their arrays' contents.
+    """Call one of two functions, like `jax.lax.cond`, with any pytrees as operands and results.
+
+    The results of the two functions may differ only in the values in their arrays.
 
     Args:
-        pred: One boolean, which may be traced.
-        true_fun: Called if `pred` holds.
-        false_fun: Called if it does not.
-        *operands: The arguments of either function.
+        pred: A scalar boolean, which may be traced.
+        true_fun: The function to call if `pred` is true.
+        false_fun: The function to call if `pred` is false.
+        *operands: The arguments to pass to the chosen function.
 
     >>> d = vn.filter_cond(False, lambda s: dist.Normal(0, s), lambda s: dist.Normal(5, s), 2.0)
     >>> float(d.loc)
@@ -46,12 +49,12 @@ def filter_cond(pred: Scalar, true_fun: Branch, false_fun: Branch, *operands: Py
 
 
 def filter_switch(index: Scalar, branches: Sequence[Branch], *operands: PyTree) -> PyTree:
-    """`lax.switch` for any pytrees.
+    """Call one of several functions, like `jax.lax.switch`, with any pytrees.
 
     Args:
-        index: Which branch to take. As in JAX, an index out of range takes the nearest one.
-        branches: Functions or modules, whose results may differ only in their arrays' contents.
-        *operands: The arguments of the branch.
+        index: The index of the branch to call. As in JAX, an index out of range is clamped.
+        branches: Functions or modules, whose results may differ only in the values in their arrays.
+        *operands: The arguments to pass to the chosen branch.
 
     >>> layers = [eqx.nn.Linear(2, 1, key=key), eqx.nn.MLP(2, 1, 8, 2, key=key)]
     >>> vn.filter_switch(1, layers, jnp.ones(2)).shape
@@ -72,7 +75,7 @@ class _Results:
         self._caller, self._keep_compact = caller, keep_compact
         self._first: str | None = None
         self._shapes: Any = None
-        self.has_widened = False
+        self.has_grown = False
 
     def arrays(self, branch: str, result: Any) -> list[Any]:
         if self._first is None:
@@ -85,7 +88,7 @@ class _Results:
                 + _FIXES[difference.kind]
             )
         before, self._shapes = self._shapes, common_shapes(self._shapes, result)
-        self.has_widened |= array_types(before) != array_types(self._shapes)
+        self.has_grown |= array_types(before) != array_types(self._shapes)
         return conform(result, self._shapes)
 
     def join(self, arrays: list[Any]) -> Any:
@@ -110,7 +113,8 @@ def _choose(name: str, branches: Mapping[str, Any], operands: Any, select: Branc
     try:
         return attempt()
     except TypeError:
-        # JAX refuses a branch that is narrower than a later one. Now all know the widest.
-        if not results.has_widened:
+        # JAX rejects a branch that needs broadcasting or upcasting to match a later one. The
+        # common shapes and dtypes are now known.
+        if not results.has_grown:
             raise
     return attempt()

@@ -6,13 +6,14 @@ from typing import Any
 import jax
 
 from vernal.core.batched import broadcast_like, full_shapes
-from vernal.core.comparison import common_shapes, conform, first_difference, has_shape
+from vernal.core.comparison import common_shapes, conform, first_difference
 from vernal.core.module import numbers_to_arrays
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import split
+from vernal.core.trees import has_shape
 
 _FIXES = {
-    "structure": "Return the same containers, fields and parameters as came in.",
+    "structure": "Return the same containers, fields and parameters that the body received.",
     "static value": "Only arrays can change: make it an array, or keep it as it is.",
     "shape": "Start with the final shape, and return what grows as a per-step output.",
     "dtype": "Cast the result with astype, or start with the dtype that the body returns.",
@@ -23,7 +24,7 @@ class Carry:
     def __init__(self, caller: str, initial: Any, root: str = "carry") -> None:
         self._caller, self._root = caller, root
         self.arrays, self._skeleton = split(initial)
-        self.wider_shapes: Any = None
+        self.grown_shapes: Any = None
 
     def join(self, arrays: list[Any]) -> Any:
         return self._skeleton.join(arrays)
@@ -40,13 +41,13 @@ class Carry:
                 + _FIXES[difference.kind]
             )
         shapes = common_shapes(before, after)
-        widened = conform(after, shapes)
-        if array_types(arrays) != array_types(widened):
-            self.wider_shapes = shapes
-        return widened
+        conformed = conform(after, shapes)
+        if array_types(arrays) != array_types(conformed):
+            self.grown_shapes = shapes
+        return conformed
 
 
-def fully_widened(tree: Any) -> Any:
+def fully_broadcast(tree: Any) -> Any:
     return jax.tree.map(broadcast_like, tree, full_shapes(tree))
 
 
@@ -62,17 +63,17 @@ def has_one_try(name: str) -> bool:
 def run_loop(name: str, initial: Any, loop: Callable[[Carry], Any]) -> Any:
     """Run `loop`, which calls `lax.<name>`, on the most compact carry that keeps its type.
 
-    A body may widen a size-1 axis or a weak dtype. JAX then refuses it, and the loop starts wider.
-    An error of our own would be no better: one raised inside a trace leaks that trace.
+    A body may broadcast a size-1 axis or upcast a weak dtype. JAX then raises, and the loop starts
+    again with that type. An error of our own would be no better: it would leak the trace.
     """
     initial = numbers_to_arrays(initial)
     if has_one_try(name):
-        initial = fully_widened(initial)
+        initial = fully_broadcast(initial)
     while True:
         carry = Carry(f"filter_{name}", initial)
         try:
             return loop(carry)
         except TypeError:
-            if carry.wider_shapes is None:
+            if carry.grown_shapes is None:
                 raise
-        initial = carry.join(conform(initial, carry.wider_shapes))
+        initial = carry.join(conform(initial, carry.grown_shapes))

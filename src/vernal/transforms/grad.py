@@ -14,15 +14,16 @@ from vernal.transforms.transformed_function import TransformedFunction, changed_
 def filter_grad(
     fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: object
 ) -> Callable[..., PyTree]:
-    """`jax.grad` with respect to the `params` of the first argument.
+    """Differentiate a function with respect to the trainable arrays of its first argument.
 
-    The gradient is shaped like `partition(model)[0]`: None for state, frozen and static leaves.
+    This is `jax.grad` for models. The gradient has the structure of `partition(model)[0]`, with
+    None in place of state, frozen and static leaves.
 
     Args:
-        fun: The function or module. Left out, the result is a decorator.
+        fun: The function or module to differentiate. If it is omitted, a decorator is returned.
         has_aux: Whether `fun` returns `(value, aux)`. `aux` may be any pytree, such as the updated
             model.
-        **grad_options: Passed on to `jax.grad`.
+        **grad_options: Further options for `jax.grad`.
 
     >>> grads = vn.filter_grad(lambda d: d.log_prob(3.0))(dist.Normal(1.0, 1.0))
     >>> float(grads.loc)
@@ -34,13 +35,15 @@ def filter_grad(
 def filter_value_and_grad(
     fun: Callable[..., Any] | None = None, *, has_aux: bool = False, **grad_options: object
 ) -> Callable[..., PyTree]:
-    """`jax.value_and_grad` with respect to the `params` of the first argument.
+    """Like `filter_grad`, but the transformed function returns `(value, gradient)`.
+
+    This is `jax.value_and_grad` with respect to the trainable arrays of the first argument.
 
     Args:
-        fun: The function or module. Left out, the result is a decorator.
+        fun: The function or module to differentiate. If it is omitted, a decorator is returned.
         has_aux: Whether `fun` returns `(value, aux)`. `aux` may be any pytree, such as the updated
             model.
-        **grad_options: Passed on to `jax.value_and_grad`.
+        **grad_options: Further options for `jax.value_and_grad`.
 
     >>> value, grads = vn.filter_value_and_grad(lambda d: d.variance())(dist.Normal(0.0, 3.0))
     >>> float(value), float(grads.scale)

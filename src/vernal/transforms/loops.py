@@ -11,7 +11,7 @@ from vernal.core.annotations import Count, Scalar
 from vernal.core.axes import MappedArrays, sites
 from vernal.core.module import numbers_to_arrays
 from vernal.core.skeleton import Packed
-from vernal.transforms.carry import Carry, fully_widened, run_loop
+from vernal.transforms.carry import Carry, fully_broadcast, run_loop
 from vernal.transforms.transformed_function import changed_options
 
 
@@ -23,18 +23,22 @@ def filter_scan(
     reverse: bool = False,
     unroll: int | bool = 1,
 ) -> tuple[PyTree, PyTree]:
-    """`lax.scan` for any pytrees: arrays are traced, all other leaves pass through.
+    """Loop over the leading axis of `xs` with a carry, like `jax.lax.scan`, for any pytrees.
 
-    Position says what becomes of a module's weights. In `xs` each step has its own; in the carry
-    they are shared and their state evolves; closed over they are shared and fixed.
+    Arrays are traced, and all other leaves pass through unchanged. How a module's weights are
+    treated depends on where the module is passed. In `xs`, each step has its own weights. In the
+    carry, all steps share the weights, and the module's state is updated from step to step. If `f`
+    closes over the module, all steps share it and it stays fixed.
 
     Args:
-        f: `f(carry, x)` returns `(carry, y)`. The result is the last carry and the stacked `y`.
-        init: The first carry.
-        xs: A pytree whose arrays have a slice for each step along their first axis.
-        length: The number of steps, if `xs` has no arrays.
-        reverse: Run from the last slice to the first.
-        unroll: How many steps to compile as one; True for all.
+        f: A function `f(carry, x)` that returns `(carry, y)`. The scan returns the last carry and
+            the stacked values of `y`.
+        init: The initial carry.
+        xs: A pytree whose arrays have one slice for each step along their first axis.
+        length: The number of steps. It is needed only if `xs` has no arrays.
+        reverse: Whether to run from the last slice to the first.
+        unroll: The number of steps in each iteration of the compiled loop. True unrolls the whole
+            loop.
 
     >>> mlp = eqx.nn.MLP(2, 1, 4, 1, key=key)
     >>> mlp, ys = vn.filter_scan(lambda m, x: (m, m(x)), mlp, jnp.ones((3, 2)))
@@ -66,12 +70,14 @@ def filter_scan(
 def filter_map(
     f: Callable[[PyTree], PyTree], xs: PyTree, *, batch_size: int | None = None
 ) -> PyTree:
-    """`lax.map` for any pytrees: like `filter_vmap`, but in less memory.
+    """Apply a function to each slice of a pytree in turn, like `jax.lax.map`.
+
+    It computes the same result as `filter_vmap`, but uses less memory.
 
     Args:
-        f: Called on each slice in turn. Its results are stacked.
+        f: The function to call on each slice. Its results are stacked.
         xs: A pytree whose arrays are sliced along their first axis.
-        batch_size: How many slices to take at a time, under `vmap`.
+        batch_size: The number of slices to process at a time, with `vmap`.
 
     >>> vn.filter_map(lambda loc: dist.Normal(loc, 1.0), jnp.zeros((5, 2))).batch_shape
     (5, 2)
@@ -88,12 +94,14 @@ def filter_map(
 def filter_while_loop(
     cond_fun: Callable[[PyTree], Scalar], body_fun: Callable[[PyTree], PyTree], init_val: PyTree
 ) -> PyTree:
-    """`lax.while_loop` for any pytree. Like JAX's, it has forward-mode derivatives only.
+    """Repeat a function while a condition holds, like `jax.lax.while_loop`, for any pytree.
+
+    As in JAX, the loop can be differentiated in forward mode only.
 
     Args:
-        cond_fun: Says from the carry whether to go on.
-        body_fun: Gives the next carry.
-        init_val: The first carry.
+        cond_fun: A function of the carry that returns whether to continue.
+        body_fun: A function of the carry that returns the next carry.
+        init_val: The initial carry.
 
     >>> wider = lambda d: d.replace(scale=2 * d.scale)
     >>> float(vn.filter_while_loop(lambda d: d.scale < 5, wider, dist.Normal(0.0, 1.0)).scale)
@@ -119,14 +127,17 @@ def filter_fori_loop(
     *,
     unroll: int | bool | None = None,
 ) -> PyTree:
-    """`lax.fori_loop` for any pytree. Reverse-mode derivatives need bounds that are not traced.
+    """Loop over a range of integers, like `jax.lax.fori_loop`, with any pytree as the carry.
+
+    The loop can be differentiated in reverse mode only if its bounds are not traced.
 
     Args:
         lower: The first index.
-        upper: One past the last index.
-        body_fun: `body_fun(index, carry)` gives the next carry.
-        init_val: The first carry.
-        unroll: How many steps to compile as one; True for all.
+        upper: One more than the last index.
+        body_fun: A function `body_fun(index, carry)` that returns the next carry.
+        init_val: The initial carry.
+        unroll: The number of steps in each iteration of the compiled loop. True unrolls the whole
+            loop.
 
     >>> total, label = vn.filter_fori_loop(0, 4, lambda i, c: (c[0] + i, c[1]), (0, "sum"))
     >>> int(total), label
@@ -146,20 +157,22 @@ def filter_fori_loop(
 def filter_associative_scan(
     fn: Callable[[PyTree, PyTree], PyTree], elems: PyTree, reverse: bool = False, axis: int = 0
 ) -> PyTree:
-    """`lax.associative_scan` for any pytree: all running totals, in a logarithmic number of steps.
+    """Compute all cumulative results of an associative function, for any pytree.
+
+    Like `jax.lax.associative_scan`, it takes a number of steps that is logarithmic in the length.
 
     Args:
-        fn: An associative function that combines two runs of elements, one by one.
+        fn: An associative function that combines two batches of elements, elementwise.
         elems: A pytree whose arrays hold the elements along `axis`.
-        reverse: Accumulate from the last element to the first.
-        axis: The axis of elements. On a distribution it counts batch axes only.
+        reverse: Whether to accumulate from the last element to the first.
+        axis: The axis to scan along. For a distribution it counts batch axes only.
 
     >>> add = lambda a, b: dist.Normal(a.loc + b.loc, jnp.hypot(a.scale, b.scale))
     >>> print(vn.filter_associative_scan(add, dist.Normal(jnp.ones(4), 3.0)).mean())
     [1. 2. 3. 4.]
     """
     # Slices of every array are joined end to end, so none can stay compact.
-    elems = fully_widened(elems)
+    elems = fully_broadcast(elems)
     mapped = MappedArrays(elems, axis, "elems")
     mapped.size("filter_associative_scan")
     operand = Carry("filter_associative_scan", elems, "elems")

@@ -17,17 +17,21 @@ from vernal.core.scopes import Function, Scope, entered
 def override_context(
     replacements: Mapping[str, Callable[..., PyTree]], *, patch_jax: bool = False
 ) -> AbstractContextManager[None]:
-    """Within this scope and thread, replace some of JAX's higher-order functions.
+    """Return a context manager in which some of JAX's higher-order functions are replaced.
 
-    It applies to the `filter_*` functions, to all that Vernal builds on them, and to `vernal.lax`.
-    A replacement is called as JAX's function would be. If it calls its `vernal.lax` namesake it
-    gets the next outer replacement, or JAX's own; the functions it is given still get this one.
+    The override applies in the current thread to the `filter_*` functions, to everything in Vernal
+    that is built on them, and to `vernal.lax`. A replacement is called with the same arguments as
+    JAX's function. When it calls the `vernal.lax` function of the same name, that call goes to the
+    replacement of the next enclosing context, or to JAX if there is none. Inside the functions that
+    it is given, such as the body of a loop, the replacement applies again.
 
     Args:
-        replacements: Functions by name: "lax.scan", "lax.cond", "lax.switch", "lax.while_loop",
-            "lax.fori_loop", "lax.map", "lax.associative_scan", "jit", "vmap", "grad",
-            "value_and_grad", "checkpoint" or "eval_shape". `vernal.overrides` has ready-made ones.
-        patch_jax: Also reach code that calls `jax.lax.scan` and the others by attribute.
+        replacements: A dict from names to replacement functions. The names are "lax.scan",
+            "lax.cond", "lax.switch", "lax.while_loop", "lax.fori_loop", "lax.map",
+            "lax.associative_scan", "jit", "vmap", "grad", "value_and_grad", "checkpoint" and
+            "eval_shape". `vernal.overrides` has ready-made dicts.
+        patch_jax: Whether the override also applies to code that looks the function up on JAX's
+            modules when it calls it, as in `jax.lax.scan(...)`.
 
     >>> def announce(f, *args, **options):
     ...     print("scanning")

@@ -1,10 +1,10 @@
 """JAX's higher-order functions in plain Python. Each hands on to `lax` what Python cannot do.
 
-As JAX does, they give their bodies arrays for numbers, and refuse a carry that changes its type.
+As JAX does, they give their bodies arrays for numbers, and reject a carry that changes its type.
 """
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,9 +13,8 @@ import numpy as np
 
 from vernal import lax
 from vernal.core.comparison import first_difference
+from vernal.core.scopes import Function
 from vernal.core.trees import is_none, is_traced
-
-Function = Callable[..., Any]
 
 
 def scan(
@@ -45,8 +44,8 @@ def map_(f: Function, xs: Any, **options: Any) -> Any:
 
 def while_loop(cond_fun: Function, body_fun: Function, init_val: Any) -> Any:
     carry = _arrays(init_val)
-    while not is_traced(goes_on := cond_fun(carry)):
-        if not goes_on:
+    while not is_traced(continues := cond_fun(carry)):
+        if not continues:
             return carry
         carry = _next_carry(carry, body_fun(carry))
     return lax.while_loop(cond_fun, body_fun, carry)

@@ -8,22 +8,25 @@ import equinox as eqx
 from jaxtyping import PyTree
 
 from vernal import lax
-from vernal.core.comparison import has_shape
 from vernal.core.scopes import find_override
 from vernal.core.skeleton import Packed
+from vernal.core.trees import has_shape
 from vernal.transforms.transformed_function import TransformedFunction, changed_options, wrap
 
 
 def filter_jit(
     fun: Callable[..., Any] | None = None, *, donate: str = "none", **jit_options: object
 ) -> PyTree:
-    """`equinox.filter_jit`: arrays are traced, and a change in any other leaf compiles anew.
+    """Compile a function whose arguments are any pytrees, like `equinox.filter_jit`.
+
+    Arrays are traced. All other leaves are static, so a change in one of them causes a new
+    compilation.
 
     Args:
-        fun: The function or module. Left out, the result is a decorator.
-        donate: Which arguments' memory may be reused: "none", "all", "all-except-first", "warn" or
-            "warn-except-first", as in Equinox.
-        **jit_options: Passed on to `jax.jit`.
+        fun: The function or module to compile. If it is omitted, a decorator is returned.
+        donate: The arguments whose memory may be reused: "none", "all", "all-except-first", "warn"
+            or "warn-except-first", as in Equinox.
+        **jit_options: Further options for `jax.jit`.
 
     >>> vn.filter_jit(lambda family, x: family(x, 1.0))(dist.Normal, jnp.zeros(3)).batch_shape
     (3,)
@@ -46,8 +49,9 @@ class _Jit(TransformedFunction):
             static = first.skeleton.strict_hash(), rest.skeleton.strict_hash()
         except TypeError as error:
             raise TypeError(
-                f"filter_jit holds all but arrays static, and could not tell if one had changed "
-                f"({error}). Make that argument a vn.Module, a tuple or a frozen dataclass."
+                "filter_jit treats every leaf that is not an array as static, so it must be "
+                f"hashable, but one is not ({error}). Make that argument a vn.Module, a tuple or a "
+                "frozen dataclass."
             ) from None
         if find_override("jit"):
             entry = _entry_point(_name(self.function))
@@ -98,12 +102,16 @@ def filter_checkpoint(
     prevent_cse: bool = True,
     policy: Callable[..., object] | None = None,
 ) -> Callable[..., PyTree]:
-    """`jax.checkpoint` for any pytrees: intermediates are recomputed for the backward pass.
+    """Save memory by recomputing a function's intermediate values in the backward pass.
+
+    This is `jax.checkpoint` for functions of any pytrees.
 
     Args:
-        fun: The function or module. Left out, the result is a decorator.
-        prevent_cse: Keep the compiler from merging the two passes. Inside a scan it is not needed.
-        policy: One of `jax.checkpoint_policies`, to store some intermediates after all.
+        fun: The function or module. If it is omitted, a decorator is returned.
+        prevent_cse: Whether to stop the compiler from merging the recomputation with the forward
+            pass. This is not needed inside a scan.
+        policy: One of `jax.checkpoint_policies`, which selects intermediate values to store instead
+            of recomputing them.
 
     >>> loss = vn.filter_checkpoint(lambda d: d.entropy())
     >>> float(vn.filter_grad(loss)(dist.Normal(0.0, 4.0)).scale)
@@ -122,12 +130,14 @@ class _Checkpoint(TransformedFunction):
 
 
 def filter_eval_shape(fun: Callable[..., Any], /, *args: PyTree, **kwargs: PyTree) -> PyTree:
-    """`jax.eval_shape` for any pytrees: the shapes of a result, with nothing computed.
+    """Find the shapes and dtypes of a function's result without computing it.
+
+    This is `jax.eval_shape` for functions of any pytrees.
 
     Args:
         fun: The function, module or class to call.
-        *args: Its arguments. Arrays may be given as `jax.ShapeDtypeStruct`.
-        **kwargs: Its keyword arguments, likewise.
+        *args: Its positional arguments. An array may be given as a `jax.ShapeDtypeStruct`.
+        **kwargs: Its keyword arguments, in the same form.
 
     >>> vn.filter_eval_shape(dist.Normal, jax.ShapeDtypeStruct((10**6, 3), "float32")).batch_shape
     (1000000, 3)

@@ -30,19 +30,22 @@ def filter_vmap(
     axis_size: Count | None = None,
     **vmap_options: object,
 ) -> Callable[..., PyTree]:
-    """`jax.vmap` for any pytrees: arrays are mapped, all other leaves pass through.
+    """Vectorise a function over an axis, like `jax.vmap`, for any pytrees.
 
-    On a distribution an axis counts batch axes only. Keyword arguments are mapped over axis 0; as a
-    layer in one of Vernal's containers, a mapped module gets a key for each slice.
+    Arrays are mapped, and all other leaves pass through unchanged. For a distribution, an axis
+    counts batch axes only. Keyword arguments are mapped over axis 0. When a mapped module is a
+    layer in one of Vernal's containers, each slice gets its own key.
 
     Args:
-        fun: The function or module. Left out, the result is a decorator.
-        in_axes: A prefix tree of the arguments, made of integers, None, and functions from a leaf
-            to one of those. Or a dict of such trees by argument name.
-        out_axes: The same for the result.
+        fun: The function or module to vectorise. If it is omitted, a decorator is returned.
+        in_axes: The axes to map over, as a pytree prefix of the positional arguments. Each entry is
+            an integer, None, or a function that takes a leaf and returns one of those. It may also
+            be a dict from argument names to such prefixes.
+        out_axes: The position of the mapped axis in the result, as a pytree prefix with the same
+            kinds of entries.
         axis_name: A name for the mapped axis, for collectives such as `jax.lax.pmean`.
-        axis_size: The length of the mapped axis, if no argument is mapped.
-        **vmap_options: Passed on to `jax.vmap`.
+        axis_size: The length of the mapped axis. It is needed only if no argument is mapped.
+        **vmap_options: Further options for `jax.vmap`.
 
     >>> make = lambda loc: dist.Normal(loc, 1.0).to_event(1)
     >>> d = vn.filter_vmap(make, out_axes=-1)(jnp.zeros((7, 10, 3)))
