@@ -144,12 +144,12 @@ def nested(depth):
         ('["entry", "os.system"]', "names 'os.system'"),
         ('["entry", "vernal.save"]', "names 'vernal.save'"),
         ('["record", "subprocess.Popen", {"args": "true"}]', "names 'subprocess.Popen'"),
-        ('["record", "jax.nn.relu", {}]', "no module"),
+        ('["record", "jax.nn.relu", {}]', "not a module"),
         (
             '["record", "vernal.ensemble.Ensemble", {"members": 1, "__class__": 2}]',
             "field __class__",
         ),
-        ('["dtype", "(999999999,)f8"]', "no dtype"),
+        ('["dtype", "(999999999,)f8"]', "not a dtype"),
         ('["list", ["array", ".", "jax"], ["array", ".", "jax"]]', "malformed"),
         (nested(DEEPEST + 1), "nests more than 64"),
         (nested(100_000), "nests more than 64"),
@@ -169,7 +169,7 @@ def test_a_claim_of_more_bytes_than_there_are_is_refused(path):
     arrays, manifest = contents(path)
     manifest["arrays"]["."]["shape"] = [2**40]
     rewrite(path, arrays, manifest)
-    with pytest.raises(ValueError, match="claims another shape"):
+    with pytest.raises(ValueError, match=r"lists a shape or dtype for .* that differs"):
         vn.load(path)
 
 

@@ -132,7 +132,7 @@ def as_run(model):
     [pd.Series, pd.DataFrame, Trainer, as_run, lambda a: deque([a])],
 )
 def test_arrays_inside_what_is_no_pytree_are_not_dropped(path, wrap):
-    with pytest.raises(TypeError, match=r"tree\['a'\] is a \w+, which is no pytree"):
+    with pytest.raises(TypeError, match=r"tree\['a'\] is a \w+, which is not a pytree"):
         vn.save(path, {"a": wrap(A)})
     assert not path.exists()
 

@@ -79,5 +79,5 @@ def test_a_model_is_swapped_in_and_all_else_stays():
     swapped = state.replace(model=other)
     assert_trees_equal(swapped.model, other)
     assert_trees_equal((swapped.opt_state, swapped.step), (state.opt_state, state.step))
-    with pytest.raises(ValueError, match="does not suit this model's parameters"):
+    with pytest.raises(ValueError, match="does not match this model's parameters"):
         state.replace(model=Net(key=KEY))

@@ -118,7 +118,7 @@ def test_skipped_steps_are_counted_for_that_member_alone(fit):
     ("options", "tried"), [({"steps": 3}, 3), ({"steps": 10**9}, 500), ({"patience": 25}, 50)]
 )
 def test_a_member_that_never_trains_is_an_error(fit, options, tried):
-    with pytest.raises(FloatingPointError, match=f"never moved member 2.* any of {tried} steps"):
+    with pytest.raises(FloatingPointError, match=f"never updated member 2.* any of {tried} steps"):
         fit(bad_row=(NEVER, NEVER, -1), **options)
 
 

@@ -74,7 +74,7 @@ def test_resuming_skips_the_batches_that_were_used(tmp_path):
 
 def test_batches_in_another_order_are_taken_as_they_come(tmp_path):
     fit(BATCHES, steps=2, checkpoint=tmp_path)
-    with pytest.warns(UserWarning, match="goes on from step 2"):
+    with pytest.warns(UserWarning, match="continues from step 2"):
         resumed = fit(BATCHES[3:], steps=4, checkpoint=tmp_path)
     assert_trees_equal(everything(resumed), everything(fit(BATCHES[:2] + BATCHES[3:], steps=4)))
 

@@ -19,12 +19,14 @@ _Tree = TypeVar("_Tree")
 def save(path: FilePath, tree: PyTree) -> None:
     """Write a module, distribution, estimator or any other pytree to one safetensors file.
 
-    The file is replaced whole or not at all. If arrays are sharded over several processes, all of
-    them must call `save`, and the first writes.
+    The write is atomic: an existing file is either replaced completely or left unchanged. If arrays
+    are sharded over several processes, every process must call `save`, and process 0 writes the
+    file.
 
     Args:
         path: The file to write.
-        tree: What to save: its arrays, and a description of all else.
+        tree: The pytree to save. The file holds its arrays, and a description of its structure and
+            static settings.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -52,17 +54,18 @@ def load(
     check_settings: bool = True,
     classes: Iterable[Callable[..., object]] = (),
 ) -> PyTree:
-    """Read what `save` wrote. Nothing in the file is imported, evaluated or unpickled.
+    """Read a pytree that `save` wrote. Nothing in the file is imported, evaluated or unpickled.
 
     Args:
         path: The file to read.
-        like: A tree of the kind that was saved. It is needed only for a file of release 0.1.0, for
-            a tree that holds a lambda, or to shard the arrays. Only the shapes, dtypes and
-            shardings of its arrays are read, so it may come from `filter_eval_shape`. Classes,
-            functions and other static settings are taken from it.
-        check_settings: Whether to refuse static settings of `like` that differ from those saved.
-        classes: Without `like`: the classes and named functions in the tree, other than Vernal's
-            and Equinox's classes and JAX's activations.
+        like: A template with the same structure as the saved tree. It is needed only for a file
+            written by release 0.1.0, for a tree that holds a lambda, or to shard the arrays. Only
+            the shapes, dtypes and shardings of its arrays are read, so it may come from
+            `filter_eval_shape`. Classes, functions and other static settings are taken from it.
+        check_settings: Whether to raise an error if a static setting of `like` differs from the
+            saved one.
+        classes: The classes and named functions in the tree, when `like` is not given. Vernal's and
+            Equinox's classes and JAX's activation functions need not be listed.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -92,7 +95,7 @@ def _file_path(path: Any, usage: str) -> Path:
 
 
 def _as_saved(tree: Any) -> Any:
-    """An estimator is no pytree, but can give one, which in turn can give the estimator."""
+    """Replace each estimator, which is not a pytree, with a pytree that can rebuild it."""
     if not any(_has(leaf, "_as_saved") for leaf in jax.tree.leaves(tree)):
         return tree
     return jax.tree.map(lambda leaf: leaf._as_saved() if _has(leaf, "_as_saved") else leaf, tree)

@@ -45,7 +45,7 @@ def vernal_classes() -> set[type]:
 
 
 def spelled(cls: type, revision: int) -> str:
-    """With its package, since a few names occur in two."""
+    """The name of a class in a file. It includes the package, as a few names occur in two."""
     return f"vernal.{cls.__module__.split('.')[1]}.{renames.name_at(revision, cls, cls.__name__)}"
 
 
@@ -69,7 +69,7 @@ def _names() -> dict[int, str]:
 
 
 def name_in_file(value: Any) -> str | None:
-    """That of an entry, or the bare name of a user's own class or function. None if it has none."""
+    """The catalogue's name for a value, the bare name of a user's class or function, or None."""
     name = getattr(value, "__name__", None)
     if id(value) in _names() or not isinstance(name, str):
         return _names().get(id(value))
@@ -92,7 +92,9 @@ class Catalog:
             if not callable(entry) or (name := name_in_file(entry)) is None:
                 raise TypeError(f"classes takes classes and named functions, not {entry!r}.")
             if own.setdefault(name, entry) is not entry:
-                raise ValueError(f"classes has two entries named {name}. Give only the one saved.")
+                raise ValueError(
+                    f"classes has two entries named {name}. Give only the one that was saved."
+                )
         return cls(min(revision, renames.REVISION), own)
 
     def get(self, name: str) -> Any:

@@ -38,7 +38,7 @@ class Slot(NamedTuple):
 
 
 def in_stored_order(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """The widest dtypes first, so that each array starts at a multiple of its own width."""
+    """The largest dtypes first, so that each array starts at a multiple of its item size."""
     return dict(sorted(arrays.items(), key=lambda item: -Slot.of(item[1]).dtype.itemsize))
 
 
@@ -57,5 +57,5 @@ def header(arrays: Mapping[str, Any], metadata: dict[str, str], size: int = 0) -
 
 
 def as_bytes(array: np.ndarray) -> Any:
-    """In C order and the native byte order. It is a view if the array already lies so."""
+    """In C order and the native byte order. It is a view if the array already has that layout."""
     return np.asarray(array, jnp.dtype(array.dtype.name), "C").reshape(-1).view(np.uint8)

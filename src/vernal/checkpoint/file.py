@@ -107,7 +107,9 @@ class Reader:
                 stored.get_dtype(),
             )
             if not (is_alike and all(type(n) is int for n in (*shape, entry["crc32"]))):
-                raise ValueError(f"it claims another shape or dtype for {name} than is stored")
+                raise ValueError(
+                    f"it lists a shape or dtype for {name} that differs from the stored one"
+                )
         texts = (*manifest["numbers"].values(), *manifest["settings"].values())
         frames = [*manifest.get("target_columns", {}).values()]
         frames += [names for own in manifest["columns"].values() for names in own]
@@ -132,7 +134,7 @@ class Reader:
 def dtype_named(name: str) -> np.dtype:
     """NumPy would also read a name as objects, or as a record of any size."""
     if not re.fullmatch(r"bool|(b?float|complex|u?int)\d{1,3}\w*", name):
-        raise TypeError(f"{name[:40]!r} is no dtype")
+        raise TypeError(f"{name[:40]!r} is not a dtype")
     return jnp.dtype(name)
 
 
@@ -144,7 +146,7 @@ def opened(path: Path) -> Iterator[Reader]:
         with safetensors.safe_open(path, framework="np", backend="pread") as file:
             yield Reader(path, file)
     except safetensors.SafetensorError as error:
-        raise damaged(path, f"it is cut short, or is not a safetensors file ({error})") from None
+        raise damaged(path, f"it is truncated, or is not a safetensors file ({error})") from None
 
 
 def damaged(path: Path, cause: str) -> ValueError:

@@ -1,4 +1,4 @@
-"""Loading a file alone."""
+"""Loading a file without a `like` template."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,8 +18,9 @@ def stand_in(reader: file.Reader, classes: Iterable[Any]) -> Any:
     manifest = reader.manifest
     if "structure" not in manifest:
         raise ValueError(
-            f"{reader.path} does not describe its own structure: it is from release 0.1.0, or from "
-            "fit. Pass a tree of the same kind, as in load(path, like). Then save it again."
+            f"{reader.path} does not describe its own structure: it was written by release 0.1.0, "
+            "or by fit. Pass a tree with the same structure, as in load(path, like). Then save it "
+            "again."
         )
     unused = dict(manifest["arrays"])
     catalog = Catalog.with_classes(classes, manifest.get("revision", 0))

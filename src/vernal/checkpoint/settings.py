@@ -22,11 +22,11 @@ import numpy as np
 from vernal.checkpoint.file import checksum
 from vernal.checkpoint.lambdas import Describe, lambda_text
 from vernal.checkpoint.places import Place, name_of, places
-from vernal.core.comparison import has_shape
 from vernal.core.placement import to_host
 from vernal.core.renames import field_name_at, name_at
+from vernal.core.trees import has_shape
 
-_DEEPEST = 5  # Settings may refer to each other in a circle.
+_DEEPEST = 5  # Settings may refer to each other in a cycle.
 _NAMING = {"LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "COMPARE_OP"}
 _UNARY = {"UNARY_NEGATIVE": "-", "UNARY_INVERT": "~"}
 
@@ -125,7 +125,7 @@ def _is_fixed(value: Any) -> bool:
 
 
 def _ingredients(function: Any) -> Iterator[Any]:
-    """What tells apart functions made by others, and in revision 0 lambdas: they share names."""
+    """What distinguishes functions that share a name: closures, and in revision 0 lambdas."""
     if not inspect.isfunction(function):
         return
     steps = dis.get_instructions(function) if function.__name__ == "<lambda>" else ()

@@ -30,7 +30,7 @@ _SLOT = object()  # Where a `Skeleton` had an array.
 
 
 class UnknownError(ValueError):
-    """A sound file that holds something outside the list."""
+    """An undamaged file that holds something outside the catalogue."""
 
 
 def structure_of(tree: Any, arrays: dict[str, Any]) -> Any:
@@ -139,8 +139,8 @@ class Builder:
                 return _MAPPINGS[tag](zip(each(items[::2]), each(items[1::2]), strict=True))
             case ["unknown", str(what)]:
                 raise UnknownError(
-                    f"holds {what}, which a file cannot describe. Pass a tree of the same kind, "
-                    "as in load(path, like)."
+                    f"holds {what}, which a file cannot describe. Pass a tree with the same "
+                    "structure, as in load(path, like)."
                 )
         raise ValueError(f"it has the entry {str(node)[:60]}")
 
@@ -157,7 +157,7 @@ class Builder:
         if isinstance(cls, type) and issubclass(cls, tuple):
             return cls(**stored)
         if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
-            raise TypeError(f"{cls.__name__} is no module")
+            raise TypeError(f"{cls.__name__} is not a module")
         record = object.__new__(cls)
         for field in dataclasses.fields(cls):
             name = field_name_at(self.catalog.revision, cls, field.name)
@@ -173,5 +173,5 @@ class Builder:
 def _other_fields(cls: type, fault: str) -> UnknownError:
     return UnknownError(
         f"holds a {cls.__name__} {fault}. Use the version of that class which saved it, or pass "
-        "a tree of the same kind, as in load(path, like)."
+        "a tree with the same structure, as in load(path, like)."
     )

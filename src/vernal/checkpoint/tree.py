@@ -22,20 +22,20 @@ from vernal.checkpoint.places import name_of, naming
 from vernal.checkpoint.settings import settings_of
 from vernal.checkpoint.structure import structure_of
 from vernal.core import renames
-from vernal.core.comparison import has_shape, is_weak
+from vernal.core.comparison import is_weak
 from vernal.core.module import is_module
 from vernal.core.partition import walk
 from vernal.core.placement import from_every_process, from_host, is_key, spans_processes, to_host
 from vernal.core.skeleton import split
-from vernal.core.trees import first_few, is_traced, path_name
+from vernal.core.trees import first_few, has_shape, is_traced, path_name
 from vernal.data import columns
 
-_DEEPEST = 4  # Objects may refer to each other in a circle.
+_DEEPEST = 4  # Objects may refer to each other in a cycle.
 _LONGEST_SHOWN = 400
 
 
 class MismatchError(ValueError):
-    """A sound file that holds another tree. `fault` says how they differ."""
+    """An undamaged file that holds a different tree. `fault` says how they differ."""
 
     fault: str
 
@@ -105,12 +105,12 @@ def read_tree(reader: file.Reader, like: Any, check_settings: bool) -> Any:
     if check_settings and not fault:
         saved = {name: s for name, s in _saved_settings(reader) if not moves.explains(name)}
         fault = _setting_fault(saved, settings_of(rest, revision))
-        fix += " If the change is meant, pass check_settings=False."
+        fix += " If the change is intended, pass check_settings=False."
     if fault and revision > renames.REVISION:
         fault += ", and a newer Vernal saved it"
         fix = f"Upgrade Vernal, which may have renamed a class or a field. {fix}"
     if fault:
-        error = MismatchError(f"{reader.path} holds another tree: {fault}. {fix}")
+        error = MismatchError(f"{reader.path} holds a different tree: {fault}. {fix}")
         error.fault = fault
         raise error
 
@@ -176,9 +176,10 @@ def _contents(
     def take_number(path: Any, leaf: Any) -> Any:
         if not (is_module(leaf) or has_shape(leaf)) and _hides_arrays(leaf):
             raise TypeError(
-                f"{path_name('tree', path)} is a {type(leaf).__name__}, which is no pytree, so its "
-                "arrays would be lost. Give what is in it: run.model or run.train_state of a run, "
-                ".to_numpy() of a data frame, or a dict of an object's fields."
+                f"{path_name('tree', path)} is a {type(leaf).__name__}, which is not a pytree, so "
+                "its arrays would be lost. Pass its contents instead: run.model or "
+                "run.train_state of a run, .to_numpy() of a data frame, or a dict of an object's "
+                "fields."
             )
         if not isinstance(leaf, int | float | complex) or isinstance(leaf, enum.Enum | np.generic):
             return leaf
@@ -253,7 +254,7 @@ def _setting_fault(saved: dict[str, str], given: dict[str, str]) -> str | None:
 
 
 def _where_they_differ(*texts: str) -> tuple[str, ...]:
-    """A schema's description may list thousands of levels."""
+    """A schema's description may list thousands of categories."""
     if max(map(len, texts)) <= _LONGEST_SHOWN:
         return texts
     same = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, *texts)))
@@ -268,8 +269,8 @@ def _placed(reader: file.Reader, name: str, like: Any) -> Any:
         return array if isinstance(like, np.ndarray) else array[()]
     if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         raise ValueError(
-            f"{name} in {reader.path} is {array.dtype}, which JAX would narrow. Turn on "
-            "jax_enable_x64, or give a NumPy array in its place."
+            f"{name} in {reader.path} is {array.dtype}, which JAX would convert to a lower "
+            "precision. Turn on jax_enable_x64, or give a NumPy array in its place."
         )
     is_pinned = getattr(like, "committed", True) and not is_traced(like)
     sharding = getattr(like, "sharding", None) if is_pinned else None
@@ -281,5 +282,5 @@ def _placed(reader: file.Reader, name: str, like: Any) -> Any:
 
 @functools.partial(jax.jit, donate_argnums=0)
 def _weakened(array: jax.Array) -> jax.Array:
-    """Like a Python number, the result yields to the dtype of what it meets."""
+    """The array with a weak dtype, like that of a Python number."""
     return jnp.full(array.shape, np.zeros((), array.dtype).item()).at[...].set(array)

@@ -14,7 +14,7 @@ from vernal.core.precision import at_least_float32
 
 
 class Average(Module):
-    """It is debiased, so the parameters that it starts from have no weight in it.
+    """A debiased moving average: the parameters that it starts from have no weight in it.
 
     Attributes:
         rate: 1 - decay, which a float holds to more digits than the decay.
@@ -49,5 +49,5 @@ def with_decay(average: Average | None, decay: Any, params: Any, members: Shape)
     rate = jax.device_put(np.full(members, 1 - checked_decay(decay), np.float32))
     if average is not None:
         return average.replace(rate=rate)
-    wide = jax.tree.map(lambda array: jnp.asarray(array, at_least_float32(array.dtype)), params)
-    return Average(wide, rate, jax.device_put(np.zeros(members, np.float32)))
+    upcast = jax.tree.map(lambda array: jnp.asarray(array, at_least_float32(array.dtype)), params)
+    return Average(upcast, rate, jax.device_put(np.zeros(members, np.float32)))

@@ -1,4 +1,4 @@
-"""Catching an objective that sets a column against a vector, and so averages over all pairs."""
+"""Catching an objective that broadcasts a column against a vector, and so averages all pairs."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def as_probe(data: Any) -> Any:
     return shapes_of(data, lambda shape: (_PROBE, *shape[1:]))
 
 
-def refuse_broadcasting(model: Any, objective: Any, data: Any, name: str) -> None:
+def reject_broadcasting(model: Any, objective: Any, data: Any, name: str) -> None:
     """Pairs of rows are a mistake if they go away once the targets have the predictions' shape."""
     if not (isinstance(data, tuple) and len(data) > 1 and eqx.is_array(data[1])):
         return

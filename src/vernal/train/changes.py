@@ -62,8 +62,8 @@ def warn_of_unseen_changes(names: list[str]) -> None:
     if names:
         warnings.warn(
             f"after_step changes {first_few(names)}, but a schedule-free optimiser evaluates at "
-            "other weights, so the model that is returned will not obey it. Choose another "
-            "optimiser, with average= if you like.",
+            "other weights, so the returned model will not reflect that change. Choose another "
+            "optimiser, and pass average= if you want averaged weights.",
             stacklevel=2,
         )
 

@@ -41,13 +41,13 @@ def _is_decayed(node: Any, stacked: int = 0) -> Any:
     if (parts := children(node)) is None:
         return node.ndim - stacked > 1
     spared, stacked = _spared_fields(node), stacked + isinstance(node, _STACKS)
-    flags = [
+    masks = [
         jax.tree.map(lambda _: False, part)
         if isinstance(node, _NEVER_DECAYED) or getattr(key, "name", None) in spared
         else _is_decayed(part, stacked)
         for key, part in parts
     ]
-    return jax.tree.unflatten(jax.tree.structure(node), jax.tree.leaves(flags))
+    return jax.tree.unflatten(jax.tree.structure(node), jax.tree.leaves(masks))
 
 
 def _spared_fields(node: Any) -> set[str]:

@@ -62,7 +62,7 @@ class Job(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """All that a run has come to. It is replaced whole, so an interrupt never finds it torn."""
+    """The progress of a run. It is replaced whole, so an interrupt never finds it half updated."""
 
     state: Arrays
     best: Best | None
@@ -78,7 +78,7 @@ class Standing(NamedTuple):
 
 
 def train(job: Job, now: Standing, feed: Any, folder: Any, is_shown: bool) -> Standing:
-    """Go on until steps, batches or the members' patience run out, or the callback says stop."""
+    """Train until steps, batches or the members' patience run out, or the callback says stop."""
     steps, count = job.steps, _FIRST_CHUNK_STEPS
     bar = report.ProgressBar(now.taken, steps, is_shown)
     try:
@@ -87,7 +87,7 @@ def train(job: Job, now: Standing, feed: Any, folder: Any, is_shown: bool) -> St
             count = min(count, _next_halt(job, span, before) - before)
             now = _advanced(job, now, span, count, feed)
             bar.add(now.history[-1])
-            report.refuse_untrained(job.members, *job.counted(now.state), is_final=False)
+            report.raise_if_untrained(job.members, *job.counted(now.state), is_final=False)
             count = int(count * _CHUNK_SECONDS / (time.perf_counter() - began))
             is_check = now.taken > before and _is_check(job, span, now.taken)
             stops = is_check and job.callback is not None and _calls_off(job, job.callback, now)
@@ -135,7 +135,7 @@ def _calls_off(job: Job, callback: Callable[[Progress], Any], now: Standing) -> 
 
 
 class _Taken(NamedTuple):
-    """A chunk that the devices may still be at, and the validation scores after each check."""
+    """A chunk that may still be running, and the validation scores after each check."""
 
     chunk: Chunk
     best: Best | None
@@ -162,9 +162,9 @@ def _take_steps(job: Job, now: Standing, span: Span, count: int) -> _Taken:
         place = np.int32(step - span.start)
         chunk = run_chunk(span, now.is_guarded, chunk, best.is_active, place)
         if count and _is_check(job, span, step):
-            judged = chunk._replace(state=job.evaluated(chunk.state))
-            checks[step] = validation.scores(judged.state)
-            best = keep_best(layout, judged, place, best, checks[step], validation.patience)
+            evaluated = chunk._replace(state=job.evaluated(chunk.state))
+            checks[step] = validation.scores(evaluated.state)
+            best = keep_best(layout, evaluated, place, best, checks[step], validation.patience)
             chunk = chunk._replace(state=validation.passed_on(chunk.state, checks[step]))
     return _Taken(chunk, best, checks)
 

@@ -36,7 +36,7 @@ class Sizes(NamedTuple):
 
 
 def training_rows(data: Data) -> int | None:
-    """How many each member trains on. Nobody knows for an iterable."""
+    """The number of rows that each member trains on, or None for an iterable."""
     return data.total - data.held_out if data.batches is None else None
 
 
@@ -52,16 +52,17 @@ def chosen_sizes(data: Data, asked: Any) -> Sizes:
 
 
 def check_data(
-    data: Data, model: Any, objective: Any, judge: Any
+    data: Data, model: Any, objective: Any, validation_objective: Any
 ) -> tuple[TargetCheck, TargetCheck]:
-    """The checks that training and validation have passed. `judge` is the validation objective."""
+    """The checks that training and validation have passed."""
     check = check_targets(model, objective, data.dataset, "data", is_batch=data.batches is not None)
     for piece, name in data.windows.named_pieces() if data.windows else ():
         check(piece, name)
     if data.explicit is not None:
-        return check, check_targets(model, judge, data.explicit, "validation")
-    is_new = data.held_out and judge is not objective
-    return check, check_targets(model, judge, data.dataset, "data") if is_new else check
+        return check, check_targets(model, validation_objective, data.explicit, "validation")
+    if data.held_out and validation_objective is not objective:
+        return check, check_targets(model, validation_objective, data.dataset, "data")
+    return check, check
 
 
 def make_feed(
@@ -104,18 +105,22 @@ def held_out(data: Data, rows: Rows, check: TargetCheck, model: Any) -> HeldOut:
         dataset, numbers, count = data.dataset, rows.held_out, data.held_out
     else:
         dataset, count = data.explicit, count_rows(data.explicit)
-    find_wild = getattr(reader_of(model), "_wild_rows", None)
-    if find_wild and is_ready_made(check.objective) and (is_wild := find_wild(*dataset[:2])).any():
-        numbers = functools.partial(_without_wild, numbers, is_wild)
+    find_outliers = getattr(reader_of(model), "_wild_rows", None)
+    if (
+        find_outliers
+        and is_ready_made(check.objective)
+        and (is_outlier := find_outliers(*dataset[:2])).any()
+    ):
+        numbers = functools.partial(_without_outliers, numbers, is_outlier)
     dataset = with_unit_weights(dataset, check.objective)
     weights = row_weights(np.asarray(dataset[2])) if check.is_weighted else None
     return HeldOut(Table(dataset), numbers, count, weights)
 
 
-def _without_wild(numbers: Any, is_wild: np.ndarray, start: int, stop: int) -> np.ndarray:
-    """With a member's other rows in place of wild ones, which would decide its checkpoint."""
+def _without_outliers(numbers: Any, is_outlier: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """With a member's other rows in place of outliers, which would decide its checkpoint."""
     rows = np.array(numbers(start, stop))
     for own in rows.reshape(-1, rows.shape[-1]):
-        if not (flags := is_wild[own]).all():
-            own[flags] = np.resize(own[~flags], flags.sum())
+        if not (is_replaced := is_outlier[own]).all():
+            own[is_replaced] = np.resize(own[~is_replaced], is_replaced.sum())
     return rows

@@ -67,7 +67,7 @@ class BatchFeed:
         self._spans: list[Span] = []
 
     def start_at(self, step: int, *, skips: bool) -> None:
-        """Go on from this step: with the batch of that number if it `skips`, or else the first."""
+        """Resume at this step: with the batch of that number if it `skips`, or else the first."""
         if not skips:
             self._position = step
         elif step > self._position:

@@ -36,7 +36,7 @@ from vernal.train.validation import Validation
 
 _MOST_STEPS = 2**30
 _ROWS_OF_STREAM = (
-    "An iterable has no such number: bind it with functools.partial(objective, rows=)."
+    "That number is unknown for an iterable, so bind it with functools.partial(objective, rows=)."
 )
 
 _Model = TypeVar("_Model")
@@ -61,40 +61,44 @@ def fit(
     mesh: Mesh | None = None,
     progress: bool = True,
 ) -> Run[_Model]:
-    """Train a model, or each member of an `Ensemble` as a run of its own.
+    """Train a model, or train each member of an `Ensemble` independently, and return a `Run`.
 
     Args:
         model: A module that handles one example, an `Ensemble` of such modules, or a `TrainState`
-            to go on from.
-        data: `(x, y)` or `(x, y, weights)` as arrays, lists or data frames; for an objective of
-            your own, any tuples and dicts of those. Integers stay integers, and a model with a
-            `data.Schema` reads its tables through that. Or an iterable of such batches, which all
-            members share, and which is started again whenever it ends. Or None, for an objective
-            that needs no data, such as `objectives.elbo`: its batch is then None. Or the
-            `data.Windows` of time series.
-        key: Decides the validation rows, the batches and the model's noise. A `TrainState` keeps
-            its own validation rows and noise.
-        optimizer: Any Optax optimiser. By default AdamW with clipping, warm-up and cosine decay,
-            which suits standardised data.
-        objective: `objective(model, batch, key)` returns `(loss, model)` or `(loss, model, logs)`,
-            with a mean over the rows. It is also given `step` and `rows` if it declares them.
-        steps: The most steps to take, by default 3,000. From a `TrainState` they are further ones.
-        batch_size: Rows in a step, never more than there are. By default 64, or 128 from 4,000
-            rows and 256 from 8,000.
-        validation: The share of rows that each member holds out, data in memory, or None. By
-            default a share of 0.1, or None for an iterable. Of `data.Windows`, the share is the
-            latest in each series.
-        validation_objective: What judges the validation rows, by default `objective`. Its `step` is
-            always the run's final one.
-        patience: Stop a member once this many steps have passed since its best validation loss.
-        after_step: `after_step(model, step) -> model` follows each update. It is traced, and may
-            change any array.
-        average: The decay of a moving average of the parameters, such as 0.999. The average is
-            then what is validated and returned.
-        callback: Called on the host with a `Progress` at each check, which without validation is
-            every 25 steps. Returning True stops the run.
-        checkpoint: A folder to save the run in as it goes. The same call resumes from there.
-        mesh: From `make_mesh`: the devices to spread the members and each batch over.
+            from which to continue training.
+        data: The training data, usually `(x, y)` or `(x, y, weights)` as arrays, lists or data
+            frames. With your own objective, it may be any nesting of those in tuples and dicts.
+            Integers stay integers, and a model that has a `data.Schema` uses it to read tables. The
+            data may also be an iterable of such batches, which all members share and which is
+            restarted whenever it ends, or the `data.Windows` of time series. Pass None for an
+            objective that needs no data, such as `objectives.elbo`; its batch is then None.
+        key: The random key that determines the validation split, the batches and the model's noise.
+            A `TrainState` keeps its own validation split and noise.
+        optimizer: Any Optax optimiser. The default is AdamW with gradient clipping, warm-up and
+            cosine decay, which suits standardised data.
+        objective: A function `objective(model, batch, key)` that returns `(loss, model)` or
+            `(loss, model, logs)`, where the loss is a mean over the rows. If it has arguments named
+            `step` or `rows`, it is also given the step number or the number of training rows.
+        steps: The maximum number of steps, by default 3,000. For a `TrainState`, they are in
+            addition to the steps already taken.
+        batch_size: The number of rows in each step, up to the number of training rows. The default
+            is 64, or 128 for at least 4,000 rows, or 256 for at least 8,000.
+        validation: The fraction of rows that each member holds out, a validation set in memory, or
+            None for no validation. The default is a fraction of 0.1, or None if `data` is an
+            iterable. For `data.Windows`, the latest part of each series is held out.
+        validation_objective: The objective that is evaluated on the validation rows, by default
+            `objective`. The `step` that it is given is always the final step of the run.
+        patience: A member stops early once this many steps have passed since its best validation
+            loss.
+        after_step: A function `after_step(model, step) -> model` that is applied after each update.
+            It is traced, and may change any array.
+        average: The decay of an exponential moving average of the parameters, such as 0.999. If it
+            is given, the averaged parameters are validated and returned.
+        callback: A function that is called on the host with a `Progress` at each validation check,
+            or every 25 steps if there is no validation. If it returns True, the run stops.
+        checkpoint: A folder in which the run is saved periodically. Repeating the same call resumes
+            the run from there.
+        mesh: A mesh from `make_mesh`, over whose devices the members and each batch are sharded.
         progress: Whether to show a progress bar.
 
     >>> x = jnp.linspace(-1, 1, 100)
@@ -123,17 +127,17 @@ def fit(
     state = _first_state(model, optimizer, key, average)
     state = state if old_run is None else with_saved_scaling(state, old_run)
     if not read.is_validated:
-        _refuse_what_needs_validation(state, patience, validation_objective)
+        _reject_what_needs_validation(state, patience, validation_objective)
 
     members, before = Members(state), Counters.of(state)
     layout = Layout.checked(mesh, members.count)
     span = range(first := int(before.step.max()), first + steps)
     rule = Rule(with_rows(objective, count, _ROWS_OF_STREAM), optimizer, after_step)
     final = jax.device_put(np.int32(span.stop))
-    judge = at_end = at_step(rule.objective, final)
+    for_validation = at_end = at_step(rule.objective, final)
     if validation_objective is not None:
-        judge = at_step(with_rows(validation_objective, count, _ROWS_OF_STREAM), final)
-    check, judge_check = feeding.check_data(read, given, at_end, judge)
+        for_validation = at_step(with_rows(validation_objective, count, _ROWS_OF_STREAM), final)
+    check, validation_check = feeding.check_data(read, given, at_end, for_validation)
 
     order = member_keys(state, key) if isinstance(model, TrainState) else None
     rows = Rows(first_keys(state), read.total, read.held_out, sizes.batch, order)
@@ -142,8 +146,10 @@ def fit(
     checks = None
     if read.is_validated:
         waits = Patience(np.int32(min(limit or _MOST_STEPS, _MOST_STEPS)), before.step)
-        held_out = feeding.held_out(read, rows, judge_check, given)
-        checks = Validation(held_out, judge, member, sizes.batch, sizes.padded, waits, layout)
+        held_out = feeding.held_out(read, rows, validation_check, given)
+        checks = Validation(
+            held_out, for_validation, member, sizes.batch, sizes.padded, waits, layout
+        )
     job = Job(members, layout, before, steps, evaluator(member, layout), checks, callback)
 
     call = identity.Call(rule, validation_objective, sizes.batch, limit, order)
@@ -180,7 +186,8 @@ def _check_arguments(model: Any, data: Any, steps: int, after_step: Any, callbac
         raise ValueError(f"steps must be at most {_MOST_STEPS}, not {steps}.")
     if isinstance(model, Run):
         raise TypeError(
-            "fit takes run.train_state to go on from a run, or run.model to start anew."
+            "fit does not take a Run. Pass run.train_state to continue it, or run.model to start "
+            "a new run from its weights."
         )
     if callable(data) and not (callable(model) or isinstance(model, TrainState)):
         raise TypeError("fit takes the model first: fit(model, (x, y), key=key).")
@@ -199,7 +206,7 @@ def _first_state(model: Any, optimizer: Any, key: Any, average: Any) -> TrainSta
     return model._with_average(average)
 
 
-def _refuse_what_needs_validation(state: TrainState, patience: Any, objective: Any) -> None:
+def _reject_what_needs_validation(state: TrainState, patience: Any, objective: Any) -> None:
     for name, is_given in {
         "patience": patience is not None,
         "validation_objective": objective is not None,
@@ -212,13 +219,13 @@ def _refuse_what_needs_validation(state: TrainState, patience: Any, objective: A
 def _finished(job: Job, now: Standing, rule: Rule, start: TrainState, data: Data) -> Run[Any]:
     """The result, and what there is to say about it."""
     members, counted = job.members, job.counted(now.state)
-    report.refuse_untrained(members, *counted, is_final=True)
+    report.raise_if_untrained(members, *counted, is_final=True)
     chosen = job.evaluated(now.state) if now.best is None else now.best
     arrays, chosen = job.layout.within_reach((now.state, chosen))
     if now.best is not None:
         report.warn_of_no_best(members, np.isinf(chosen.loss))
         report.warn_of_collapsed_rate(members, start.opt_state, arrays.opt_state)
-    report.refuse_diverged(members, chosen.params)
+    report.raise_if_diverged(members, chosen.params)
     report.warn_of_skipped_steps(members, *counted)
     model, last = members.model(chosen.params, chosen.state), members.train_state(arrays)
     changes.warn_of_idle_state(changes.idle_state(start.model, last.model, _is_unchanged))

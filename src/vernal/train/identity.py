@@ -1,6 +1,6 @@
 """Telling whether two calls of `fit` are the same run.
 
-What is given as data is compared exactly. What is computed, and so rounds otherwise on another
+What is given as data is compared exactly. What is computed, and so rounds differently on another
 device, is compared by a few numbers that sum up how it behaves.
 """
 
@@ -61,8 +61,8 @@ def facts_of(call: Call, data: Data, state: TrainState, job: Job) -> dict[str, A
     An option that is not used is None, as it is in a folder from before the option.
     """
     objective, optimizer, after_step = call.rule
-    judge = objective if call.validation_objective is None else call.validation_objective
-    sees_step = job.validation is not None and asks_for(judge, "step")
+    for_validation = objective if call.validation_objective is None else call.validation_objective
+    sees_step = job.validation is not None and asks_for(for_validation, "step")
     average = state._moving_average and 1 - float(to_host(state._moving_average.rate).max())
     is_table, is_default = data.batches is None, isinstance(optimizer, DefaultOptimizer)
     return {
@@ -92,7 +92,9 @@ def check_processes_agree(
         return
     facts = facts | {"steps": steps, "data": digest(data.contents()[0])}
     numbers = [zlib.crc32(repr(value).encode()) >> 1 for value in facts.values()]
-    names = [n for n, gap in zip(facts, np.ptp(layout.compare(numbers), 0), strict=True) if gap]
+    names = [
+        n for n, spread in zip(facts, np.ptp(layout.compare(numbers), 0), strict=True) if spread
+    ]
     if not names:
         bits = np.array(model_summary(state), np.float32).view(np.int32)
         summaries = layout.compare(bits).view(np.float32)
@@ -100,7 +102,7 @@ def check_processes_agree(
     if names:
         raise ValueError(
             f"The processes differ in their {names[0]}. Call fit with the same arguments, and all "
-            "of the data, in each: it takes each process's share itself."
+            "of the data, in every process. fit selects each process's share itself."
         )
 
 

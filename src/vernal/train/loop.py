@@ -106,7 +106,7 @@ def _for_all_members(program: Program, layout: Layout, constants: Any, arrays: A
 
 
 def run_chunk(span: Span, is_guarded: bool, chunk: Chunk, is_active: Any, stop: Any) -> Chunk:
-    """Go on to the place `stop` in the window, unless no member is active."""
+    """Run up to the place `stop` in the window, unless no member is active."""
     return span.step.loop(is_guarded)(span.step.constants, span.window, chunk, is_active, stop)
 
 

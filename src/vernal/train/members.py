@@ -8,6 +8,7 @@ import numpy as np
 
 from vernal.core.placement import is_key, to_host
 from vernal.core.programs import compiled
+from vernal.train.history import CHECKS
 from vernal.train.state import TrainState, as_members, member_count
 
 
@@ -53,7 +54,7 @@ class Members:
         """Only the steps of the checks are shared by all members."""
         is_single = self.count is None
         return {
-            name: rows[:, None] if is_single and name != "validation_step" else rows
+            name: rows[:, None] if is_single and name != CHECKS else rows
             for name, rows in history.items()
         }
 
@@ -77,8 +78,8 @@ class Members:
         """In the structure of one member."""
         return self._members_form.unflatten(params + state)
 
-    def who(self, flags: Any) -> str:
-        members = np.flatnonzero(flags).tolist()
+    def who(self, mask: Any) -> str:
+        members = np.flatnonzero(mask).tolist()
         if self.count is None:
             return "the model"
         return f"member {members[0]}" if len(members) == 1 else f"members {members}"

@@ -21,12 +21,13 @@ _AXES = MEMBERS, DATA = "members", "data"
 
 
 def make_mesh(*, members: Count | None = None, data: Count | None = None) -> Mesh:
-    """A mesh of devices, for `fit(..., mesh=)`.
+    """Make a mesh of devices, to pass to `fit` as `mesh`.
 
-    A size that is left out is 1; with neither, all devices share each batch.
+    If only one size is given, the other is 1. If neither is given, each batch is split over all
+    devices.
 
     Args:
-        members: The number of devices to split an ensemble over.
+        members: The number of devices to split the members of an ensemble over.
         data: The number of devices to split each batch over.
 
     >>> dict(vn.make_mesh(members=1).shape)
@@ -50,7 +51,7 @@ def make_mesh(*, members: Count | None = None, data: Count | None = None) -> Mes
                 else "Ask for fewer, or set JAX_NUM_CPU_DEVICES before JAX starts, to split a CPU."
             )
         )
-    # JAX's default of explicit axes refuses `x[index]`, and vmap over fresh keys.
+    # JAX's default of explicit axes rejects `x[index]`, and vmap over fresh keys.
     return jax.make_mesh(sizes, _AXES, (AxisType.Auto,) * 2, devices=jax.devices()[:needed])
 
 

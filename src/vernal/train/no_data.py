@@ -23,5 +23,5 @@ def without_data(objective: Any, validation: Any, batch_size: Any) -> tuple[Any,
     is_validated = not (validation is None or isinstance(validation, str))
     if is_validated or batch_size is not None:
         name = "validation" if is_validated else "batch_size"
-        raise ValueError(f"Without data there are no rows, and {name} means nothing. Drop it.")
+        raise ValueError(f"{name} has no effect without data, as there are no rows. Drop it.")
     return {"blank": np.zeros(1, np.float32)}, WithoutData(objective), None

@@ -66,11 +66,11 @@ def asks_for(objective: Any, name: str) -> bool:
 
 
 def with_rows(objective: Any, rows: int | None, remedy: str) -> Any:
-    """As an array, so that another number is the same program; a weak one, like a Python int."""
+    """Bind `rows` as a weakly typed array, so that another number does not compile again."""
     if not asks_for(objective, "rows"):
         return objective
     if rows is None:
-        raise ValueError(f"The objective asks for rows, the number that it trains on. {remedy}")
+        raise ValueError(f"The objective asks for rows, the number of training rows. {remedy}")
     return functools.partial(objective, rows=jax.device_put(rows))
 
 

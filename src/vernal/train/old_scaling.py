@@ -1,4 +1,4 @@
-"""Going on with a run that began before the ready-made networks scaled their data robustly."""
+"""Resuming a run that began before the ready-made networks scaled their data robustly."""
 
 import dataclasses
 import os

@@ -12,7 +12,7 @@ from optax.contrib import SAMState, ScheduleFreeState
 from vernal.core.kernels import standard_promotion
 from vernal.core.trees import choose
 
-# Optax has no way to ask what a chain takes, and line searches and SAM refuse all but their own.
+# Optax has no way to ask what a chain takes, and line searches and SAM reject all but their own.
 # So these are offered in turn.
 _EXTRA_ARGUMENTS = (("value", "grad", "value_fn"), ("grad_fn",), ("obj_fn",), ("value",), ())
 
@@ -48,17 +48,17 @@ def update(
         "obj_fn": loss_at,
         "grad_fn": lambda params, _: as_descent(jax.grad(loss_at)(params)),
     }
-    refusals = []
+    errors = []
     for names in _EXTRA_ARGUMENTS if type(optimizer) is not optax.GradientTransformation else [()]:
         try:
             with standard_promotion():  # Optax itself raises floats to the power of integer counts.
                 return optimizer.update(grads, state, params, **{n: extras[n] for n in names})
-        except (TypeError, ValueError) as refusal:
-            refusals.append(refusal)
-    if len({str(refusal) for refusal in refusals}) > 1:
-        for names, refusal in zip(_EXTRA_ARGUMENTS[1:], refusals[1:], strict=True):
-            refusals[0].add_note(f"With the extra arguments {list(names)} instead: {refusal}")
-    raise refusals[0]
+        except (TypeError, ValueError) as error:
+            errors.append(error)
+    if len({str(error) for error in errors}) > 1:
+        for names, error in zip(_EXTRA_ARGUMENTS[1:], errors[1:], strict=True):
+            errors[0].add_note(f"With the extra arguments {list(names)} instead: {error}")
+    raise errors[0]
 
 
 def states_of(kinds: Any, opt_state: Any) -> list[Any]:
@@ -93,16 +93,16 @@ def _before_ascent(steps_since_sync: Any) -> Callable[[Any, Any], Any]:
     return lambda now, before: jnp.where(steps_since_sync == 0, now, before)
 
 
-def _is_gap(node: Any) -> bool:
+def _is_masked(node: Any) -> bool:
     """An optimiser of a part of the model keeps a mask in place of the other parameters."""
     return node is None or isinstance(node, optax.MaskedNode)
 
 
 def _changed(params: Any, kept: Any, change: Callable[[Any, Any], Any]) -> Any:
     def changed(own: Any, param: Any) -> Any:
-        return param if _is_gap(own) else change(param, own).astype(param.dtype)
+        return param if _is_masked(own) else change(param, own).astype(param.dtype)
 
-    return jax.tree.map(changed, kept, params, is_leaf=_is_gap)
+    return jax.tree.map(changed, kept, params, is_leaf=_is_masked)
 
 
 def with_copies(opt_state: Any, change: Callable[[Any], Any]) -> Any:
@@ -123,9 +123,9 @@ def following(old: Any, new: Any, copy: Any) -> Any:
     """A copy or an average of the parameters, which starts afresh wherever they have changed."""
 
     def followed(own: Any, before: Any, after: Any) -> Any:
-        return own if _is_gap(own) else jnp.where(after == before, own, after.astype(own.dtype))
+        return own if _is_masked(own) else jnp.where(after == before, own, after.astype(own.dtype))
 
-    return jax.tree.map(followed, copy, old, new, is_leaf=_is_gap)
+    return jax.tree.map(followed, copy, old, new, is_leaf=_is_masked)
 
 
 class OnValidationState(NamedTuple):
@@ -138,14 +138,15 @@ class OnValidationState(NamedTuple):
 
 
 def on_validation(transformation: Optimizer) -> optax.GradientTransformationExtraArgs:
-    """Feed an Optax transformation each validation loss as its `value`, and no batch's loss.
+    """Drive an Optax transformation by the validation loss, instead of the loss of each batch.
 
-    Its state moves once for each check, so a `patience` counts checks. Until the first one, updates
-    pass unchanged.
+    The transformation receives each validation loss as its `value`. Its state advances once for
+    each validation check, so its `patience` counts checks and not steps. Before the first check,
+    updates pass through unchanged.
 
     Args:
-        transformation: One that scales updates by how a value goes, such as
-            `optax.contrib.reduce_on_plateau`.
+        transformation: A transformation that scales updates according to the progress of a value,
+            such as `optax.contrib.reduce_on_plateau`.
 
     >>> plateau = vn.on_validation(optax.contrib.reduce_on_plateau(factor=0.5, patience=5))
     >>> state = optax.chain(optax.adam(1e-2), plateau).init(jnp.zeros(3))

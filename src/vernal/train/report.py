@@ -45,11 +45,11 @@ class ProgressBar:
         self._bar.close()
 
 
-def refuse_untrained(members: Members, step: Any, skipped: Any, *, is_final: bool) -> None:
+def raise_if_untrained(members: Members, step: Any, skipped: Any, *, is_final: bool) -> None:
     never = (skipped == step) & (is_final | (step >= HOPELESS_STEPS))
     if never.any():
         raise FloatingPointError(
-            f"Training never moved {members.who(never)}: the loss or its gradient was not finite "
+            f"Training never updated {members.who(never)}: the loss or its gradient was not finite "
             f"in any of {step[never].max()} steps, so all were skipped. Standardise the data, "
             "check that the initial model can produce every target (for elbo: that it draws only "
             "where the density is positive, as a Flow does with support=), and look for invalid "
@@ -57,15 +57,15 @@ def refuse_untrained(members: Members, step: Any, skipped: Any, *, is_final: boo
         )
 
 
-def refuse_diverged(members: Members, params: Any) -> None:
-    flags = [
+def raise_if_diverged(members: Members, params: Any) -> None:
+    is_affected = [
         ~np.isfinite(np.asarray(leaf)).reshape(len(leaf), -1).all(-1)
         for leaf in jax.tree.leaves(params)
         if leaf.size
     ]
-    if np.any(flags):
+    if np.any(is_affected):
         raise FloatingPointError(
-            f"The parameters of {members.who(np.any(flags, 0))} are not finite, although the "
+            f"The parameters of {members.who(np.any(is_affected, 0))} are not finite, although the "
             "gradients used were. Check the optimiser and its learning rate."
         )
 
@@ -80,12 +80,12 @@ def warn_of_skipped_steps(members: Members, step: Any, skipped: Any) -> None:
         )
 
 
-def warn_of_no_best(members: Members, flags: Any) -> None:
-    if np.any(flags):
+def warn_of_no_best(members: Members, is_affected: Any) -> None:
+    if np.any(is_affected):
         warnings.warn(
-            f"The validation loss of {members.who(flags)} was never finite, so the last parameters "
-            "are kept in place of the best. Look for validation rows that the model rules out, or "
-            "whose weights are all 0.",
+            f"The validation loss of {members.who(is_affected)} was never finite, so the last "
+            "parameters are kept in place of the best. Look for validation rows to which the "
+            "model gives zero probability, or whose weights are all 0.",
             stacklevel=4,
         )
 
@@ -96,11 +96,12 @@ def warn_of_collapsed_rate(members: Members, like: Any, leaves: list[Any]) -> No
     for state in states_of(OnValidationState | ReduceLROnPlateauState, opt_state):
         if isinstance(state, ReduceLROnPlateauState):
             scale = np.asarray(state.scale, float)
-            if (flags := scale < _COLLAPSED_SCALE).any():
+            if (is_affected := scale < _COLLAPSED_SCALE).any():
                 warnings.warn(
-                    f"reduce_on_plateau has cut the rate of {members.who(flags)} by a factor of "
-                    f"{scale.min():.1g}. It was fed the noisy loss of each batch. To feed it the "
-                    "validation loss, wrap it: vn.on_validation(reduce_on_plateau(...)).",
+                    f"reduce_on_plateau has cut the learning rate of {members.who(is_affected)} "
+                    f"by a factor of {scale.min():.1g}. It was fed the noisy loss of each batch. "
+                    "To feed it the validation loss, wrap it: "
+                    "vn.on_validation(reduce_on_plateau(...)).",
                     stacklevel=4,
                 )
 

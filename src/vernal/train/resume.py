@@ -1,4 +1,4 @@
-"""The folder in which `fit` keeps a run, to go on from there."""
+"""The folder in which `fit` keeps a run, so that it can be resumed."""
 
 import ast
 import contextlib
@@ -30,7 +30,7 @@ _SHARE_AT_RISK, _LONGEST_WAIT, _MOST_COST = 0.1, 60.0, 0.05
 
 
 class Folder:
-    """`facts` and `summaries` are from `identity`."""
+    """The checkpoint folder of one run. `facts` and `summaries` come from `identity`."""
 
     def __init__(
         self, path: Any, job: Job, start: Standing, facts: dict[str, Any], summaries: dict[str, Any]
@@ -65,7 +65,7 @@ class Folder:
             yield
 
     def resume(self, feed: Any, data: Data) -> Standing:
-        """Where the run had come to, with `feed` wound on to there; or the start."""
+        """The saved progress, with `feed` advanced to that step, or else the start of the run."""
         # A table is among the facts, but a stream may come in another order.
         given = None if data.batches is None else identity.digest(data.dataset)
         now, first_batch = self._start, given
@@ -86,39 +86,41 @@ class Folder:
         if now.taken and first_batch == given:
             self._check_logs(now, feed)
             self._check_objective(now, feed)
-        goes_on = now.taken < self._job.steps and now.is_active
+        resumes = now.taken < self._job.steps and now.is_active
         if now.taken and first_batch != given:
-            fate = f"goes on from step {now.taken} with the batches as they now come"
+            fate = f"continues from step {now.taken} with the batches in their present order"
             warnings.warn(
                 f"The first batch is not the one that the run in {self._folder} began with. It "
-                f"{fate if goes_on else 'is finished, and is returned with no further training'}. "
+                f"{fate if resumes else 'is finished, and is returned with no further training'}. "
                 "Seed the iterable to resume exactly, or choose another folder for other data.",
                 stacklevel=5,
             )
-        if data.batches is not None and now.taken and goes_on:
+        if data.batches is not None and now.taken and resumes:
             feed.start_at(now.taken, skips=first_batch == given)
         remove_partial_writes(self._path)
         return now
 
     def _read(self, reader: file.Reader) -> Standing:
         if (saved := reader.manifest.get("run")) is None:
-            raise self._refusal(f"its {FILE} was written by save, not by fit")
+            raise self._mismatch(f"its {FILE} was written by save, not by fit")
         for name, value in self._run["facts"].items():
             if (old := saved["facts"].get(name)) != value:
                 shown = "" if isinstance(value, dict) else f" ({old} there, {value} here)"
-                raise self._refusal(f"the two differ in their {name}{shown}")
+                raise self._mismatch(f"the two differ in their {name}{shown}")
         if saved["taken"] > self._job.steps:
-            raise self._refusal(f"it has taken {saved['taken']} steps, and steps={self._job.steps}")
+            raise self._mismatch(
+                f"it has taken {saved['taken']} steps, and steps={self._job.steps}"
+            )
         like = self._as_tree(self._start, _like_saved_history(reader))
         try:
             tree = read_tree(reader, like, check_settings=True)
         except MismatchError as error:
-            raise self._refusal(f"the model or the optimizer differs: {error.fault}") from None
+            raise self._mismatch(f"the model or the optimizer differs: {error.fault}") from None
         # The summaries go leaf by leaf. If leaves have moved, the first loss is all that compares.
         has_moved = len(jax.tree.leaves(like)) != len(reader.manifest["arrays"])
         for name, summary in () if has_moved else self._run["summaries"].items():
             if not identity.agree(saved["summaries"][name], summary):
-                raise self._refusal(f"the two differ in their {name}")
+                raise self._mismatch(f"the two differ in their {name}")
         is_guarded = saved["is_guarded"] or self._start.is_guarded
         members, best = self._job.members, tree["best"]
         if best is not None:
@@ -131,7 +133,7 @@ class Folder:
         validation = self._job.validation
         checked = (VALIDATION + name for name in (validation.names if validation else ["loss"]))
         if changed := now.history[0].keys() ^ {*feed.at(0).step.names, *checked, history.CHECKS}:
-            raise self._refusal(f"only one of the two logs {', '.join(sorted(changed))}")
+            raise self._mismatch(f"only one of the two runs logs {', '.join(sorted(changed))}")
 
     def _check_objective(self, now: Standing, feed: Any) -> None:
         """A function cannot be compared, but the loss of the first step can."""
@@ -139,11 +141,11 @@ class Folder:
         old, new = now.history[0]["loss"][0], first_loss(self._job, start, feed.at(0))
         old, new = self._job.members.unstacked((old, new))
         if not identity.agree(*([[*np.ravel(loss), 0.01]] for loss in (old, new))):
-            raise self._refusal(
+            raise self._mismatch(
                 f"the two differ in their objective (the first loss was {old}, and is now {new})"
             )
 
-    def _refusal(self, cause: str) -> ValueError:
+    def _mismatch(self, cause: str) -> ValueError:
         return ValueError(
             f"{self._folder} holds the checkpoint of a different run: {cause}. To resume that run, "
             "call fit as before. To start this one, choose another folder or delete that one."
@@ -170,7 +172,7 @@ class Folder:
         if self._saved_step and not isinstance(error, FloatingPointError):
             error.add_note(
                 f"The first {self._saved_step} steps are saved in {self._folder}. "
-                "The same call of fit goes on from there."
+                "The same call of fit resumes from there."
             )
 
     def _as_tree(self, now: Standing, logs: history.History) -> dict[str, Any]:

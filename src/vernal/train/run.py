@@ -12,19 +12,21 @@ _Model = TypeVar("_Model")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Run(Generic[_Model]):
-    """What `fit` returns.
+    """The result of `fit`: the trained model, its history and the final training state.
 
     Attributes:
-        model: The model with each member's best parameters and state; without validation, its last.
-            With `average`, the parameters are the averaged ones.
-        history: NumPy arrays. "loss" and each log of the objective have a row for each step.
-            "validation_loss" and each "validation_<log>" have one for each step in
-            "validation_step". "best_step" is the step that `model` is from, and "skipped" counts
-            steps that were not finite. For an ensemble all but "validation_step" have a last axis
-            of members, and losses and logs are NaN once a member has stopped.
-        train_state: The state after the last step.
-        first_step: The steps taken before this run, if it went on from a `TrainState`.
-            "validation_step" and "best_step" include them.
+        model: The trained model. Each member has the parameters and state of its best validation
+            loss, or of its last step if there is no validation. With `average`, the parameters are
+            the averaged ones.
+        history: A dict of NumPy arrays. "loss" and each log of the objective have one row for each
+            step. "validation_loss" and each "validation_<log>" have one row for each step listed in
+            "validation_step". "best_step" is the step that `model` comes from, and "skipped" counts
+            the steps that were skipped because they were not finite. For an ensemble, every entry
+            except "validation_step" has a last axis of members, and a member's losses and logs are
+            NaN after it has stopped.
+        train_state: The `TrainState` after the last step. Pass it to `fit` to continue training.
+        first_step: The number of steps taken before this run, if it continued from a `TrainState`.
+            "validation_step" and "best_step" include these steps.
     """
 
     model: _Model
@@ -41,14 +43,14 @@ class Run(Generic[_Model]):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Progress(Generic[_Model]):
-    """What the `callback` of `fit` is given at each check.
+    """The progress of a run, which `fit` passes to its `callback` at each check.
 
     Attributes:
         step: The number of steps taken.
-        logs: "loss" and the objective's logs, each as its mean since the check before, and this
-            check's "validation_loss" and "validation_<log>". They are floats, or for an ensemble
-            arrays with one for each member.
-        model: The model as it would be returned now: with `average`, the averaged one.
+        logs: The means of "loss" and of the objective's logs since the previous check, and the
+            "validation_loss" and each "validation_<log>" of this check. Each is a float, or for an
+            ensemble an array with one value for each member.
+        model: The model at this step. With `average`, it has the averaged parameters.
     """
 
     step: int
@@ -57,12 +59,12 @@ class Progress(Generic[_Model]):
 
 
 def asks_to_stop(answer: Any) -> bool:
-    """Only a boolean does. A callback may well end with a call that returns a count."""
+    """Only a boolean stops a run, since a callback may end with a call that returns a count."""
     if not (isinstance(answer, bool) or getattr(answer, "dtype", None) == np.bool_):
         return False
     if np.size(answer) != 1:
         raise ValueError(
-            f"The callback returned {np.size(answer)} booleans, but it stops the whole run or "
-            "nothing. Reduce them with .all() or .any()."
+            f"The callback returned {np.size(answer)} booleans, but it can only stop the whole "
+            "run, not single members. Reduce them with .all() or .any()."
         )
     return bool(np.all(answer))

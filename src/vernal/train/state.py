@@ -37,17 +37,18 @@ _GOLDEN_RATIO = np.uint32(0x9E3779B9)
 
 
 class TrainState(Module):
-    """A model in training. Its leaves are all arrays, so any plain JAX transform takes it.
+    """Everything that a training step reads and updates: the model, optimiser state and counters.
 
-    For an `Ensemble` every leaf has a leading member axis.
+    All of its leaves are arrays, so it can be passed through any plain JAX transform. For an
+    `Ensemble`, every leaf has a leading member axis.
 
     Attributes:
-        params: The trainable arrays, as from `partition`.
+        params: The trainable arrays, as `partition` returns them.
         state: The model's other arrays.
         opt_state: The optimiser's state.
-        key: The source of the next step's noise.
-        step: The number of steps taken, skipped ones included.
-        skipped: The number of steps skipped for a non-finite loss or gradient.
+        key: The random key from which the next step's noise is drawn.
+        step: The number of steps taken, including skipped steps.
+        skipped: The number of steps skipped because the loss or gradient was not finite.
 
     >>> state = vn.TrainState.create(eqx.nn.Linear(2, 3, key=key), optax.adam(1e-3), key)
     >>> int(state.step), state.model.weight.shape
@@ -67,14 +68,15 @@ class TrainState(Module):
     def create(
         cls, model: PyTree, optimizer: Optimizer, key: KeyLike, *, average: float | None = None
     ) -> Self:
-        """Start training.
+        """Create the state for the first step of training.
 
         Args:
-            model: A module, or any pytree with float arrays to train.
+            model: A module, or any pytree with floating-point arrays to train.
             optimizer: Any Optax optimiser.
-            key: The source of the steps' noise. Member i of an ensemble takes `split(key,
-                size)[i]`.
-            average: The decay of a moving average of the parameters, which each step then keeps.
+            key: The random key for the noise of all steps. Member i of an ensemble uses
+                `split(key, size)[i]`.
+            average: The decay of an exponential moving average of the parameters. If it is given,
+                each step updates the average.
         """
         check_optimizer(optimizer)
         params, state, static = _parts(model)
@@ -90,18 +92,21 @@ class TrainState(Module):
 
     @property
     def averaged_model(self) -> PyTree:
-        """The model to validate and to use. It differs from `model` if there is a moving average,
-        or the optimiser takes its gradients elsewhere, as schedule-free methods and SAM do."""
+        """The model to use for validation and prediction.
+
+        It differs from `model` if there is a moving average, or if the optimiser computes its
+        gradients at other weights than those it learns, as schedule-free methods and SAM do.
+        """
         if not self._evaluates_elsewhere:
             return self.model
         return for_each_member(lambda state: (state._evaluated(), None), self)[0].model
 
     def replace(self, **fields: object) -> Self:
-        """Return a copy with these fields changed, or with `model=` in place of its model.
+        """Return a copy with the given fields replaced. Pass `model=` to replace the model.
 
-        The new model's parameters must have the structure and shapes of the old ones. The
-        optimiser's moments, the key and the counters stay. `averaged_model` starts afresh from
-        each weight that has changed.
+        The new model's parameters must have the same structure and shapes as the old ones. The
+        optimiser's moments, the key and the counters are kept. For each weight that has changed,
+        the average in `averaged_model` restarts from the new value.
 
         >>> state = vn.TrainState.create({"w": jnp.ones(2)}, optax.adam(1e-3), key)
         >>> print(state.replace(model={"w": jnp.zeros(2)}).model["w"])
@@ -111,7 +116,7 @@ class TrainState(Module):
             params, state, static = _parts(fields.pop("model"))
             if difference := first_difference(self.params, params):
                 raise ValueError(
-                    "The optimiser's state does not suit this model's parameters: "
+                    "The optimiser's state does not match this model's parameters: "
                     f"{difference.explain('model', 'in the TrainState', 'here')}. Start anew with "
                     "TrainState.create."
                 )
@@ -156,7 +161,7 @@ def before_it_was_trained(path: Path) -> Path | None:
 def check_trainable(model: Any) -> None:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass an instance of it.")
-    _refuse_bare_distributions(model)
+    _reject_bare_distributions(model)
     if not jax.tree.leaves(partition(model)[0]):
         raise ValueError(
             f"This {type(model).__name__} has no trainable arrays. Python numbers, integer "
@@ -218,15 +223,15 @@ def first_keys(state: TrainState) -> Array:
     return from_host(to_host(state.key) - steps * _GOLDEN_RATIO, state.key.dtype)
 
 
-def _refuse_bare_distributions(model: Any) -> None:
+def _reject_bare_distributions(model: Any) -> None:
     for node in walk(model):
         if not isinstance(node.value, Parametrized) or node.marker is not None:
             continue
         if _has_free_parameters(node.value):
             raise ValueError(
                 f"{path_name('model', node.path)} is a bare {type(node.value).__name__}, whose "
-                "parameters an optimiser would walk out of their domain. To keep it fixed, declare "
-                "the field with vn.frozen_field(); to train it, wrap it in nn.Learnable."
+                "parameters an optimiser could move outside their domain. To keep it fixed, "
+                "declare the field with vn.frozen_field(); to train it, wrap it in nn.Learnable."
             )
 
 

@@ -41,21 +41,23 @@ def make_step(
     after_step: AfterStep | None = None,
     rows: Count | None = None,
 ) -> Callable[[TrainState, PyTree], tuple[TrainState, Logs]]:
-    """Make the pure, jitted function `state, logs = step(state, batch)`.
+    """Make a pure, jitted training step for your own loop: `state, logs = step(state, batch)`.
 
-    `logs` holds the objective's logs, "loss" and "skipped": a step whose loss, gradient or new
-    state is not finite changes nothing but the key and the counters. Each member of an ensemble
-    takes its own step, and the objective sees one member at a time.
+    `logs` holds "loss", "skipped" and the objective's own logs. A step is skipped if its loss or
+    gradient is not finite, or if the model's new state contains NaN. It then changes only the key
+    and the counters. Each member of an ensemble takes its own step, and the objective sees one
+    member at a time.
 
     Args:
-        objective: `objective(model, batch, key)` returns `(loss, model)`, the model with its new
-            state, or `(loss, model, logs)`. It is also given `step` and `rows` if it declares them.
+        objective: A function `objective(model, batch, key)` that returns `(loss, model)` or
+            `(loss, model, logs)`, where the returned model holds the new state. If it has arguments
+            named `step` or `rows`, it is also given the step number or the number of training rows.
         optimizer: The Optax optimiser that the `TrainState` was created with.
-        shared_batch: Give all members of an ensemble one batch. Otherwise the batch has a leading
-            member axis.
-        after_step: `after_step(model, step) -> model` follows each update, and may change any
-            array.
-        rows: The number of rows in the training data, for an objective that asks for it.
+        shared_batch: Whether all members of an ensemble get the same batch. Otherwise the batch
+            must have a leading member axis.
+        after_step: A function `after_step(model, step) -> model` that is applied after each update,
+            and may change any array.
+        rows: The number of rows in the training data, for an objective that has a `rows` argument.
 
     >>> optimizer = optax.adam(1e-2)
     >>> state = vn.TrainState.create(nn.Head(dist.Normal, 3, key=key), optimizer, key)

@@ -25,7 +25,7 @@ _NUDGE = 0.01
 
 
 class Predictions(NamedTuple):
-    """What is known of them before anything is computed.
+    """What is known of a model's predictions before anything is computed.
 
     If the support has bounds that are arrays, it is `varying`, and `support` has infinite ones.
     Where values are pytrees, it describes the leaf with the number `part` and the path `place`.
@@ -43,7 +43,7 @@ class Predictions(NamedTuple):
 
 
 def describe_predictions(model: Any, data: Any) -> list[Predictions]:
-    """It leaves out another library's distribution, and a varying support that is no box."""
+    """It leaves out another library's distribution, and a varying support that is not a box."""
     prediction = predict_targets(first_member(model), data, jax.random.key(0)).prediction
     if not isinstance(prediction, Distribution):
         return []

@@ -1,4 +1,4 @@
-"""Refusing, before training, weights and targets that an objective cannot score."""
+"""Rejecting, before training, weights and targets that an objective cannot score."""
 
 import contextlib
 import warnings
@@ -18,7 +18,7 @@ from vernal.nn.learnable import Learnable
 from vernal.objectives.likelihood import parts_of
 from vernal.objectives.padding import is_ready_made
 from vernal.train import supports
-from vernal.train.broadcasting import as_probe, refuse_broadcasting
+from vernal.train.broadcasting import as_probe, reject_broadcasting
 from vernal.train.objective import evaluate
 from vernal.train.weighting import is_weighted
 
@@ -51,18 +51,20 @@ def _warn_of_weights_as_targets(model: Any, data: Any) -> None:
         return
     if np.min(y) >= 0 and (isinstance(x, Between) or np.min(x) < np.max(x)):
         warnings.warn(
-            "A Learnable ignores x, so it is fitted to the second of these two arrays. If that is "
-            "meant, pass it alone. If it holds weights, pass (None, y, weights).",
+            "A Learnable ignores x, so it is fitted to the second of these two arrays. If that "
+            "is intended, pass it alone. If it holds weights, pass (None, y, weights).",
             stacklevel=5,
         )
 
 
 class TargetCheck:
-    """An objective of a user's own may read the data in any way, and give any value a meaning,
-    as padding for instance. So its targets are refused only if its loss on them is not finite.
+    """The check of weights and targets for batches of one form.
+
+    A user's own objective may read the data in any way, and give any value a meaning, such as
+    padding. So its targets are rejected only if its loss on them is not finite.
 
     Attributes:
-        has_seen_weight: Whether any target so far has counted.
+        has_seen_weight: Whether any target so far has had a weight above 0.
     """
 
     def __init__(self, model: Any, objective: Any, data: Any, name: str) -> None:
@@ -76,7 +78,7 @@ class TargetCheck:
         if is_ready_made(objective):
             answer(supports.describe_predictions, model, data)  # For an error with the true shapes.
         else:
-            refuse_broadcasting(model, objective, data, name)
+            reject_broadcasting(model, objective, data, name)
 
     def __call__(self, batch: Any, name: str) -> None:
         self.weights(batch, name, may_vanish=True)
@@ -90,10 +92,10 @@ class TargetCheck:
                 read_weights(given, given.shape, f"{name}[2]", may_vanish=may_vanish).any()
             )
         elif has_weights(data):
-            # Zeros in the third array have excused missing targets, but it may be no mask.
+            # Zeros in the third array have excused missing targets, but it may not be a mask.
             for path, y in jax.tree.leaves_with_path(data[1], is_between):
-                flags = ~np.isfinite(np.asarray(y if eqx.is_inexact_array(y) else 0))
-                if flags.any() and not self._is_harmless(path, data, first_true(flags)[0]):
+                mask = ~np.isfinite(np.asarray(y if eqx.is_inexact_array(y) else 0))
+                if mask.any() and not self._is_harmless(path, data, first_true(mask)[0]):
                     read_targets(y, path_name(f"{name}[1]", path))
 
     def targets(
@@ -105,12 +107,12 @@ class TargetCheck:
             is_ready_made(self.objective)
             or not self._is_harmless(("outside", predictions.part), data, first_true(outside)[0])
         ):
-            raise _refusal(predictions, support, y, weights, name, outside, "is out of range")
+            raise _target_error(predictions, support, y, weights, name, outside, "is out of range")
         for side, edge in enumerate(supports.on_edges(support, y)):
-            flags, kind = _counted(edge, weights), (side, predictions.part)
-            if flags.any() and not self._is_harmless(kind, data, first_true(flags)[0]):
+            mask, kind = _counted(edge, weights), (side, predictions.part)
+            if mask.any() and not self._is_harmless(kind, data, first_true(mask)[0]):
                 fault = "is on the edge of the support, where the likelihood is 0 or infinite"
-                raise _refusal(predictions, support, y, weights, name, flags, fault)
+                raise _target_error(predictions, support, y, weights, name, mask, fault)
 
     def _is_harmless(self, kind: Any, data: Any, row: int) -> bool:
         """Whether the loss is finite on this row. Each `kind` of doubt is settled once."""
@@ -129,22 +131,22 @@ def _loss(objective: Any, model: Any, batch: Any) -> Any:
     return evaluate(objective, supports.nudged(model), batch, jax.random.key(0))[0]
 
 
-def _counted(flags: np.ndarray, weights: Any) -> np.ndarray:
-    if weights is None or not is_aligned(weights, flags.shape):
-        return flags
-    return flags & aligned(np.asarray(weights) != 0, flags.ndim)
+def _counted(mask: np.ndarray, weights: Any) -> np.ndarray:
+    if weights is None or not is_aligned(weights, mask.shape):
+        return mask
+    return mask & aligned(np.asarray(weights) != 0, mask.ndim)
 
 
-def _refusal(
+def _target_error(
     predictions: supports.Predictions,
     support: Any,
     y: Any,
     weights: Any,
     name: str,
-    flags: Any,
+    mask: Any,
     fault: str,
 ) -> ValueError:
-    index = first_true(flags)
+    index = first_true(mask)
     if isinstance(y, Between):
         shown = f"between {np.asarray(y.low)[index]!s} and {np.asarray(y.high)[index]!s}"
         advice = "Correct or drop those rows, or predict a family that covers them."
@@ -156,5 +158,5 @@ def _refusal(
     return ValueError(
         f"The target{predictions.place} in row {index[0]} of {name} is {shown}, which {fault}: the "
         f"support of the predicted {predictions.family} is every value that is {support}. That is "
-        f"so for {flags.sum()} of the targets. {advice}"
+        f"so for {mask.sum()} of the targets. {advice}"
     )

@@ -16,7 +16,7 @@ from vernal.objectives.padding import Padded, can_pad
 from vernal.train import defaults
 
 _MOST_ROWS = 4096
-_FURTHER = 0.1  # The share of the way travelled by which the probe goes on.
+_FURTHER = 0.1  # The share of the way travelled by which the probe continues.
 _NOTICEABLE_NATS = 0.01
 
 
@@ -30,8 +30,9 @@ def warn_if_short_of_the_data(start: Any, end: Any, data: Any, steps: int) -> No
     if _gain_on_some_rows(start, end, Table(data)) > _NOTICEABLE_NATS:
         warnings.warn(
             f"Training ended before a Learnable reached the data: in {steps} steps the default "
-            f"optimiser moves a parameter by about {reach:.3g} at most. Start it nearer, "
-            "standardise the data, or pass more steps or an optimizer with a larger rate.",
+            f"optimiser moves a parameter by about {reach:.3g} at most. Initialise it nearer to "
+            "the data, standardise the data, or pass more steps or an optimizer with a larger "
+            "learning rate.",
             stacklevel=4,
         )
 

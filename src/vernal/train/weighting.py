@@ -15,8 +15,11 @@ from vernal.train.state import first_member
 
 
 def is_weighted(objective: Any, model: Any, data: Any) -> bool:
-    """To an objective of a user's own a third array may be anything, unless it hands that to one of
-    Vernal's objectives or scores as their weights."""
+    """Whether the third array of the data holds weights.
+
+    For a user's own objective it does only if the objective passes it as weights to one of Vernal's
+    objectives or scores.
+    """
     if not has_weights(data) or is_ready_made(objective):
         return has_weights(data)
 
