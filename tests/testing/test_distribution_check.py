@@ -134,7 +134,7 @@ def test_a_discrete_cdf_must_include_its_argument():
         def _sf(self, x):
             return (1 - self.probs) ** (x + 1)
 
-    assert failed(Failures(0.25)) == {"cdf", "tails", "icdf", "sample"}
+    assert failed(Failures(0.25)) == {"cdf", "cdf and sf", "icdf", "sample"}
 
 
 @pytest.mark.exhaustive
@@ -218,9 +218,9 @@ def test_stopped_wrong_and_nan_gradients_are_each_named():
 
     text = report(Careless(1.0, 2.0))
     assert text.startswith("Careless fails 4 checks.")
-    assert re.search("gradient of log_prob: .* a change in x has a slope of -?0 by", text)
-    assert re.search("gradient of sample: .* a change in scale has a slope of 0 by", text)
-    assert re.search("gradient of mean: .* slope of nan .*\n.* jnp.where", text)
+    assert re.search("gradient of log_prob: .* a change in x has a derivative of -?0 by", text)
+    assert re.search("gradient of sample: .* a change in scale has a derivative of 0 by", text)
+    assert re.search("gradient of mean: .* derivative of nan .*\n.* jnp.where", text)
     assert "gradient of entropy: a change in scale" in text
 
 

@@ -43,7 +43,8 @@ def reciprocal_by_vjp(factor):
 def test_a_stopped_gradient_in_a_custom_rule_is_named():
     text = report(bell_with(log_by_jvp(lambda x: 1 / stop_gradient(x))))
     assert re.search(
-        "1 check.\n- Hessian of log_prob: .* a change in scale moves the slope in scale .* by "
+        "1 check.\n- Hessian of log_prob: .* a change in scale changes the derivative with "
+        "respect to scale .* by "
         "jax.hessian .*\n.* stop_gradient",
         text,
     )

@@ -25,18 +25,21 @@ _SIZES = (3, 2, *range(4, 129), 1)
 def check_bijector(
     bijector: Bijector, *, shape: ShapeLike | None = None, key: KeyLike | None = None
 ) -> None:
-    """Raise an `AssertionError` that names each way in which `bijector` is not a sound one.
+    """Check that a bijector is implemented correctly.
 
-    It checks that the inverse undoes the map, that log-determinants agree with automatic
-    differentiation, that batches, `vmap` and stacking change no result, and that gradients agree
-    with finite differences. The comparisons run in float64.
+    It checks that the inverse undoes the forward map, that log-determinants agree with automatic
+    differentiation, that batching, `vmap` and stacking do not change results, and that gradients
+    agree with finite differences. The comparisons run in float64. If any check fails, it raises an
+    `AssertionError` that lists every failed check.
 
     Args:
-        bijector: A map of any batch shape, with its condition if it takes one. Up to 4 members are
-            checked, and one more with every weight and parameter changed a little, so a layer that
-            starts as the identity is checked too.
-        shape: That of one x, for a map of arrays. By default a small one that the map accepts.
-        key: Decides the points. By default it is fixed.
+        bijector: A bijector of any batch shape. A conditional bijector must already have its
+            condition. Up to 4 members of the batch are checked, and one more in which every weight
+            and parameter is slightly perturbed, so that a layer initialised as the identity is
+            tested too.
+        shape: The shape of one input, for a bijector of vectors or matrices. The default is a small
+            shape that the bijector accepts.
+        key: The random key that determines the test points. The default is a fixed key.
 
     >>> class Double(bijectors.Bijector):
     ...     def _forward_and_log_det(self, x):
@@ -56,7 +59,10 @@ def check_bijector(
     if any(map(is_traced, jax.tree.leaves(bijector))):
         raise TypeError("check_bijector needs concrete parameters. Call it outside jit.")
     if 0 in bijector.batch_shape:
-        raise ValueError(f"{bijector!r} is empty, so there is nothing to check. Give it a member.")
+        raise ValueError(
+            f"{bijector!r} is empty, so there is nothing to check. Give it a batch with at least "
+            "one member."
+        )
     if shape is not None and len(shape := as_shape(shape)) != bijector.domain.event_rank:
         raise ValueError(
             f"One x of this {type(bijector).__name__} has {bijector.domain.event_rank} axes, but "
@@ -81,12 +87,12 @@ def _findings(bijector: Bijector, shape: Shape | None, rng: Any) -> Iterator[Fin
             "tracing",
             f"it raises {described(error)}",
             "Hooks must work under jit, vmap and grad, in float32 and float64, with any batch "
-            "axes. For a map of arrays, pass the shape= of one x.",
+            "axes. For a bijector of vectors or matrices, pass the shape= of one x.",
         )
 
 
 def _accepted_shape(member: Bijector) -> Shape:
-    """If there is none, the one that its first error is to be shown for."""
+    """A shape that the bijector accepts, or else one with which to show its error."""
     allowed = []
     for shape in dict.fromkeys((size,) * member.domain.event_rank for size in _SIZES):
         like = jax.ShapeDtypeStruct(shape, jnp.float32)

@@ -25,18 +25,21 @@ _MOST_MEMBERS = 16
 
 
 def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
-    """Raise an `AssertionError` that names each way in which `d` is not a sound distribution.
+    """Check that a distribution is implemented correctly.
 
-    It checks shapes under JAX's transforms, that members of a batch do not affect each other,
-    that the density is normalised, that draws, tails, quantiles and statistics agree with it, and
-    that gradients and Hessians agree with finite differences. A method that raises
-    `NotImplementedError` is skipped. A correct family fails by chance with a probability of about
-    1e-5 at most.
+    It checks that shapes are right under JAX's transforms, that members of a batch do not affect
+    each other, and that the density is normalised. It compares samples, the CDF, the survival
+    function, quantiles and statistics with the density, and gradients and Hessians with finite
+    differences. A method that raises `NotImplementedError` is skipped.
+
+    If any check fails, it raises an `AssertionError` that lists every failed check. Some checks are
+    statistical tests, so a correct family can fail, with a probability of at most about 1e-5.
 
     Args:
-        d: A distribution of any batch shape. Up to 16 members are checked, evenly spaced, and one
-            more with every real parameter changed a little. Of a `Joint`, each part is checked.
-        key: The source of all randomness. By default it is fixed.
+        d: A distribution of any batch shape. Up to 16 evenly spaced members of the batch are
+            checked, and one more in which every real parameter is slightly perturbed. For a
+            `Joint`, each part is checked.
+        key: The random key for all sampling. The default is a fixed key.
 
     >>> class Exponential(dist.Distribution):
     ...     rate: jax.Array = dist.parameter(constraints.positive)
@@ -61,7 +64,10 @@ def check_distribution(d: Distribution, *, key: KeyLike | None = None) -> None:
     if any(map(is_traced, jax.tree.leaves(d))):
         raise TypeError("check_distribution needs concrete parameters. Call it outside jit.")
     if 0 in d.batch_shape + d.event_shape:
-        raise ValueError(f"{d!r} is empty, so there is nothing to check. Give it a member.")
+        raise ValueError(
+            f"{d!r} is empty, so there is nothing to check. Give it a batch with at least one "
+            "member."
+        )
     key = jax.random.key(0) if key is None else checked_key(key)
     with np.errstate(all="ignore"), jax.debug_nans(False), jax.debug_key_reuse(False):
         report(d, _findings(d, key))

@@ -25,18 +25,19 @@ _LEAK_FIX = "Return the value instead, or keep it in a state field."
 
 
 def check_pure(fn: Callable[..., Any], /, *args: object, **kwargs: object) -> None:
-    """Raise an `AssertionError` that names each way in which `fn(*args, **kwargs)` is not pure.
+    """Check that `fn(*args, **kwargs)` is pure, as JAX's transforms require.
 
-    It traces `fn` and calls it two or three times, on copies of the arguments, and finds a mutated
-    argument, a draw from NumPy's or Python's global generator, outside state that changes from
-    call to call, a result that does, and a leaked tracer. What `fn` does to outside state is done.
+    It traces `fn`, and calls it two or three times on copies of the arguments. It detects a mutated
+    argument, a draw from NumPy's or Python's global random generator, outside state or a result
+    that changes from call to call, and a leaked tracer. It raises an `AssertionError` that lists
+    everything that it finds. Any changes that `fn` makes to outside state are not undone.
 
-    It cannot see a dependence on outside state that holds still during the check, effects on
-    files, terminals or networks, or code that these arguments do not reach.
+    It cannot detect a dependence on outside state that stays constant during the check, effects on
+    files, terminals or networks, or impurity in code that these arguments do not reach.
 
     Args:
         fn: The function or module to check.
-        *args: Typical arguments.
+        *args: Typical positional arguments.
         **kwargs: Typical keyword arguments.
 
     >>> vn.testing.check_pure(lambda items: items.pop(), [1.0, 2.0])

@@ -145,7 +145,7 @@ def _names(code: types.CodeType) -> Iterator[str]:
 
 
 def _is_users(definition: Any) -> bool:
-    """Whether a class or function was written outside Python's library and JAX's circle."""
+    """Whether a class or function was written outside the standard library and `_LIBRARIES`."""
     is_function = isinstance(definition, types.FunctionType)
     # A wrapper copies `__module__` from what it wraps, but has globals of its own.
     module = definition.__globals__.get("__name__") if is_function else definition.__module__

@@ -1,4 +1,4 @@
-"""Judging a claimed derivative by finite differences over a ladder of steps."""
+"""Testing a claimed derivative by finite differences over a ladder of steps."""
 
 import numpy as np
 
@@ -20,17 +20,17 @@ Ladder = tuple[Parameter, Numbers]
 def disagreement(
     changes: Numbers, predicted: Numbers, size: float, sensitivity: float
 ) -> tuple[float, float] | None:
-    """The slopes by autodiff and by differences, if the differences settle on another value."""
+    """The derivatives by autodiff and by differences, if the latter settle on another value."""
     found, claimed = _windows(changes), _windows(predicted)
     noise = 3 * _NOISE * sensitivity / SIZES[1:]
     magnitude = abs(found).mean(1)
-    # Differences across a jump, or past the reach of the slope, grow as the steps shrink.
+    # Differences across a jump, or too long for a linear approximation, grow as the steps shrink.
     is_refuted = np.ptp(found, axis=1) <= magnitude / 3 + noise
     if np.isfinite(claimed).all():
         residuals, magnitude = found - claimed, np.maximum(magnitude, abs(claimed).mean(1))
         allowed = 3 * np.ptp(residuals, axis=1) + noise + magnitude / 100
         is_refuted &= abs(residuals.mean(1)) > allowed
-    # Judge at the finest steps whose effect is well clear of rounding.
+    # Compare at the finest steps whose effect is well clear of rounding.
     k = np.flatnonzero(_NOISE * size / SIZES[1:] < magnitude / 100).max(initial=1)
     if not is_refuted[k - 1 : k + 1].all():
         return None
@@ -38,6 +38,6 @@ def disagreement(
 
 
 def _windows(changes: Numbers) -> Numbers:
-    """Both one-sided slopes at two steps in a row. Kinks and curvature spread them out."""
-    slopes = (changes / STEPS).reshape(-1, 2)
-    return np.hstack([slopes[:-1], slopes[1:]])
+    """Both one-sided derivatives at two steps in a row. Kinks and curvature spread them out."""
+    derivatives = (changes / STEPS).reshape(-1, 2)
+    return np.hstack([derivatives[:-1], derivatives[1:]])

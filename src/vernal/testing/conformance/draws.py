@@ -93,7 +93,7 @@ def quantiles_against_draws(subject: Subject) -> Iterator[Finding]:
         if excess[place := worst(excess)] > 1:
             yield Finding(
                 name,
-                f"{name}({shown(_LEVELS[place[0]])}) is {shown(x[place])}, but a share "
+                f"{name}({shown(_LEVELS[place[0]])}) is {shown(x[place])}, but a fraction "
                 f"{shown(shares[place])} of the draws is at most that",
                 "The quantiles and _sample describe different distributions.",
             )
@@ -107,13 +107,13 @@ def mode_against_density(subject: Subject) -> Iterator[Finding]:
     mode, points = subject.statistic("mode"), subject.typical[:2048]
     if np.isnan(mode).any() or subject.is_censored(mode[None])[0] or not subject.is_resolved:
         return
-    peak = subject.at("log_prob", mode[None])[0]
+    at_mode = subject.at("log_prob", mode[None])[0]
     others = np.nan_to_num(subject.at("log_prob", points), nan=-np.inf)
-    if others[place := worst(others)] > peak + 1e-2 + 1e-4 * abs(others[place]):
+    if others[place := worst(others)] > at_mode + 1e-2 + 1e-4 * abs(others[place]):
         yield Finding(
             "mode",
-            f"log_prob is {shown(peak)} at the mode {shown(mode)}, but {shown(others[place])} at "
-            f"{shown(points[place])}",
+            f"log_prob is {shown(at_mode)} at the mode {shown(mode)}, but {shown(others[place])} "
+            f"at {shown(points[place])}",
             "The formula does not match _log_prob.",
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 Numbers = Float[np.ndarray, "..."]
-Flags = Bool[np.ndarray, "..."]
+Mask = Bool[np.ndarray, "..."]
 
 
 class Finding(NamedTuple):
@@ -43,8 +43,8 @@ def described(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}"
 
 
-def first(flags: Flags | np.bool_) -> tuple[int, ...]:
-    return tuple(map(int, np.argwhere(flags)[0]))
+def first(mask: Mask | np.bool_) -> tuple[int, ...]:
+    return tuple(map(int, np.argwhere(mask)[0]))
 
 
 def worst(excess: Numbers) -> tuple[int, ...]:

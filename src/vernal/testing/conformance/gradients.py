@@ -90,9 +90,9 @@ def _pointwise(subject: Subject, name: str, ladders: list[Ladder]) -> Iterator[F
         )
     for label, (changes, predicted) in trials.items():
         for i in np.flatnonzero(is_finite):
-            if slopes := disagreement(changes[:, i], predicted[:, i], own[i], sensitivity[i]):
+            if derivatives := disagreement(changes[:, i], predicted[:, i], own[i], sensitivity[i]):
                 where = f"at {shown(points[i])}, " if count > 1 else ""
-                yield _finding(name, where, label, *slopes)
+                yield _finding(name, where, label, *derivatives)
                 return
 
 
@@ -129,8 +129,8 @@ def _through_draws(subject: Subject, name: str, ladders: list[Ladder]) -> Iterat
         error = (found - claimed).std(ddof=1) / SLOTS**0.5
         allowed = _T_LIMIT * error + abs(found.mean()) / 10 + 2e-3
         if np.isfinite(found).all() and not abs(found.mean() - claimed.mean()) < allowed:
-            slopes = (float(v.mean() / (2 * STEPS[k])) for v in (claimed, found))
-            finding = _finding(name, "averaged over draws, ", parameter.name, *slopes)
+            derivatives = (float(v.mean() / (2 * STEPS[k])) for v in (claimed, found))
+            finding = _finding(name, "averaged over draws, ", parameter.name, *derivatives)
             advice = " If the draws have no gradient, make the property `reparameterized` False."
             yield finding._replace(cause=finding.cause + advice)
             return
@@ -149,7 +149,7 @@ def _gentle_step(subject: Subject, parameter: Parameter, values: Numbers) -> int
 
 def _finding(name: str, where: str, label: str, claimed: float, found: float) -> Finding:
     seen = (
-        f"{where}a change in {label} has a slope of {shown(claimed)} by jax.grad but "
+        f"{where}a change in {label} has a derivative of {shown(claimed)} by jax.grad but "
         f"{shown(found)} by finite differences"
     )
     return Finding(f"gradient of {name}", seen, _WRONG if np.isfinite(claimed) else NOT_FINITE)

@@ -55,7 +55,7 @@ def hessians_of(methods: Methods, member: Member) -> dict[str, Hessian]:
         inputs = [*member.grid(), methods.placeholder(name)[0]]
         for modes in (tuple(_MODES), *((mode,) for mode in _MODES)):
             hessian = Hessian(name, methods.skeleton, modes)
-            # A refusal, as of a custom_vjp or a while_loop, is loud and so misleads nobody.
+            # An error, as from a custom_vjp or a while_loop, is loud and so misleads nobody.
             with contextlib.suppress(Exception):
                 hessian.times(inputs, _zeros(inputs))
                 found[name] = hessian
@@ -68,7 +68,7 @@ def _zeros(inputs: list[np.ndarray]) -> list[Any]:
 
 
 def check_hessian(subject: Subject, hessian: Hessian, ladders: list[Ladder]) -> Iterator[Finding]:
-    """Move one input along its ladder, and watch the slope along the direction of each input."""
+    """Move one input along its ladder, and watch the derivative along each input's direction."""
     member, probes = subject.member, subject.rounded(subject.probes)
     if any(_is_extreme(member.arrays[parameter.leaf]) for parameter, _ in ladders):
         return
@@ -112,8 +112,8 @@ def _at_point(
     # The longest step shows a direction best.
     directions = {label: shift[0, 0].ravel() / STEPS[0] for label, shift in shifts.items()}
 
-    def slopes(gradients: list[Any], size: Any = np.asarray) -> Numbers:
-        """By the input whose slope it is, and by slot. Entries that stay put have none."""
+    def derivatives(gradients: list[Any], size: Any = np.asarray) -> Numbers:
+        """By the input whose derivative it is, and by slot. Entries that stay put have none."""
         rows = [(gradients[moves[k][0]].reshape(SLOTS, -1), d) for k, d in directions.items()]
         return np.stack([size(g[:, d != 0] * d[d != 0]).sum(1) for g, d in rows])
 
@@ -122,13 +122,13 @@ def _at_point(
         moved, tangents = list(inputs), _zeros(inputs)
         moved[leaf] = values.reshape(inputs[leaf].shape).astype(inputs[leaf].dtype)
         tangents[leaf] = shifts[label].astype(inputs[leaf].dtype)
-        changes[label] = slopes(gradients(moved)) - slopes(start)
+        changes[label] = derivatives(gradients(moved)) - derivatives(start)
         for mode, product in hessian.times(inputs, tangents).items():
-            predictions[label, mode] = slopes(product)
+            predictions[label, mode] = derivatives(product)
 
-    # A slope of 0 may be a difference of terms as large as the value, or as the other slopes.
+    # A derivative of 0 may be a difference of terms as large as the value, or as the others.
     value = abs(subject.at(name, point[None])[0])
-    sizes = slopes(start, abs)[:, 0] + 1 + value
+    sizes = derivatives(start, abs)[:, 0] + 1 + value
     sensitivities = sizes.copy()  # To the rounding of the inputs.
     for (label, _), predicted in predictions.items():
         length = abs(directions[label]).sum()
@@ -140,9 +140,9 @@ def _at_point(
             found, predicted = changes[label][row], predictions[label, mode]
             if pair := disagreement(found, predicted[row], sizes[row], sensitivities[row]):
                 seen = (
-                    f"at {shown(point)}, a change in {label} moves the slope in {other} at a rate "
-                    f"of {shown(pair[0])} by {_MODES[mode]} but {shown(pair[1])} by finite "
-                    "differences"
+                    f"at {shown(point)}, a change in {label} changes the derivative with respect "
+                    f"to {other} at a rate of {shown(pair[0])} by {_MODES[mode]} but "
+                    f"{shown(pair[1])} by finite differences"
                 )
                 cause = _WRONG if np.isfinite(pair[0]) else NOT_FINITE
                 return Finding(f"Hessian of {name}", seen, cause)

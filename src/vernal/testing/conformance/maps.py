@@ -23,7 +23,7 @@ from vernal.transforms.vmap import filter_vmap
 _POINTS = 32
 _NUDGE = 0.1  # Of the free parameters, for the member that is near the first.
 _TOLERANCE = 1e-4  # Loose enough for an inverse that is found by iteration.
-_STEP, _SLOPE_TOLERANCE = 1e-6, 1e-3
+_STEP, _GRADIENT_TOLERANCE = 1e-6, 1e-3
 _MOST_KINKS = 2  # A difference may straddle a knot, or the bend of a ReLU, at so many points.
 _FARTHEST = 5.0  # Of the free coordinates of a point. Two points lie that far out.
 _WAYS = "forward", "inverse"
@@ -124,14 +124,18 @@ def _against_autodiff(result: dict[str, Any]) -> Iterator[Finding]:
     if not result["is inside"].all():
         row = first(~result["is inside"])
         seen = f"x = {shown(x[row])} gives {shown(y[row])}, which is outside it"
-        yield Finding("codomain", seen, "Set domain and codomain to what the map takes and gives.")
+        yield Finding(
+            "codomain", seen, "Set domain and codomain to the sets that the bijector maps between."
+        )
         return
     # Where the map is flatter than this, even float64 cannot tell the points apart.
     is_resolved = ~(np.maximum(wanted, forward) < -20 * np.size(x[0]))
     if (differs := _differ(back, x) & is_resolved).any():
         row = first(differs)
         seen = f"x = {shown(x[row])} comes back as {shown(back[row])}"
-        yield Finding("round trip", seen, "The inverse is wrong, or the map is not one to one.")
+        yield Finding(
+            "round trip", seen, "The inverse is wrong, or the forward map is not one-to-one."
+        )
     for way, found, sign in (("forward", forward, 1), ("inverse", inverse, -1)):
         if (differs := _differ(found, sign * wanted) & is_resolved).any():
             row = first(differs)
@@ -146,7 +150,11 @@ def _against_autodiff(result: dict[str, Any]) -> Iterator[Finding]:
             if (differs := _differ(alone, fused) & is_resolved).any():
                 row = first(differs)
                 seen = f"it gives {shown(fused[row])}, and the separate method {shown(alone[row])}"
-                yield Finding(f"{way}_and_log_det", seen, "Two hooks for one thing disagree.")
+                yield Finding(
+                    f"{way}_and_log_det",
+                    seen,
+                    "The combined hook and the separate hook must agree.",
+                )
 
 
 @quick_jit
@@ -204,11 +212,11 @@ def _gradients(member: Any, result: dict[str, Any], rng: Any) -> Iterator[Findin
     sides = (member.domain, result["x"]), (member.codomain, result["forward"][0])
     for way, (side, point) in zip(_WAYS, sides, strict=True):
         own = functools.partial(score, way, biject_to(side))
-        probe = quick_jit(functools.partial(_slopes_and_differences, own))
-        slopes, differences = jax.device_get(probe(point))
+        probe = quick_jit(functools.partial(_derivatives_and_differences, own))
+        derivatives, differences = jax.device_get(probe(point))
         for column, name in enumerate(("parameters", "argument")):
-            found, wanted = slopes[:, column], differences[:, column]
-            differs = ~np.isclose(found, wanted, rtol=_SLOPE_TOLERANCE, atol=_SLOPE_TOLERANCE)
+            found, wanted = derivatives[:, column], differences[:, column]
+            differs = ~np.isclose(found, wanted, rtol=_GRADIENT_TOLERANCE, atol=_GRADIENT_TOLERANCE)
             is_lost = ~np.isfinite(found) & np.isfinite(wanted)
             if is_lost.any() or (differs & np.isfinite(wanted)).sum() > _MOST_KINKS:
                 row = first(is_lost if is_lost.any() else differs & np.isfinite(wanted))
@@ -225,11 +233,11 @@ def _wave(like: Any) -> np.ndarray:
     return np.cos(np.arange(like.size)).reshape(like.shape)
 
 
-def _slopes_and_differences(score: Any, points: Any) -> tuple[Any, Any]:
+def _derivatives_and_differences(score: Any, points: Any) -> tuple[Any, Any]:
     steps = _STEP * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]])
     at_steps = vmap(jax.value_and_grad(score), (0, None))
-    values, slopes = vmap(at_steps, (None, 0))(steps, points)
-    return slopes[:, 0], (values[:, 1:3] - values[:, 3:]) / (2 * _STEP)
+    values, derivatives = vmap(at_steps, (None, 0))(steps, points)
+    return derivatives[:, 0], (values[:, 1:3] - values[:, 3:]) / (2 * _STEP)
 
 
 def _in_own_precision(member: Any, result: dict[str, Any]) -> Iterator[Finding]:

@@ -63,23 +63,23 @@ class Methods:
                 self._try(name, member, _wants_gradient(d, name))
 
     def _try(self, name: str, member: Member, with_gradient: bool) -> None:
-        refusal = None
+        failure = None
         for attempt in (True, False) if with_gradient else (False,):
             self._has_gradient[name] = attempt
             try:
                 self.run(name, member.grid(), self.placeholder(name))
             except Exception as error:
-                refusal = error
+                failure = error
                 continue
-            # Fitting needs these two gradients. JAX itself refuses some others, and loudly.
-            if refusal and name in ("log_prob", "sample"):
-                seen = f"jax.grad of {name} raises {described(refusal)}"
+            # Fitting needs these two gradients. For some others JAX itself raises an error.
+            if failure and name in ("log_prob", "sample"):
+                seen = f"jax.grad of {name} raises {described(failure)}"
                 cause = "Use operations that JAX can differentiate in reverse, or jax.custom_jvp."
                 self.findings.append(Finding(f"gradient of {name}", seen, cause))
             return
         self.drop(name)
-        if refusal and not isinstance(refusal, NotImplementedError):
-            seen = f"{name} of a batch of shape {GRID} raises {described(refusal)}"
+        if failure and not isinstance(failure, NotImplementedError):
+            seen = f"{name} of a batch of shape {GRID} raises {described(failure)}"
             cause = (
                 "A hook gets traced parameters with any number of leading batch axes: count axes "
                 "from the end, store no shapes, and use jnp.where for a Python `if`."
@@ -151,7 +151,7 @@ def _wants_gradient(d: Any, name: str) -> bool:
     if name in SAMPLERS:
         return d.reparameterized
     if name in QUANTILES:
-        # The search is slow to differentiate, and its gradient follows from that of the tails.
+        # The search is slow to differentiate, and its gradient follows from that of the CDF.
         return not d.support.is_discrete and d._defines(f"_{name}")
     if name == "log_sf":
         return d._defines("_log_sf")  # From `_log_tails`, it shares its work with `log_cdf`.

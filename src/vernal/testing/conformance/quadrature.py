@@ -16,7 +16,7 @@ _OCTAVES = 32  # How far past the typical points an infinite tail is followed.
 
 
 def _weights(nodes: Numbers) -> Numbers:
-    """Those of Clenshaw and Curtis (1960), whose nodes include the ends, where a peak may hide."""
+    """Those of Clenshaw and Curtis (1960), whose nodes include the ends, where a mode may hide."""
     integrals = [0 if k % 2 else 1 / (1 - k * k) for k in range(len(nodes))]
     basis = np.polynomial.chebyshev.chebvander(2 * nodes - 1, len(nodes) - 1)
     return np.linalg.solve(basis.T, np.array(integrals, float))
@@ -28,14 +28,14 @@ _COARSE[::2] = _weights(_NODES[::2])
 
 
 class _Cells(NamedTuple):
-    """A row a cell. `mass` is that of each node, and `gap` its excess over a coarser rule."""
+    """One row for each cell: the `mass` of each node, and its `excess` over a coarser rule."""
 
     left: Numbers
     right: Numbers
     x: Numbers
     log_prob: Numbers
     mass: Numbers
-    gap: Numbers
+    excess: Numbers
 
     def take(self, index: np.ndarray) -> "_Cells":
         return _Cells(*(column[index] for column in self))
@@ -50,7 +50,7 @@ class _End(NamedTuple):
 
 
 class Quadrature:
-    """Adaptive quadrature, whose first cells end at typical points and so miss no peak."""
+    """Adaptive quadrature, whose first cells end at typical points and so miss no mode."""
 
     def __init__(self, subject: Subject, landmarks: Numbers) -> None:
         self._subject, self._is_discrete = subject, subject.methods.is_discrete
@@ -58,7 +58,7 @@ class Quadrature:
         edges, self._ends = self._first_edges(landmarks[np.isfinite(landmarks)])
         cells = self._evaluated(edges[:-1], edges[1:])
         for _ in range(_ROUNDS):
-            errors = np.where(self._can_split(cells), abs(cells.gap.sum(1)), 0)
+            errors = np.where(self._can_split(cells), abs(cells.excess.sum(1)), 0)
             limit = _CELL_ERROR * cells.mass.sum()
             chosen = np.argsort(-errors)[: min(np.sum(errors > limit), _MOST_SPLITS)]
             if not chosen.size:
@@ -66,7 +66,7 @@ class Quadrature:
             cells = self._split(cells, chosen)
         self._cells = cells = cells.take(np.argsort(cells.left))
         # Where refinement gave up, as it does at a singularity, the error estimate is too low.
-        is_open = abs(cells.gap.sum(1)) > 100 * _CELL_ERROR * cells.mass.sum()
+        is_open = abs(cells.excess.sum(1)) > 100 * _CELL_ERROR * cells.mass.sum()
         held = np.searchsorted(self._typical, cells.right, "right")
         held = (held - np.searchsorted(self._typical, cells.left)) / len(self._typical)
         self._doubt = np.where(is_open, 10 * cells.mass.sum(1) + 2 * held, 0)
@@ -78,7 +78,7 @@ class Quadrature:
         values = np.where(cells.mass > 0, function(cells.x, cells.log_prob), 0)
         at_atoms = function(self._atoms, self._atom_log_probs)
         total = np.sum(values * cells.mass) + np.sum(at_atoms * np.exp(self._atom_log_probs))
-        error = 3 * abs(np.sum(values * cells.gap, 1)).sum() + self._doubt @ abs(values).max(1)
+        error = 3 * abs(np.sum(values * cells.excess, 1)).sum() + self._doubt @ abs(values).max(1)
         error += self._unseen * abs(at_atoms).max(initial=0)
         sizes = np.sum(abs(values) * cells.mass, 1)
         return float(total), float(error + sum(self._beyond(end, sizes) for end in self._ends))

@@ -11,7 +11,7 @@ from vernal.testing.conformance.quadrature import Quadrature
 from vernal.testing.conformance.significance import share_excess
 from vernal.testing.conformance.subject import Subject
 
-# A narrow peak with more mass than this is all but sure to be found.
+# A narrow mode with more mass than this is all but sure to be found.
 _MASS_TOLERANCE = 3e-3
 _MOMENT_TOLERANCE = 1e-2
 _HALF = np.concatenate([2.0 ** np.arange(-20, -5), np.arange(1, 16) / 32 + 1 / 256])
@@ -26,12 +26,12 @@ def check_scalar(subject: Subject) -> Iterator[Finding]:
     yield from faults
     if "log_cdf" not in subject.methods:
         yield from quantiles_against_draws(subject)
-    elif not any(fault.check in ("cdf", "tails") for fault in faults):
+    elif not any(fault.check in ("cdf", "cdf and sf") for fault in faults):
         # The cdf is sharper than the quadrature, and reaches mass that is too near a bound for it.
         points = np.unique(np.sort(subject.typical)[::32])
         points = points[~subject.is_censored(points)]
-        yield from _draws_against(subject, points, _cdf(subject, points), 0.0, "cdf is")
-        yield from _quantiles_against(subject, lambda x, _: _cdf(subject, x), 2e-5)
+        yield from _draws_against(subject, points, subject.implied_cdf(points), 0.0, "cdf is")
+        yield from _quantiles_against(subject, lambda x, _: subject.implied_cdf(x), 2e-5)
 
 
 def _against_density(subject: Subject) -> Iterator[Finding]:
@@ -75,20 +75,13 @@ def _spread_out(points: Numbers, mass: Numbers) -> tuple[Numbers, Numbers]:
     return points[chosen], mass[chosen]
 
 
-def _cdf(subject: Subject, points: Numbers, name: str = "log_cdf") -> Numbers:
-    """The cdf that a tail function implies."""
-    values = subject.at(name, points)
-    values = np.exp(values) if name.startswith("log") else values
-    return 1 - values if name.endswith("sf") else values
-
-
 def _tails_against_each_other(subject: Subject) -> Iterator[Finding]:
     names, points = subject.methods.names(TAILS), subject.typical[:256]
     for name in names[1:]:
-        one, other = _cdf(subject, points, names[0]), _cdf(subject, points, name)
+        one, other = subject.implied_cdf(points, names[0]), subject.implied_cdf(points, name)
         if not abs(one - other)[place := worst(abs(one - other))] < 2e-4:
             yield Finding(
-                "tails",
+                "cdf and sf",
                 f"at x = {shown(points[place])}, {names[0]} puts the cdf at {shown(one[place])} "
                 f"and {name} at {shown(other[place])}",
                 "One of their hooks is wrong.",
@@ -99,14 +92,14 @@ def _tails_against_density(
     subject: Subject, points: Numbers, below: Numbers, slack: float
 ) -> Iterator[Finding]:
     for name in subject.methods.names(TAILS):
-        claimed = _cdf(subject, points, name)
+        claimed = subject.implied_cdf(points, name)
         if not abs(claimed - below)[place := worst(abs(claimed - below))] < slack:
             hint = " The cdf includes the mass at x." if subject.methods.has_atoms else ""
             yield Finding(
                 "cdf",
                 f"at x = {shown(points[place])}, {name} puts it at {shown(claimed[place])} but "
                 f"the density at {shown(below[place])}",
-                f"The tail functions and _log_prob describe different distributions.{hint}",
+                f"The cdf or survival function does not match _log_prob.{hint}",
             )
 
 
@@ -119,7 +112,7 @@ def _draws_against(
     excess = share_excess(shares, below - slack, below + slack, len(subject.draws))
     if excess[place := worst(excess)] > 1:
         seen = (
-            f"a share {shown(shares[place])} of the draws is at most {shown(points[place])}, "
+            f"a fraction {shown(shares[place])} of the draws is at most {shown(points[place])}, "
             f"where {source} {shown(below[place])}"
         )
         yield Finding("sample", seen, _WRONG_SAMPLER)
@@ -132,7 +125,7 @@ def _quantiles_against(
     for name in subject.methods.names(QUANTILES):
         x = subject.at(name, _LEVELS)
         wanted = _LEVELS if name == "icdf" else 1 - _LEVELS
-        # The cdf must cross the level within a rounding of the quantile, or for counts at it.
+        # The cdf must cross the level within rounding error of the quantile, or for counts at it.
         step = 16 * subject.rounding(x)
         before, after = x - step - subject.methods.is_discrete, x + step
         low, high = cdf(before.clip(None, 1e35), False), cdf(after.clip(-1e35), True)

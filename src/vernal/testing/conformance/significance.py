@@ -22,7 +22,7 @@ def share_excess(shares: Numbers, low: Numbers, high: Numbers, count: int) -> Nu
     return count * divergence / _LOG_ODDS
 
 
-def gap_excess(first: Numbers, second: Numbers) -> Numbers:
+def difference_excess(first: Numbers, second: Numbers) -> Numbers:
     """Above 1 where two samples of values from 0 to 1 differ in mean, by Bernstein's bound."""
     error = np.sqrt(first.var(0) / len(first) + second.var(0) / len(second))
     allowed = SIGMAS * error + _LOG_ODDS / min(len(first), len(second))

@@ -13,7 +13,7 @@ from vernal.core.batched import Shape
 from vernal.core.skeleton import Packed, Skeleton, split
 from vernal.core.trees import path_name
 from vernal.testing.conformance.compiling import quick_jit
-from vernal.testing.conformance.findings import Finding, Flags, Numbers, described, first, shown
+from vernal.testing.conformance.findings import Finding, Mask, Numbers, described, first, shown
 from vernal.testing.conformance.members import GRID, mixed_grid, owners
 from vernal.testing.conformance.methods import DEPTH, QUANTILES, SAMPLERS, Methods, call
 from vernal.testing.conformance.significance import SIGMAS, centred_ranks
@@ -139,11 +139,11 @@ def arguments_for(name: str, subject: Subject) -> Numbers:
     return subject.probes if DEPTH[name] > 1 else np.zeros(1)
 
 
-def _differ(a: Numbers, b: Numbers, eps: float, floor: float = 0.0) -> Flags:
+def _differ(a: Numbers, b: Numbers, eps: float, floor: float = 0.0) -> Mask:
     return ~np.isclose(a, b, rtol=eps**0.5, atol=floor, equal_nan=True)
 
 
-def _differ_in_law(a: Numbers, b: Numbers, differs: Flags) -> bool:
+def _differ_in_law(a: Numbers, b: Numbers, differs: Mask) -> bool:
     """A correct rejection sampler may give other draws among other members, but no shifted ones."""
     count = a.shape[0] * a.shape[1]
     pooled = np.concatenate([a.reshape(count, -1), np.where(differs, b, a).reshape(count, -1)])

@@ -6,11 +6,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from vernal.testing.conformance.findings import Flags, Numbers
+from vernal.testing.conformance.findings import Mask, Numbers
 from vernal.testing.conformance.members import Member
 from vernal.testing.conformance.methods import Methods
 
-# Nearer to a bound than this many roundings, a float says too little about the distance to it.
+# Nearer to a bound than this many ULPs, a float says too little about the distance to it.
 _ULPS = 256
 # Clear of float32's limits, near which products underflow and overflow.
 _SMALLEST, _LARGEST = 1e-35, 1e35
@@ -34,7 +34,13 @@ class Subject:
     def statistic(self, name: str) -> Numbers:
         return self.methods.statistic(name, self.member)
 
-    def is_atom(self, points: Numbers) -> Flags:
+    def implied_cdf(self, points: Numbers, name: str = "log_cdf") -> Numbers:
+        """The CDF according to `cdf`, `sf` or the log of either."""
+        values = self.at(name, points)
+        values = np.exp(values) if name.startswith("log") else values
+        return 1 - values if name.endswith("sf") else values
+
+    def is_atom(self, points: Numbers) -> Mask:
         if self.methods.is_discrete or not self.methods.has_atoms:
             return np.full(len(points), self.methods.is_discrete)
         return self.methods.at("log_prob", self.member, points, "atoms") > 0
@@ -57,7 +63,7 @@ class Subject:
         )
         return np.asarray(low), np.asarray(high)
 
-    def is_censored(self, points: Numbers) -> Flags:
+    def is_censored(self, points: Numbers) -> Mask:
         low, high = self.inner_bounds
         is_beyond = ((points < low) | (points > high)).reshape(len(points), -1).any(1)
         return is_beyond & ~self.is_atom(points)

@@ -11,7 +11,12 @@ from vernal.constraints.domains import Counts
 from vernal.testing.conformance.draws import quantiles_against_draws
 from vernal.testing.conformance.findings import Finding, Numbers, indexed, shown, worst
 from vernal.testing.conformance.methods import TAILS
-from vernal.testing.conformance.significance import SIGMAS, gap_excess, kurtosis, share_excess
+from vernal.testing.conformance.significance import (
+    SIGMAS,
+    difference_excess,
+    kurtosis,
+    share_excess,
+)
 from vernal.testing.conformance.subject import Subject, centre_and_spread
 
 # Past this kurtosis (an exponential's is 9), draws may have missed much of a moment.
@@ -60,7 +65,7 @@ def _density_against_draws(subject: Subject) -> Iterator[Finding]:
 
     def excess(log_total: float) -> float:
         sides = (term[:, None] * r for term, r in zip(terms(log_total), regions, strict=True))
-        return float(gap_excess(*sides).max())
+        return float(difference_excess(*sides).max())
 
     if not excess(0.0) > 1:
         return
@@ -202,9 +207,7 @@ def _joint_tails(subject: Subject) -> Iterator[Finding]:
     )
     corners = corners.reshape(-1, *subject.methods.event_shape)
     for name in subject.methods.names(TAILS):
-        values = subject.at(name, corners)
-        values = np.exp(values) if name.startswith("log") else values
-        claimed = 1 - values if name.endswith("sf") else values
+        claimed = subject.implied_cdf(corners, name)
         shares = np.clip(claimed, low, high)
         excess = share_excess(shares, claimed, claimed, len(draws) - 256)
         excess = np.where(subject.is_censored(corners), 0, excess)
