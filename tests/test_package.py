@@ -1,3 +1,4 @@
+import inspect
 import os
 import subprocess
 import sys
@@ -55,6 +56,13 @@ def test_every_listed_name_exists_and_no_other_is_made_up():
     assert all(hasattr(vn, name) for name in dir(vn))
     with pytest.raises(AttributeError, match="no attribute 'Normal'"):
         _ = vn.Normal
+
+
+def test_a_public_module_lists_its_exports_and_none_of_its_internal_files():
+    values = [vn.estimators, *(getattr(vn, name) for name in vn.__all__)]
+    modules = [value for value in values if inspect.ismodule(value)]
+    assert len(modules) > 10
+    assert [module for module in modules if dir(module) != sorted(module.__all__)] == []
 
 
 def test_the_run_time_checker_sees_arguments_and_comes_after_a_functions_own_error():

@@ -32,3 +32,7 @@ __all__ = [
     "biject_to",
     "register_bijector",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

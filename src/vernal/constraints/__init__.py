@@ -39,3 +39,7 @@ __all__ = [
     "sphere",
     "unit_interval",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

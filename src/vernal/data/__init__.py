@@ -5,3 +5,7 @@ from vernal.data.schema import Schema
 from vernal.data.windows import Windows
 
 __all__ = ["Between", "Schema", "Windows"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,3 +9,7 @@ from vernal.estimators.regressor import EnsembleRegressor  # noqa: E402
 from vernal.estimators.scorers import crps_scorer, nll_scorer  # noqa: E402
 
 __all__ = ["EnsembleClassifier", "EnsembleRegressor", "crps_scorer", "nll_scorer"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,3 +6,7 @@ This needs the `interop` extra. NumPyro is imported when one of these functions 
 from vernal.interop.api import from_numpyro, to_numpyro
 
 __all__ = ["from_numpyro", "to_numpyro"]
+
+
+def __dir__() -> list[str]:
+    return __all__

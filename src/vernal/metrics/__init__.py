@@ -31,3 +31,7 @@ __all__ = [
     "pit",
     "rmse",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

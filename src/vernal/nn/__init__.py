@@ -25,3 +25,7 @@ __all__ = [
     "Stacked",
     "TableEncoder",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

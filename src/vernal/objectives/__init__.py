@@ -5,3 +5,7 @@ from vernal.objectives.likelihood import nll
 from vernal.objectives.variational import elbo
 
 __all__ = ["beta_nll", "elbo", "nll"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,3 +5,7 @@ from vernal.plot.intervals import bands
 from vernal.plot.reliability import calibration
 
 __all__ = ["bands", "calibration", "training_curves"]
+
+
+def __dir__() -> list[str]:
+    return __all__

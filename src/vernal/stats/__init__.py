@@ -116,3 +116,7 @@ __all__ = [
     "weibull_min",
     "wishart",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
