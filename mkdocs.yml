@@ -13,39 +13,55 @@ validation:
 
 nav:
   - Home: index.md
-  - Start:
+  - Getting started:
+      - tutorial.md
       - examples.md
       - jax.md
       - coming-from.md
+  - Recipes:
+      - recipes/categorical-and-missing-data.md
+      - recipes/weights-exposure-censoring.md
+      - recipes/zero-inflated-and-ordinal.md
+      - recipes/small-data.md
+      - recipes/forecasting.md
+      - recipes/bayesian-optimization.md
+      - recipes/serving.md
+      - recipes/experiment-tracking.md
+      - recipes/mixed-precision.md
+      - recipes/numpyro.md
+      - recipes/custom-family.md
+      - recipes/custom-constraint.md
+      - recipes/custom-bijector.md
   - Models:
-      - modules.md
-      - training.md
-      - tables.md
       - estimators.md
+      - tables.md
+      - modules.md
+      - flows.md
       - forecasting.md
       - posterior.md
-      - flows.md
+  - Training:
+      - training.md
       - objectives.md
       - optimizers.md
       - metrics.md
-      - latency.md
       - checkpoints.md
+      - latency.md
       - scale.md
       - transforms.md
   - Distributions:
       - distributions.md
       - families.md
-      - shapes.md
       - methods.md
+      - shapes.md
       - compounds.md
       - joint.md
       - sampling.md
       - stats.md
-      - numpyro.md
       - extending.md
       - testing.md
-  - Project:
+  - Reference:
       - benchmarks.md
+      - speed.md
       - architecture.md
   - API:
       - api.md

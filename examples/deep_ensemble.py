@@ -1,4 +1,4 @@
-"""Predict a car's miles per gallon, with error bars, from a table with text, dates and gaps.
+"""Predict a car's fuel economy, with error bars, from a table with dates, text and missing values.
 
 The cars are those of Donoho and Ramos (1982), as the vega-datasets package ships them.
 """
@@ -18,7 +18,7 @@ PLOT = "deep_ensemble.png"
 
 
 def main(steps=None):
-    cars = pd.read_json(local_data.cars.filepath, convert_dates=["Year"])
+    cars = pd.read_json(local_data.cars.filepath).astype({"Year": "datetime64[s]"})
     cars = cars.dropna(subset="Miles_per_Gallon")
     cars["Maker"] = cars.pop("Name").str.split().str[0]
     y = cars.pop("Miles_per_Gallon").to_numpy()
@@ -45,7 +45,7 @@ def main(steps=None):
 
 
 def as_numbers(cars, like):
-    """What a linear model needs done by hand: filled gaps, a number for the date, and dummies."""
+    """What a linear model needs done by hand: imputation, a number for the date, and dummies."""
     numbers = cars.select_dtypes("number").fillna(like.median(numeric_only=True))
     origins = [cars["Origin"] == origin for origin in ("Europe", "Japan")]
     return np.column_stack([numbers, cars["Year"].dt.year, *origins])

@@ -28,7 +28,7 @@ def main(steps=3000):
     accuracy = metrics.accuracy(prediction[is_seen], y_test[is_seen])
     auc = roc_auc_score(~is_seen, disagreement)
     print(f"Accuracy on the digits 0 to 8: {accuracy:.1%}")
-    print(f"Chance that a {UNSEEN} draws more disagreement than another digit: {auc:.1%}")
+    print(f"Probability that a {UNSEEN} draws more disagreement than another digit: {auc:.1%}")
     plot(np.asarray(disagreement), y_test)
     return accuracy, auc
 

@@ -14,6 +14,10 @@ QUICK_PAGES = {"distributions.md", "shapes.md"}
 STALE = "Run python -m docs.tools.generate."
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def code_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
@@ -38,7 +42,7 @@ def blocks_not_run(text):
 
 
 @pytest.mark.parametrize(
-    "page", [tiered(p.name in QUICK_PAGES, p, id=p.name) for p in PAGES if code_blocks(p)]
+    "page", [tiered(p.name in QUICK_PAGES, p, id=name_of(p)) for p in PAGES if code_blocks(p)]
 )
 def test_the_code_on_a_page_runs_and_its_assertions_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,7 +52,7 @@ def test_the_code_on_a_page_runs_and_its_assertions_hold(page, tmp_path, monkeyp
     assert "vn" in namespace or "dist" in namespace
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_no_code_on_a_page_escapes_being_run(page):
     assert blocks_not_run(page.read_text("utf-8")) == []
 
@@ -59,7 +63,7 @@ def test_python_under_another_fence_is_noticed(opening):
     assert blocks_not_run(f"```python\nf(1)\n```\n{opening}\nf(2)\n{closing}\n") == [opening]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -67,7 +71,7 @@ def test_links_lead_to_files(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in readme] == []
+    assert [name for name in map(name_of, PAGES[1:]) if f"]({name}) |" not in readme] == []
 
 
 @pytest.mark.parametrize(

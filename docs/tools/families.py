@@ -15,9 +15,10 @@ TEMPLATE = """\
 
 {notice}
 
-Each of these is a class of `vernal.distributions`. [Distributions](distributions.md) describes
-their methods, and a [table](methods.md) shows which family has which. Of arguments with a bar
-between them, give exactly one, by name.
+Use this page to look up a family's arguments, or to find the equivalent of a SciPy distribution.
+Each family is a class in `vernal.distributions`. [Distributions](distributions.md) describes their
+methods, and a [table](methods.md) shows which family has which. Where arguments are separated by
+a bar, pass exactly one of them, by keyword.
 
 ## Continuous
 
@@ -57,7 +58,7 @@ def scipy_equivalent(family: type) -> str:
 
 def table(kind: str) -> str:
     rows = ([call(s.family), scipy_equivalent(s.family), s.notes] for s in KINDS[kind])
-    return tables.table(["family", "SciPy", "notes"], rows)
+    return tables.table(["Family", "SciPy", "Notes"], rows)
 
 
 def page() -> str:

@@ -18,6 +18,7 @@ TEMPLATE = """\
 
 {notice}
 
+Use this page to check whether a family has the method that you need.
 Every family has `sample`, `sample_and_log_prob`, `log_prob` and `prob`. A tick marks the other
 [methods](distributions.md#methods) that it has; the rest raise `NotImplementedError`. A statistic
 that does not exist, such as the mean of a `Cauchy`, has a tick and is NaN or infinite.
@@ -37,7 +38,7 @@ that does not exist, such as the mean of a `Cauchy`, has a tick and is NaN or in
 
 ## Compounds
 
-What a [compound](compounds.md) has depends on its parts. These are common cases.
+The methods of a [compound](compounds.md) depend on its parts. These are common cases.
 
 {compounds}
 """
