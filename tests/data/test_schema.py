@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import json
 import pickle
 import unicodedata
 
@@ -61,6 +62,10 @@ SAME_ROWS = SAME_TABLE | {
     "order as text": lambda f: f.astype({"size": str}),
     "another order": lambda f: f.assign(
         size=f["size"].cat.reorder_categories(["large", "small", "medium"])
+    ),
+    "dates as text": lambda f: f.astype({"when": str}),
+    "dates from JSON": lambda f: f.assign(
+        when=json.loads(f["when"].to_json(orient="values", date_format="iso", date_unit="us"))
     ),
     "booleans as numbers": lambda f: f.astype({"member": int}),
     "numbers as categories": lambda f: f.astype({"count": "category"}),
@@ -196,7 +201,10 @@ def test_times_of_day_are_durations():
         (["$1,200", "$13.50", "45%"] * 10, "numbers as text"),
         ([*map(str, range(25)), *["n/a"] * 30], "numbers as text.*beside 'n/a'"),
         ([*np.arange(30.0), "?"], "numbers as text.*beside '\\?'"),
-        (["2024-03-01", "2024-03-02 10:15:00"] * 10, "dates as text.*to_datetime"),
+        (["2024-03-01", "2024-31-03"] * 10, "dates as text.*to_datetime"),
+        (["2024-03-01"] * 20 + ["unknown"], "dates as text.*beside 'unknown'"),
+        (["2024-03-01T10:15", "2024-03-01T10:15Z"], "with and without a time zone"),
+        (["20240301", "20240302"] * 10, "numbers as text"),
         (["01/02/2024", "31.12.2023", "3 Mar 2024", "March 3, 2024"] * 5, "dates as text"),
         ([1.0, np.inf], "inf .* row 1"),
         ([[1], [2]], "lists"),
@@ -206,6 +214,30 @@ def test_times_of_day_are_durations():
 def test_an_ambiguous_column_is_refused_by_name(values, message):
     with pytest.raises((ValueError, TypeError), match=f"'x'.*{message}"):
         column(values)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y-%m-%d %H:%M",
+        " %Y-%m-%dT%H:%M:%S.%f",
+        "%Y-%m-%dT%H:%MZ",
+        "%Y-%m-%d %H:%M-05:00",
+    ],
+)
+def test_iso_dates_as_text_are_read_as_pandas_parses_them(table, form):
+    text = [*pd.date_range("2023-01-01", periods=60, freq="247h7min").strftime(form), None]
+    given, parsed = table({"x": text}), pd.DataFrame({"x": pd.to_datetime(text, format="ISO8601")})
+    assert Schema(given) == Schema(parsed)
+    assert_trees_equal(Schema(given).encode(given), Schema(parsed).encode(parsed))
+
+
+def test_iso_dates_that_are_declared_categorical_stay_categories():
+    text = ["2024-03-01", "2024-03-02", "2024-04-07"] * 10
+    for made in (column(text, categorical=["x"]), column(pd.Categorical(text))):
+        assert made["flags"].tolist() == np.eye(3).tolist() * 10
 
 
 @pytest.mark.parametrize("values", [["1", "2", "3", "4+"], ["A1", "B2"], ["1-2", "3-5"], ["May"]])
@@ -239,7 +271,10 @@ def test_a_numbered_identifier_gets_a_warning(name):
         (lambda f: f.assign(city=1), "'city' held text.*now holds numbers"),
         (lambda f: f.assign(member=2), "'member' held booleans"),
         (lambda f: f.assign(wait=1.0), "'wait' held durations"),
-        (lambda f: f.astype({"when": str}), "'when' held dates"),
+        (lambda f: f.assign(when=f["when"].dt.strftime("%d/%m/%Y")), "'when' held dates"),
+        (lambda f: f.assign(when="2024-03-01 10:15"), "'when' had a time zone"),
+        (lambda f: f.to_dict("records"), r"list of dicts.*DataFrame\(rows\)"),
+        (lambda f: f.to_dict("list"), r"not a dict.*DataFrame\(columns\)"),
         (lambda f: f.assign(when=f["when"].dt.tz_localize(None)), "'when' had a time zone"),
         (lambda f: f.assign(size="huge"), "'size' holds 'huge'"),
         (lambda f: f.assign(age=-np.inf), "'age' holds -inf"),

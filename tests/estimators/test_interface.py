@@ -139,6 +139,12 @@ def test_bad_input_is_refused_with_its_cause(regressor, use, message):
         use(regressor)
 
 
+def test_rows_from_json_get_a_message_that_says_how_to_convert_them(regressor):
+    for from_json in (FRAME.iloc[0].to_dict(), FRAME.to_dict("records")):
+        with pytest.raises(TypeError, match=r"dict.*pandas\.DataFrame"):
+            regressor.predict(from_json)
+
+
 def test_the_history_can_be_plotted(regressor):
     training, validation, *_ = vn.plot.training_curves(regressor.history_, ax=Figure().gca()).lines
     assert_array_equal(

@@ -72,6 +72,9 @@ def test_a_module_of_ones_own_takes_frames_wherever_it_holds_the_encoder():
     assert_allclose(trained[0](FRAME.iloc[3]).loc, expected[3, 0], atol=1e-5)
     with pytest.raises(TypeError, match=r"iloc\[\[0\]\]"):
         vn.predict(trained, FRAME.iloc[0])
+    for from_json in (FRAME.iloc[0].to_dict(), FRAME.to_dict("list"), FRAME.to_dict("records")):
+        with pytest.raises(TypeError, match=r"dict.*pandas\.DataFrame"):
+            vn.predict(trained, from_json)
 
 
 def test_two_encoders_share_a_frame_beside_another_input():

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import numbers
+import re
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ Level = str | int | float | bool
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _EXACT_INTEGERS = 2**53
+# Narrower than `fromisoformat`, which would also take codes such as 20240301 for dates.
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
 
 class Kind(enum.Enum):
@@ -62,6 +65,17 @@ class Cells(NamedTuple):
         places = np.where(np.isnan(self.values), np.nan, np.searchsorted(distinct, self.values))
         levels = map(bool if self.kind is Kind.BOOLEAN else as_level, distinct.tolist())
         return Cells(self.name, Kind.LEVEL, places, tuple(levels))
+
+    def with_dates_parsed(self) -> "Cells":
+        """Text becomes dates if all of it is in ISO 8601, the one form that is not ambiguous."""
+        if self.kind is not Kind.LEVEL or not all(_ISO_DATE.fullmatch(str(x)) for x in self.levels):
+            return self
+        try:
+            parsed = [datetime.datetime.fromisoformat(str(level)) for level in self.levels]
+        except ValueError:
+            return self
+        dates = _from_objects(self.name, parsed)
+        return dates._replace(values=self.mapped(dates.values))
 
 
 def read_cells(name: Label, column: Any, *, has_codes: bool = False) -> Cells:

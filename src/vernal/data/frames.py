@@ -65,6 +65,17 @@ def rows_at(table: Any, rows: Any) -> Any:
     return table.take(rows) if hasattr(table, "iloc") or _is_arrow(table) else table[rows]
 
 
+def reject_records(value: Any, name: str) -> None:
+    """A dict, or a list of dicts, is how a table comes out of JSON."""
+    if isinstance(value, dict):
+        raise TypeError(
+            f"{name} must be one table, not a dict. Convert it with pandas.DataFrame([row]) if it "
+            "is one row, or with pandas.DataFrame(columns) if it holds whole columns."
+        )
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+        raise TypeError(f"{name} is a list of dicts. Convert it with pandas.DataFrame(rows).")
+
+
 def refuse_lazy(value: Any, name: str) -> None:
     if hasattr(type(value), "collect"):
         raise TypeError(f"{name} is a lazy frame. Load its rows with .collect().")

@@ -32,6 +32,8 @@ _NAME_OF_IDENTIFIER = re.compile(
 def guess(cells: Cells) -> Recipe:
     if cells.kind is Kind.EMPTY:
         return _left_out(cells, "empty", "Check what loaded it, or drop it.")
+    if not cells.is_declared:
+        cells = cells.with_dates_parsed()
     if cells.kind is Kind.LEVEL:
         return _for_levels(cells)
     recipes.refuse_infinity(cells.name, cells.values)

@@ -34,6 +34,8 @@ def read_inputs(model: Any, inputs: Any, name: str, *, keeps_digits: bool = True
     frames.refuse_lazy(inputs, name)
     schemas, own = schemas_in(model), columns.own_columns(model)
     _refuse_row_as_series(inputs, [*own, *(schema.columns for schema in schemas)], name)
+    if _spells_out_a_table(inputs, schemas):
+        frames.reject_records(inputs, name)
     if not _is_one_table(inputs):
         inputs = _read_frames(inputs, name, schemas, own, any)
     elif schemas:
@@ -62,6 +64,16 @@ def _is_one_table(inputs: Any) -> bool:
     if is_table(inputs):
         return not any(map(is_traced, jax.tree.leaves(inputs)))
     return frames.is_frame(inputs) or hasattr(inputs, "__array__") or hasattr(inputs, "toarray")
+
+
+def _spells_out_a_table(inputs: Any, schemas: list[Schema]) -> bool:
+    """Whether a dict is a row or the columns of a schema's table, and no group of inputs."""
+    if not isinstance(inputs, dict):
+        return False
+    if any(frames.is_frame(value) or isinstance(value, Encoded) for value in inputs.values()):
+        return False
+    named = (schema for schema in schemas if schema._has_names)
+    return any(all(recipe.name in inputs for recipe in schema._used) for schema in named)
 
 
 def _read_frames(tree: Any, name: str, schemas: list[Schema], own: Any, quantifier: Any) -> Any:

@@ -188,6 +188,9 @@ class Date(Number):
         cycles = f"; periodic features for {', '.join(self.cycles)}" if self.cycles else ""
         return f"trend{cycles}{f' in {self.zone}' if self.zone and cycles else ''}"
 
+    def read(self, column: Any) -> Cells:
+        return super().read(column).with_dates_parsed()
+
     def values(self, cells: Cells) -> np.ndarray:
         if cells.kind not in (Kind.DATE, Kind.EMPTY):
             raise self._changed(cells, "dates")
@@ -280,9 +283,10 @@ def refuse_infinity(name: Label, values: np.ndarray) -> None:
 
 
 def _warn_of_new_missing(name: Label, is_missing: np.ndarray, stand_in: str) -> None:
+    others = f" and in {count} more" if (count := is_missing.sum() - 1) else ""
     warnings.warn(
-        f"The column {name!r} has a missing value in row {is_missing.argmax()}, and "
-        f"{is_missing.sum()} in all, but had none in training. Each is read as {stand_in}, so its "
-        "prediction may be overconfident. Fill them in, or train on rows with missing values.",
+        f"The column {name!r} has a missing value in row {is_missing.argmax()}{others}, but had "
+        f"none in training. A missing value is read as {stand_in}, so its prediction may be "
+        "overconfident. Fill it in, or train on rows with missing values.",
         stacklevel=2,
     )

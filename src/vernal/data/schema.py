@@ -232,8 +232,7 @@ def _columns(table: Any, name: str) -> tuple[Labels, Sequence[Any]]:
 
 def _as_rows(table: Any, name: str) -> np.ndarray:
     refuse_unloaded(table, name)
-    if isinstance(table, dict):
-        raise TypeError(f"{name} must be one table, not a dict. Make a data frame of it.")
+    frames.reject_records(table, name)
     # NumPy would turn the numbers in a list into text, if there is any text beside them.
     array = np.array(table, object) if isinstance(table, list | tuple) else np.asanyarray(table)
     if array.dtype.names:

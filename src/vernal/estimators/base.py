@@ -150,6 +150,7 @@ class EnsembleEstimator(BaseEstimator):
 
 def _checked_table(X: Any, estimator: Any) -> Any:
     refuse_unloaded(X, "X")
+    frames.reject_records(X, "X")
     if isinstance(X, Encoded):
         raise TypeError("These rows are encoded. To learn its schema, fit needs the table itself.")
     if frames.is_frame(X):
