@@ -18,7 +18,7 @@ PLOT = "deep_ensemble.png"
 
 
 def main(steps=None):
-    cars = pd.read_json(local_data.cars.filepath).astype({"Year": "datetime64[s]"})
+    cars = pd.read_json(local_data.cars.filepath)
     cars = cars.dropna(subset="Miles_per_Gallon")
     cars["Maker"] = cars.pop("Name").str.split().str[0]
     y = cars.pop("Miles_per_Gallon").to_numpy()
