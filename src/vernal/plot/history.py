@@ -72,7 +72,7 @@ def training_curves(
             ax.plot(*_averaged(training, first_step), label=plain(log), **style, **training_style)
         if len(validation):
             ax.plot(checks, validation, label=plain(VALIDATION + log), linewidth=1.8, **style)
-    ax.set(xlabel="step", ylabel=plain(name or "loss"))
+    ax.set(xlabel="step", ylabel="loss and logged values" if logs else plain(name or "loss"))
     ax.legend()
     return ax
 

@@ -68,7 +68,9 @@ def bands(
         ax.fill_between(across, lows[index, order], highs[index, order], label=label, **style)
     median.set_label("median")
     if y is not None:
-        ax.plot(across, np.ravel(y)[order], "k.", markersize=4, label="observed")
+        weight = min(1, (300 / shape[0]) ** 0.25)  # Many bold dots would hide the bands.
+        dots: dict[str, Any] = {"markersize": 6 * weight, "alpha": weight**2, "mew": 0}
+        ax.plot(across, np.ravel(y)[order], "k.", label="observed", **dots)
     ax.set(xlabel="rows, by predicted median" if x is None else _name_of(x, "x"), ylabel=y_name)
     ax.legend()
     return ax
