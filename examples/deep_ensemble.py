@@ -48,7 +48,7 @@ def as_numbers(cars, like):
     """What a linear model needs done by hand: imputation, a number for the date, and dummies."""
     numbers = cars.select_dtypes("number").fillna(like.median(numeric_only=True))
     origins = [cars["Origin"] == origin for origin in ("Europe", "Japan")]
-    return np.column_stack([numbers, cars["Year"].dt.year, *origins])
+    return np.column_stack([numbers, pd.to_datetime(cars["Year"]).dt.year, *origins])
 
 
 def least_squares(x, y, x_test):
