@@ -44,8 +44,7 @@ def test_a_stopped_gradient_in_a_custom_rule_is_named():
     text = report(bell_with(log_by_jvp(lambda x: 1 / stop_gradient(x))))
     assert re.search(
         "1 check.\n- Hessian of log_prob: .* a change in scale changes the derivative with "
-        "respect to scale .* by "
-        "jax.hessian .*\n.* stop_gradient",
+        "respect to scale .* by jax.hessian .*\n.* stop_gradient",
         text,
     )
 
@@ -87,7 +86,8 @@ def test_a_missing_mixed_term_of_a_vector_is_named():
             squares = squared_distance(x, self.loc).sum(-1) / self.scale**2
             return -squares / 2 - 3 * (jnp.log(self.scale) + HALF_LOG_2PI)
 
-    assert re.search("Hessian of log_prob: .* in x .* in loc", report(Careless(jnp.ones(3), 1.5)))
+    text = report(Careless(jnp.ones(3), 1.5))
+    assert re.search("Hessian of log_prob: .* a change in x .* with respect to loc", text)
 
 
 @pytest.mark.exhaustive

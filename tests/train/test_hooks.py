@@ -181,8 +181,9 @@ def test_a_skipped_step_reaches_neither_after_step_nor_the_average():
 def test_logs_reach_the_progress_bar_and_the_plot(capsys):
     run = fit(Level(), ONES, objective=logging, progress=True)
     assert "rows=36" in capsys.readouterr().err
-    labels = vn.plot.training_curves(run, ax=Figure().subplots()).get_legend_handles_labels()[1]
-    assert {"w", "validation_w"} < set(labels)
+    ax = vn.plot.training_curves(run, ax=Figure().subplots())
+    assert {"w", "validation_w"} < set(ax.get_legend_handles_labels()[1])
+    assert ax.get_ylabel() == "loss and logged values"
     ax = vn.plot.training_curves(run, "w", ax=Figure().subplots())
     assert ax.get_ylabel() == "w"
     assert_allclose(ax.lines[0].get_ydata(), path(0.0, 59), atol=1e-6)
