@@ -52,7 +52,12 @@ def sampler_in(library, spec, with_gradient):
 
 def parameters_of(spec, batch):
     rng = np.random.default_rng(spec.seed)
-    return [draw(rng, batch) for draw in spec.sampler_timing.params.values()]
+    arrays = [draw(rng, batch) for draw in spec.sampler_timing.params.values()]
+    # One that all draws share, as the Wishart's scale, still needs a scan's axis of steps.
+    return [
+        array if array.shape[0] == batch[0] else np.broadcast_to(array, batch[:-1] + array.shape)
+        for array in arrays
+    ]
 
 
 def scanned(sampler):
@@ -122,7 +127,7 @@ def scaling(names):
         for draws in (DRAWS, 10 * DRAWS):
             parameters = jax.device_put(parameters_of(spec, (draws,)))
             program = jax.jit(sampler).lower(KEY, *parameters).compile()
-            calls[draws] = lambda f=program, p=parameters: f(KEY, *p).block_until_ready()
+            calls[draws] = functools.partial(elapsed, program, KEY, *parameters)
             memory = program.memory_analysis()
             sizes.append(memory.temp_size_in_bytes + memory.output_size_in_bytes)
         few, many = seconds(calls, rounds=ROUNDS).values()
