@@ -89,7 +89,7 @@ def _scipy_censored(loc, y):
 
 def _sampled_energy(loc, y):
     draws = loc.reshape(-1, 1, 4) + np.random.default_rng(0).normal(size=(len(y) // 4, DRAWS, 4))
-    return scoringrules.es_ensemble(y.reshape(-1, 4), draws, backend="numpy").mean()
+    return scoringrules.es_ensemble(y.reshape(-1, 4), draws).mean()
 
 
 def _energy(loc, y):

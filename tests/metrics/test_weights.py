@@ -105,7 +105,7 @@ def test_the_pinball_loss_and_the_interval_score_match_other_libraries():
     each = [sk.mean_pinball_loss(Y, reference.ppf(q), alpha=q) for q in (0.1, 0.7)]
     assert_allclose(metrics.pinball_loss(NUMBERS, Y, 0.1), each[0], rtol=1e-5)
     assert_allclose(metrics.pinball_loss(NUMBERS, Y, [0.1, 0.7]), np.mean(each), rtol=1e-5)
-    expected = scoringrules.interval_score(Y, *reference.interval(0.5), 0.5, backend="numpy").mean()
+    expected = scoringrules.interval_score(Y, *reference.interval(0.5), 0.5).mean()
     assert_allclose(metrics.interval_score(NUMBERS, Y, 0.5), expected, rtol=1e-5)
     for q in (0, 90, [], [[0.5]]):
         with pytest.raises(ValueError, match="between 0 and 1"):
@@ -141,6 +141,6 @@ def test_the_energy_score_of_an_ensemble_matches_scoringrules():
     )
     chosen = np.take_along_axis(means, RNG.integers(2, size=(3, 3000, 1)), 1)
     draws = chosen + RNG.normal(size=(3, 3000, 2)) @ np.asarray(tril).T
-    expected = scoringrules.es_ensemble(y, draws, backend="numpy").mean()
+    expected = scoringrules.es_ensemble(y, draws).mean()
     score = functools.partial(metrics.energy_score, key=KEY, samples=20_000)
     assert_allclose(score(pred, y), expected, rtol=0.03)
