@@ -1,4 +1,4 @@
-"""Run the benchmarks one after another, and write their tables into the manual.
+"""Run the benchmarks, and write their tables into the manual.
 
 A page is written only once all of its runs are done. Each run's output is kept under
 build/benchmarks/, by machine, versions and Vernal's source, so an interrupted run resumes.
@@ -11,6 +11,7 @@ import hashlib
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Run(NamedTuple):
     command: str
     on_both_versions: bool = False
     variants: tuple[str, ...] = ("",)
+    is_timed: bool = True  # Its tables hold times, so nothing may run beside it.
 
 
 BOTH_DTYPES = ("", "--float64")
@@ -44,16 +46,16 @@ RUNS = {
     "networks": Run("networks.py"),
     "rollout": Run("rollout.py"),
     "imports": Run("imports.py", on_both_versions=True),
-    "accuracy": Run("accuracy.py", variants=BOTH_DTYPES),
-    "accuracy-newer": Run("accuracy.py --newer 11", variants=BOTH_DTYPES),
+    "accuracy": Run("accuracy.py", variants=BOTH_DTYPES, is_timed=False),
+    "accuracy-newer": Run("accuracy.py --newer 11", variants=BOTH_DTYPES, is_timed=False),
     "tables": Run("tables.py --data {data}/tables"),
     "tables_scale": Run("tables_scale.py"),
-    "uci": Run("uci.py --data {data}/uci"),
-    "uci-estimator": Run("uci.py --data {data}/uci --estimator"),
+    "uci": Run("uci.py --data {data}/uci", is_timed=False),
+    "uci-estimator": Run("uci.py --data {data}/uci --estimator", is_timed=False),
     "posterior": Run("uci.py --data {data}/uci --posterior"),
     "posterior-batches": Run("uci.py --data {data}/uci --posterior --sets power --batch-size 128"),
     "forecast": Run("forecast.py --data {data}/m4"),
-    "sbi": Run("sbi.py --data {data}/sbibm"),
+    "sbi": Run("sbi.py --data {data}/sbibm", is_timed=False),
 }
 DATA_FOLDERS = ("tables", "uci", "m4", "sbibm")
 
@@ -92,6 +94,18 @@ def tables_of(name, own_commands, folder):
     return [joined(same) for same in zip(*variants, strict=True)]
 
 
+def measured(names, pythons, data, folder):
+    """The tables of each named run. Those that time nothing go first, three at a time."""
+
+    def tables(name):
+        return tables_of(name, commands(RUNS[name], pythons, data), folder)
+
+    untimed = [name for name in names if not RUNS[name].is_timed]
+    with ThreadPoolExecutor(3) as pool:
+        done = dict(zip(untimed, pool.map(tables, untimed), strict=True))
+    return done | {name: tables(name) for name in names if name not in done}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--newer-python", required=True, help="a Python that has the newest JAX")
@@ -109,10 +123,7 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     print(f"Outputs are kept in {folder}.", flush=True)
     for page in (ROOT / "docs" / f"{name}.md" for name in arguments.pages):
-        tables = {
-            name: tables_of(name, commands(RUNS[name], pythons, arguments.data), folder)
-            for name in runs_on(page.read_text("utf-8"))
-        }
+        tables = measured(runs_on(page.read_text("utf-8")), pythons, arguments.data, folder)
         tables["machine"][0] += f"| Date | {datetime.date.today()} |\n"
         page.write_text(filled(page.read_text("utf-8"), tables), "utf-8")
         print(f"Wrote {page}. Check its text, and the README's figures, against the new tables.")

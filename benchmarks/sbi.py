@@ -5,14 +5,13 @@ DIR holds the folders `two_moons` and `slcp` of github.com/sbi-benchmark/sbibm (
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import jax
 import numpy as np
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neural_network import MLPClassifier
-from timing import print_header, print_row
+from timing import print_header, print_row, timed
 
 import vernal as vn
 
@@ -82,17 +81,19 @@ def main():
             parser.error(f"There is no {arguments.data / task}. See --help for what DIR is.")
 
     print(f"JAX {jax.__version__}. {MEMBERS} flows on {SIMULATIONS:,} simulations.")
-    print_header("Task", "Fit, s", "Mean C2ST", "Range over the observations")
+    print_header("Task", "Mean C2ST", "Range over the observations")
+    fits = []
     for task in arguments.tasks:
-        began, model = time.perf_counter(), trained(task, arguments.seed)
-        seconds, scores = time.perf_counter() - began, []
+        (model, seconds), scores = timed(trained, task, arguments.seed), []
+        fits.append(f"{seconds:.0f} s")
         for number in range(1, OBSERVATIONS + 1):
             folder = arguments.data / task / f"num_observation_{number}"
             posterior = vn.predict(model, read(folder, "observation.csv"))[0]
             draws = posterior.sample(jax.random.key(number), DRAWS)
             scores.append(c2st(draws, read(folder, "reference_posterior_samples.csv.bz2")))
         span = f"{min(scores):.2f} to {max(scores):.2f}"
-        print_row(task, f"{seconds:.0f}", f"{np.mean(scores):.3f}", span)
+        print_row(task, f"{np.mean(scores):.3f}", span)
+    print(f"\nTraining took {' and '.join(fits)}.")
 
 
 if __name__ == "__main__":

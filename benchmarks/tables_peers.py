@@ -58,7 +58,7 @@ def catboost(x, y, has_labels, seed):
 
 
 def ngboost(x, y, has_labels, seed):
-    """It takes neither text nor gaps."""
+    """It takes neither text nor missing values."""
     from ngboost import NGBClassifier, NGBRegressor
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer

@@ -25,7 +25,7 @@ FOLDERS = {
 }
 SPLITS, SAMPLED_SPLITS, MEMBERS, MASS = 20, 5, 5, 0.9
 SAMPLED_SETS = ["yacht", "energy", "concrete"]
-COLUMNS = "NLL", "RMSE", f"{MASS:.0%} coverage", "Seconds a split"
+COLUMNS = "NLL", "RMSE", f"{MASS:.0%} coverage"
 
 
 def splits(folder):
@@ -69,7 +69,7 @@ def with_error(values):
 def compare_posteriors(folders, batch_size):
     """The ensemble and the posterior that is sampled from it, on the first few splits."""
     print(f"JAX {jax.__version__}. Means over {SAMPLED_SPLITS} splits, with their standard errors.")
-    print_header("Set", "Model", *COLUMNS, "Notes")
+    print_header("Set", "Model", *COLUMNS, "Seconds a split", "Notes")
     for name, folder in folders.items():
         rows, mixing = [], []
         for seed, (train, (x, y)) in zip(range(SAMPLED_SPLITS), splits(folder), strict=False):
@@ -110,14 +110,16 @@ def main():
 
     print(f"JAX {jax.__version__}. Means over {SPLITS} splits, with their standard errors.")
     print_header("Set", *COLUMNS)
+    began = time.perf_counter()
     for name, folder in folders.items():
-        began, rows, sizes = time.perf_counter(), [], []
+        rows, sizes = [], []
         for seed, (train, (x, y)) in enumerate(splits(folder)):
             rows.append(scores(predicted(train, x, seed), y))
             sizes.append(len(y))
         nll, rmse, coverage = np.transpose(rows)
-        pooled, each = np.average(coverage, weights=sizes), (time.perf_counter() - began) / SPLITS
-        print_row(name, with_error(nll), with_error(rmse), f"{pooled:.3f}", f"{each:.1f}")
+        pooled = np.average(coverage, weights=sizes)
+        print_row(name, with_error(nll), with_error(rmse), f"{pooled:.3f}")
+    print(f"\nA split took {(time.perf_counter() - began) / SPLITS / len(folders):.1f} s.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import importlib
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -33,6 +34,21 @@ def test_a_run_resumes_after_a_failure_with_what_was_finished(publish, tmp_path)
         publish.tables_of("job", [printing(1), [sys.executable, "-c", "print(); 1 / 0"]], tmp_path)
     [table] = publish.tables_of("job", [printing(7), printing(2)], tmp_path)
     assert table.endswith("| First | 1 / 2 |\n")
+
+
+def test_a_timed_run_starts_after_the_untimed_ones_have_ended(publish, tmp_path, monkeypatch):
+    def output_of(command):
+        script = command[1].name
+        events.append(script)
+        time.sleep(0.01)
+        events.append(script)
+        return f"| {script} |\n"
+
+    events = []
+    monkeypatch.setattr(publish, "output_of", output_of)
+    tables = publish.measured(["forecast", "uci", "sbi"], ["python"], tmp_path, tmp_path)
+    assert events[4:] == ["forecast.py"] * 2
+    assert tables == {name: [f"| {name}.py |\n"] for name in ("forecast", "uci", "sbi")}
 
 
 def test_every_run_is_on_a_page_and_every_marker_has_a_run(publish):
