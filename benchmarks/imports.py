@@ -1,9 +1,7 @@
 """The time of `import vernal` over that of importing JAX, Equinox and Optax, in new processes."""
 
-import compileall
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 from timing import print_header, print_row
@@ -17,8 +15,6 @@ def seconds_to_import(modules):
 
 
 def main():
-    # An installed wheel has its bytecode, which a clone may lack.
-    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     contenders = "vernal", "jax, equinox, optax"
     times = np.array([list(map(seconds_to_import, contenders)) for _ in range(ROUNDS)])
     print_header(*(f"`import {modules}`, s" for modules in contenders), "Ratio")

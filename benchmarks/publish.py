@@ -119,6 +119,8 @@ def main():
             "what they hold. The page on speed needs no data: `make benchmarks PAGES=speed`."
         )
     pythons = sys.executable, arguments.newer_python
+    for python in pythons:  # An installed wheel has its bytecode, which a clone may lack.
+        output_of([python, "-m", "compileall", "-q", ROOT / "src"])
     folder = folder_for(pythons)
     folder.mkdir(parents=True, exist_ok=True)
     print(f"Outputs are kept in {folder}.", flush=True)
