@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pandas as pd
+from scipy.stats import norm
 from timing import print_header, print_row
 
 import vernal as vn
@@ -121,6 +122,13 @@ def forecast(model, starts, key):
     return vn.rollout(model, starts, advance, key=key, **options)
 
 
+def seasonal_naive(own):
+    """The quantiles of a random walk from day to day, with normal steps."""
+    daily_scale = np.sqrt(np.mean((own[DAY:] - own[:-DAY]) ** 2))
+    days, hours = np.divmod(np.arange(HORIZON), DAY)
+    return norm.ppf(LEVELS[:, None], own[-DAY:][hours], daily_scale * np.sqrt(days + 1))
+
+
 def scores(quantiles, series, y):
     """The weighted quantile loss, the MASE, and the coverage of the 80% band."""
     errors = y - quantiles
@@ -170,7 +178,7 @@ def main():
     print(f"JAX {jax.__version__}, seed {arguments.seed}.")
     print_header("Forecast", "Weighted quantile loss", "MASE", "80% coverage", "Seconds so far")
     began, logs = time.perf_counter(), [np.log(own) for own in series]
-    report("Seasonal naive", np.stack([[np.tile(own[-DAY:], 2) for own in series]] * 9))
+    report("Seasonal naive", np.stack([seasonal_naive(own) for own in series], axis=1))
     init_key, first_key, second_key, path_key = jax.random.split(jax.random.key(arguments.seed), 4)
     model, windows = vn.Ensemble(Forecaster, MEMBERS, key=init_key), vn.data.Windows(logs, WINDOW)
     model = trained(model, windows, first_key, 5e-3, 3000, batch_size=256)
